@@ -1,0 +1,1 @@
+"""Search in any space: protocols, strategies, tracing and the registry."""

@@ -1,0 +1,17 @@
+"""The stated limits. docs/limits.md explains each."""
+
+import math
+
+MAX_STATES = 100_000
+MAX_TRACED_MOVES = 2_000_000
+MAX_HELD_NODES = 20_000_000
+MAX_DRAWN_NODES = 10_000
+MAX_DRAWN_STATES = 200
+MAX_CLASSES = 1_000
+MAX_VALUES = 50_000
+MAX_FILE_BYTES = 2 * 1024**3
+
+
+def spell_count(count: int) -> str:
+    """A count for a message. Counts of prunings pass the digits that Python will print."""
+    return f"{count:,}" if count < 10**15 else f"about 10^{int(math.log10(count))}"

@@ -1,0 +1,142 @@
+"""Strategies that commit to each move as they go."""
+
+from collections.abc import Generator, Hashable, Iterable, Iterator
+from typing import Any, ClassVar
+
+from attrs import field, frozen
+
+from treesearch.core.errors import check_number, validator
+from treesearch.core.space import Move, OrderedSpace, S, Space, Strategy, check_pairing
+from treesearch.core.ties import difference
+
+
+def best_move(
+    moves: Iterable[Move[S]], *, stay: int | None = None, slack: float = 0.0
+) -> Move[S] | None:
+    """The move to the smallest state among those within ``slack`` of the highest gain.
+
+    Of equal sizes the higher gain wins, then the first. ``stay`` is the size of the present
+    state, if staying is allowed: it competes with a gain of 0, and None is returned if it wins.
+    """
+    options: list[tuple[float, int, Move[S] | None]] = [] if stay is None else [(0.0, stay, None)]
+    options += [(move.gain, move.size, move) for move in moves]
+    top = max((gain for gain, _, _ in options), default=0.0)
+    good = [option for option in options if difference(option[0] + slack, top) >= 0]
+    least = min((size for _, size, _ in good), default=0)
+    good = [option for option in good if option[1] == least]
+    top = max((gain for gain, _, _ in good), default=0.0)
+    return next((move for gain, _, move in good if difference(gain, top) == 0), None)
+
+
+@frozen
+class _Sweep:
+    slack: float = field(default=0.0, validator=validator(check_number, 0))
+    requires: ClassVar[frozenset[str]] = frozenset({"places"})
+
+    def _choose(self, space: OrderedSpace[S], state: S, place: Hashable) -> Move[S] | None:
+        return best_move(space.moves_at(state, place), stay=space.size(state), slack=self.slack)
+
+
+@frozen
+class BottomUp(_Sweep):
+    """Decide each place after those below it, from left to right.
+
+    The smallest outcome within ``slack`` of the best is taken. A grafted branch is swept again.
+    """
+
+    def search(self, space: OrderedSpace[S], start: S) -> Iterator[Move[S]]:
+        state = start
+        todo = [(place, False) for place in reversed(space.places(state, None))]
+        while todo:
+            place, ready = todo.pop()
+            if not ready:
+                todo.append((place, True))
+                todo += [(below, False) for below in reversed(space.places(state, place))]
+            elif move := self._choose(space, state, place):
+                yield move
+                state = move.state
+                if move.landing is not None:
+                    todo.append((move.landing, False))
+
+
+@frozen
+class TopDown(_Sweep):
+    """Decide each place before those below it, and go down only where nothing was cut.
+
+    The smallest outcome within ``slack`` of the best is taken.
+    """
+
+    def search(self, space: OrderedSpace[S], start: S) -> Iterator[Move[S]]:
+        state = start
+        todo = list(reversed(space.places(state, None)))
+        while todo:
+            place = todo.pop()
+            if move := self._choose(space, state, place):
+                yield move
+                state = move.state
+                if move.landing is not None:
+                    todo.append(move.landing)
+            else:
+                todo += reversed(space.places(state, place))
+
+
+@frozen
+class HillClimbing:
+    """Take the best move until none gains, or ties and makes the state smaller."""
+
+    def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
+        state = start
+        while move := best_move(space.moves(state), stay=space.size(state)):
+            yield move
+            state = move.state
+
+
+@frozen
+class GreedyDescent:
+    """Take the best move, gain or loss, until none is left.
+
+    A selection then picks among the states passed. Where moves can be undone, the descent
+    ends rather than return to a state.
+    """
+
+    def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
+        state, passed = start, {start}
+        while (move := best_move(space.moves(state))) and move.state not in passed:
+            yield move
+            state = move.state
+            passed.add(state)
+
+
+def relay(moves: Iterable[Move[S]], into: list[Move[S]]) -> str | None:
+    """Collect a strategy's moves, and return its reason for giving up, if it gave one."""
+    iterator = iter(moves)
+    while True:
+        try:
+            into.append(next(iterator))
+        except StopIteration as end:
+            return None if end.value is None else str(end.value)
+
+
+@frozen(init=False)
+class Chain:
+    """Run strategies one after another, each from where the last one ended."""
+
+    stages: tuple[Strategy, ...]
+
+    def __init__(self, *stages: Strategy) -> None:
+        for stage in stages:
+            check_pairing(stage, getattr(stage, "requires", ()), "a chain")
+        self.__attrs_init__(stages)
+
+    @property
+    def requires(self) -> frozenset[str]:
+        return frozenset(need for stage in self.stages for need in getattr(stage, "requires", ()))
+
+    def search(self, space: Space[Any], start: S) -> Generator[Move[S], None, str | None]:
+        moves: list[Move[S]] = []
+        reasons = [
+            relay(stage.search(space, moves[-1].state if moves else start), moves)
+            for stage in self.stages
+        ]
+        yield from moves
+        return "; ".join(filter(None, reasons)) or None

@@ -1,0 +1,153 @@
+"""What a search looked at. The space is wrapped, so strategies hold no logging."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic
+
+from attrs import field, frozen
+
+from treesearch.core.errors import LimitError
+from treesearch.core.limits import MAX_HELD_NODES, MAX_TRACED_MOVES
+from treesearch.core.space import Move, S, Space
+from treesearch.core.text import printable
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Watched(Generic[S]):
+    """A space that counts the moves that it hands out, and keeps them if asked."""
+
+    def __init__(self, space: Space[S], *, keep: bool) -> None:
+        self._space: Any = space
+        self._keep = keep
+        self.looks: list[tuple[Move[S], ...]] = []
+        self.count = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._space, name)
+
+    def moves(self, state: S) -> Iterable[Move[S]]:
+        return self._note(self._space.moves(state))
+
+    def moves_at(self, state: S, place: Hashable) -> Iterable[Move[S]]:
+        return self._note(self._space.moves_at(state, place))
+
+    def _note(self, moves: Iterable[Move[S]]) -> tuple[Move[S], ...]:
+        look = tuple(moves)
+        self.count += len(look)
+        if self._keep and look:
+            if self.count > MAX_TRACED_MOVES:
+                raise LimitError(
+                    f"the search looked at over {MAX_TRACED_MOVES:,} moves, too many to trace; "
+                    "trace a smaller start, or search without a trace"
+                )
+            self.looks.append(look)
+        return look
+
+
+@frozen
+class Step:
+    """One move that a search weighed. Moves weighed together share a ``number``."""
+
+    number: int
+    move: Move[Any]
+    taken: bool
+    reason: str
+
+
+def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph":
+    """States with ``value`` and ``size``, and edges with ``operator``, ``place`` and ``gain``."""
+    import networkx as nx
+
+    graph = nx.DiGraph(start=start)
+    graph.add_node(start, value=space.value(start), size=space.size(start))
+    states, held = {start: start}, 0
+    for move in moves:
+        # Not move.state: its cache would hold one copy of a state for each edge into it.
+        made = move.make()
+        state = states.setdefault(made, made)
+        if state is made:
+            graph.add_node(state, value=space.value(state), size=move.size)
+            held += move.size
+        if held > MAX_HELD_NODES:
+            raise LimitError(
+                f"the graph's first {len(states):,} states hold over {MAX_HELD_NODES:,} leaves; "
+                "start from a smaller state, or draw the search, which needs only a part"
+            )
+        source = states.setdefault(move.source, move.source)
+        if not graph.has_edge(source, state):
+            graph.add_edge(source, state, operator=move.operator, place=move.place, gain=move.gain)
+    return graph
+
+
+@frozen(eq=False)
+class Trace(Generic[S]):
+    """The record of one search. Printing it gives a table of its steps.
+
+    Attributes:
+        space: The space that was searched.
+        start: The state that the search began at.
+        end: The state that was returned, which a selection may have picked from along the way.
+        taken: The moves committed to.
+        looks: Each group of moves that the strategy asked the space for.
+    """
+
+    space: Space[S] = field(repr=False)
+    start: S
+    end: S
+    taken: tuple[Move[S], ...] = field(repr=False)
+    looks: tuple[tuple[Move[S], ...], ...] = field(repr=False)
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        """Every move weighed, with why it was taken or refused."""
+        return tuple(self._steps())
+
+    def _steps(self) -> Iterator[Step]:
+        taken = set(self.taken)
+        for number, look in enumerate(self.looks, start=1):
+            chosen = next((move for move in look if move in taken), None)
+            for move in look:
+                reason = _reason(move, chosen, self.space.size(move.source))
+                yield Step(number, move, move is chosen, reason)
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph":
+        """The states and moves looked at. Each edge says whether it was ``taken``."""
+        graph = graph_of(self.space, self.start, (move for look in self.looks for move in look))
+        graph.graph["end"] = self.end
+        for *_, attributes in graph.edges(data=True):
+            attributes["taken"] = False
+        for move in self.taken:
+            graph.edges[move.source, move.state]["taken"] = True
+        return graph
+
+    def __str__(self) -> str:
+        lines = [f"{'step':>4}  {'move':<18}{'gain':>10}{'size':>6}  verdict"]
+        for step in self.steps:
+            move, verdict = step.move, "taken" if step.taken else "refused"
+            name = printable(f"{move.operator} {move.place}")
+            numbers = f"{move.gain:>+10.4g}{move.size:>6}"
+            lines.append(f"{step.number:>4}  {name:<18}{numbers}  {verdict}: {step.reason}")
+        return "\n".join(lines)
+
+
+def _reason(move: Move[S], chosen: Move[S] | None, size: int) -> str:
+    if move is chosen:
+        if move.gain > 0:
+            return "it gains"
+        if move.gain == 0:
+            return "it ties, and the smaller state wins" if move.size < size else "it ties"
+        return "it loses, but no more than the strategy accepts"
+    if chosen is not None:
+        if chosen.gain > move.gain:
+            return "another move scores higher"
+        if chosen.size < move.size:
+            return "another move is as good, within any slack, and leaves a smaller state"
+        return "another move was preferred"
+    if move.gain < 0:
+        return "it loses"
+    if move.gain == 0 and move.size >= size:
+        return "it gains nothing"
+    return "it is not on the way taken to the best state"

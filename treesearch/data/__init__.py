@@ -1,0 +1,1 @@
+"""Tables of cases: in memory, from files, and generated."""

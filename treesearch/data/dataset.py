@@ -1,0 +1,176 @@
+"""An immutable table of weighted cases."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.arrays import Array, Floats, PickledByFields, read_only, read_only_floats
+from treesearch.core.errors import DataError, DataWarning
+from treesearch.data import encoding
+from treesearch.data.columns import Column
+from treesearch.data.encoding import Task
+from treesearch.data.sampling import holdout_rows
+from treesearch.data.schema import Feature, Schema, label_array, positions_in
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Dataset(PickledByFields):
+    """Cases with a known target. Make one with `from_xy` or `read`.
+
+    Attributes:
+        X: Rows × features. A nominal value is its position in the feature's values, and NaN is
+            unknown.
+        y: Each row's position in ``schema.classes``, or its numeric target.
+        weights: Each row's weight.
+        schema: What the columns and codes mean.
+        name: What a study calls the set.
+    """
+
+    X: Floats = field(converter=read_only_floats)
+    y: Array = field(converter=lambda y: read_only(y))
+    weights: Floats = field(converter=read_only_floats)
+    schema: Schema
+    name: str = "data"
+
+    def __attrs_post_init__(self) -> None:
+        rows, classes = len(self.y), self.schema.classes
+        if self.X.shape != (rows, len(self.schema.features)) or self.weights.shape != (rows,):
+            raise DataError("X, y, weights and schema differ in shape; use Dataset.from_xy")
+        if self.y.dtype != (np.float64 if classes is None else np.int64) or (
+            classes is not None and rows and not 0 <= self.y.min() <= self.y.max() < len(classes)
+        ):
+            raise DataError("y does not hold the schema's class codes; use Dataset.from_xy")
+
+    @classmethod
+    def from_xy(
+        cls, X: Any, y: Any, weights: Any = None, *, task: Task | None = None, name: str = "data"
+    ) -> "Dataset":
+        """A copy of a table from numpy, pandas, polars or lists.
+
+        Strings, booleans and categories are nominal; NaN and None are unknown. Rows of zero
+        weight are dropped, and so, with a warning, are rows without a target. ``task`` settles
+        whether a target of numbers is "classification" or "regression".
+        """
+        matrix, features, named = encoding.infer_features(X)
+        target, floats = encoding.target_column(y, len(matrix))
+        target = encoding.settle_target(target, task, floats=floats)
+        return assemble(matrix, features, target, weights, named=named, name=name)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __repr__(self) -> str:
+        classes = self.schema.classes
+        target = "numeric target" if classes is None else f"{len(classes)} classes"
+        return f"Dataset({self.name!r}: {len(self)} rows, {self.X.shape[1]} features, {target})"
+
+    @property
+    def targets(self) -> Array:
+        """Each row's class label, or its numeric target."""
+        classes = self.schema.classes
+        return self.y if classes is None else label_array(classes)[self.y]
+
+    def take(self, rows: Any) -> "Dataset":
+        """The given rows (positions, a mask or a slice), under the same schema."""
+        return evolve(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+
+    def split(self, share: float = 0.3, *, seed: int = 0) -> tuple["Dataset", "Dataset"]:
+        """The rest and a held-out ``share``, stratified as far as the class sizes allow."""
+        held = holdout_rows(self.y, share, seed)
+        return self.take(~held), self.take(held)
+
+
+Data: TypeAlias = Dataset | tuple[Any, Any] | tuple[Any, Any, Any]
+
+
+def assemble(
+    matrix: Floats,
+    features: Sequence[Feature],
+    target: Column,
+    weights: Any = None,
+    *,
+    named: bool = True,
+    name: str = "data",
+) -> Dataset:
+    """A checked dataset from encoded features and a settled target, which it takes over."""
+    if not len(matrix):
+        raise DataError("the table has no rows; give at least one")
+    weights = encoding.checked_weights(weights, len(matrix))
+    if np.isinf(target.numbers).any():
+        raise DataError(f"the target {target.name!r} holds infinity; correct or empty that cell")
+    if np.isinf(matrix).any():
+        column = features[int(np.isinf(matrix).any(axis=0).argmax())].name
+        raise DataError(f"column {column!r} holds infinity; correct or empty that cell")
+    known = ~np.isnan(target.numbers)
+    keep = known & (weights > 0)
+    if not keep.any():
+        raise DataError(f"no row has a value for the target {target.name!r}; choose another")
+    if dropped := int((~known).sum()):
+        rows = "1 row that has" if dropped == 1 else f"{dropped:,} rows that have"
+        message = f"{name}: dropped {rows} no value for the target {target.name!r}"
+        warnings.warn(message, DataWarning, stacklevel=3)
+    y = target.numbers
+    if not keep.all():
+        matrix, y, weights = matrix[keep], y[keep], weights[keep]
+    y = y.astype(np.float64 if target.values is None else np.int64)
+    return Dataset(matrix, y, weights, Schema(features, target.values, target.name, named), name)
+
+
+def _unpack(data: Any) -> tuple[Any, Any, Any]:
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+        raise DataError(
+            f"data must be a Dataset, (X, y) or (X, y, weights); got {type(data).__name__}"
+        )
+    return data[0], data[1], data[2] if len(data) == 3 else None
+
+
+def as_dataset(data: Data, task: Task | None = None) -> Dataset:
+    return data if isinstance(data, Dataset) else Dataset.from_xy(*_unpack(data), task=task)
+
+
+def features_for(schema: Schema, table: Any) -> Floats:
+    """The features of a dataset, an (X, y) pair or a bare table, in a model's order and codes."""
+    if isinstance(table, tuple) and len(table) in (2, 3) and np.ndim(table[0]) == 2:
+        table = table[0]
+    if not isinstance(table, Dataset):
+        return read_only(encoding.encode_features(schema, table))
+    own = table.schema
+    if own.features == schema.features:
+        return table.X
+    order = encoding.match_columns(schema, own.names if own.named else None, len(own.features))
+    columns = [Column(own.names[i], table.X[:, i], own.features[i].values) for i in order]
+    return read_only(encoding.encode_columns(schema, columns, len(table)))
+
+
+def conform(schema: Schema, data: Data) -> Dataset:
+    """Data in a model's order and codes. Classes that the model lacks follow its own."""
+    if isinstance(data, Dataset):
+        if data.schema == schema and len(data):
+            return data
+        matrix, weights, name = features_for(schema, data), data.weights, data.name
+        target = Column(data.schema.target, data.y.astype(np.float64), data.schema.classes)
+    else:
+        table, y, weights = _unpack(data)
+        matrix, name = features_for(schema, table), "data"
+        target = encoding.target_column(y, len(matrix))[0]
+    if schema.classes is None:
+        target = Column(schema.target, target.as_numbers())
+    else:
+        target = _with_classes(schema, encoding.settle_target(target, "classification"))
+    return assemble(matrix, schema.features, target, weights, named=schema.named, name=name)
+
+
+def _with_classes(schema: Schema, target: Column) -> Column:
+    classes, theirs = schema.classes or (), target.values or ()
+    positions = positions_in(classes, theirs)
+    new = np.flatnonzero(positions < 0)
+    if theirs and len(new) == len(theirs):
+        raise DataError(
+            f"the data's classes {list(theirs[:5])} are none of the model's {list(classes[:5])}; "
+            "give the labels that it was fitted on"
+        )
+    positions[new] = len(classes) + np.arange(len(new))
+    return Column(schema.target, target.recoded(positions), (*classes, *(theirs[i] for i in new)))

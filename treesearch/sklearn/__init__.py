@@ -1,0 +1,1 @@
+"""scikit-learn estimators, and the way back to stock ones."""

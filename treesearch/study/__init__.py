@@ -1,0 +1,1 @@
+"""Paired experiments: protocols, running, bias and statistics."""

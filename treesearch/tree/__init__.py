@@ -1,0 +1,1 @@
+"""Immutable trees: structure, prediction, storage and growing."""
