@@ -1,0 +1,121 @@
+"""A file's rows as a fitted model reads them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from treesearch.core.arrays import Floats
+from treesearch.core.errors import DataError
+from treesearch.data.encoding import encode_columns, match_columns
+from treesearch.data.files import unknowns
+from treesearch.data.files.formats import FilePath, naming, read_table
+from treesearch.data.files.kinds import Kinds
+from treesearch.data.files.options import Options, listed, option
+from treesearch.data.files.table import Cells, ColumnKey, Table, as_position
+from treesearch.data.schema import Schema
+
+
+def read_features(
+    path: FilePath,
+    schema: Schema,
+    *,
+    target: ColumnKey | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    unknown: Iterable[str] | None = None,
+    ignore: Iterable[ColumnKey] | None = (),
+) -> Floats:
+    """Every row of a file, in a model's order and codes. The options are those of `read`.
+
+    Columns are matched by name if the file and the model both have names, and else by position,
+    after leaving out ``ignore`` and the target, which need not be there. The schema decides each
+    column's kind, and a category that it does not know is unknown.
+    """
+    options = Options(str(path), header, delimiter, decimal, encoding, sheet, unknown)
+    with naming(path):
+        table = read_table(options, schema)
+        if table.named and schema.named:
+            order = match_columns(schema, table.names, len(table.columns))
+        else:
+            order = _by_position(table, schema, target, listed(ignore), options)
+        kinds = Kinds(table, options)
+        columns = [
+            kinds.numeric(table.columns[index])
+            if feature.values is None
+            else kinds.matched(table.columns[index], feature.values)
+            for index, feature in zip(order, schema.features, strict=True)
+        ]
+        return encode_columns(schema, columns, table.rows)
+
+
+def _by_position(
+    table: Table,
+    schema: Schema,
+    target: ColumnKey | None,
+    ignore: list[ColumnKey],
+    options: Options,
+) -> list[int]:
+    wanted = len(schema.features)
+    aside = {table.find(key, "ignore") for key in ignore}
+    # A blank last column is a trailing separator, unless the model needs it.
+    width = max(table.width, min(len(table.columns), wanted + len(aside)))
+    left = [index for index in range(width) if index not in aside]
+    trained = _trained_positions(schema)
+    if len(left) == wanted:
+        return left
+    if trained and target is None and not aside and width <= max(trained) + 1 <= len(table.columns):
+        return trained[:-1]
+    if len(left) == wanted + 1:
+        if target is not None and (table.named or as_position(target) is not None):
+            goal = table.find(target, "target")
+        elif trained and trained[-1] in left:
+            goal = trained[-1]
+        else:
+            goal = _likely_target(table, schema, left, options)
+        left = [index for index in left if index != goal]
+    if len(left) != wanted:
+        raise DataError(
+            f"the model has {wanted} features, but the file has {len(left)} columns, which are "
+            f"matched by position; give the same ones, or leave some out with {option('ignore')}"
+        )
+    return left
+
+
+def _trained_positions(schema: Schema) -> list[int]:
+    """Where the features and then the target stood, if the model came from a headerless file."""
+    names = [*schema.names, schema.target]
+    if schema.named or not all(re.fullmatch(r"x\d{1,9}", name) for name in names):
+        return []
+    return [int(name[1:]) for name in names]
+
+
+def _likely_target(table: Table, schema: Schema, left: Sequence[int], options: Options) -> int:
+    """The one column too many: the last or the first, whichever holds the model's classes."""
+    named = [index for index in left if table.named and table.names[index] == schema.target]
+    if declared := [index for index in table.outputs if index in left] or named:
+        return declared[0]
+    ends = [index for index in (left[-1], left[0]) if _holds_classes(table, index, schema)]
+    if not ends:
+        raise DataError(
+            "the file has one column more than the model's features, but neither its first nor "
+            f"its last holds the model's classes; say which to leave out with {option('target')}"
+        )
+    if len(ends) > 1:
+        options.warn(
+            f"the last column is taken for the target; if it is not, give {option('target')}"
+        )
+    return ends[0]
+
+
+def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
+    if schema.classes is None:
+        return True
+    column = table.columns[index]
+    if isinstance(column, Cells):
+        column = unknowns.without(column.coded(), unknowns.ANYWHERE)
+    strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
+    return bool(strange.mean() < 0.5)
