@@ -1,0 +1,73 @@
+"""The combination rules. `RULES` reaches the registry through an entry point."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from combiners.rules.algebraic import GeneralizedMean, Max, Mean, Median, Min, Product, TrimmedMean
+from combiners.rules.base import Rule
+from combiners.rules.bayes import NaiveBayes
+from combiners.rules.bks import BKS
+from combiners.rules.learned import Gate, Stacking
+from combiners.rules.local import KnoraE, KnoraU, LocalAccuracy, LocalClassAccuracy
+from combiners.rules.templates import DecisionTemplates, DempsterShafer
+from combiners.rules.voting import Borda, Majority, Plurality, ThresholdVote, Unanimous
+from combiners.rules.weighted import WeightedBorda, WeightedMajority, WeightedMean
+
+RULES: Mapping[str, type[Rule]] = MappingProxyType(
+    {
+        "unanimous": Unanimous,
+        "majority": Majority,
+        "plurality": Plurality,
+        "threshold-vote": ThresholdVote,
+        "weighted-majority": WeightedMajority,
+        "bks": BKS,
+        "naive-bayes": NaiveBayes,
+        "borda": Borda,
+        "weighted-borda": WeightedBorda,
+        "mean": Mean,
+        "weighted-mean": WeightedMean,
+        "trimmed-mean": TrimmedMean,
+        "median": Median,
+        "min": Min,
+        "max": Max,
+        "product": Product,
+        "generalized-mean": GeneralizedMean,
+        "decision-templates": DecisionTemplates,
+        "dempster-shafer": DempsterShafer,
+        "stacking": Stacking,
+        "local-accuracy": LocalAccuracy,
+        "local-class-accuracy": LocalClassAccuracy,
+        "knora-e": KnoraE,
+        "knora-u": KnoraU,
+        "gate": Gate,
+    }
+)
+
+__all__ = [
+    "BKS",
+    "RULES",
+    "Borda",
+    "DecisionTemplates",
+    "DempsterShafer",
+    "Gate",
+    "GeneralizedMean",
+    "KnoraE",
+    "KnoraU",
+    "LocalAccuracy",
+    "LocalClassAccuracy",
+    "Majority",
+    "Max",
+    "Mean",
+    "Median",
+    "Min",
+    "NaiveBayes",
+    "Plurality",
+    "Product",
+    "Stacking",
+    "ThresholdVote",
+    "TrimmedMean",
+    "Unanimous",
+    "WeightedBorda",
+    "WeightedMajority",
+    "WeightedMean",
+]

@@ -1,0 +1,115 @@
+"""Fixed rules that apply one function to each class's supports.
+
+Those that can give every class 0, as when confident members disagree, fall back on the mean.
+"""
+
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
+
+from combiners.profile import Profile
+from combiners.rules.base import Rule, unless_labelled
+from combiners.rules.decisions import from_logarithms, ratio
+from treesearch.core.arrays import Floats
+from treesearch.core.errors import MethodError, check_number, validator
+
+
+@frozen
+class Mean(Rule):
+    """The mean of the members' supports."""
+
+    def combine(self, outputs: Floats) -> Floats:
+        return np.asarray(np.einsum("rtc->rc", outputs) / outputs.shape[1])
+
+
+@frozen
+class Max(Rule):
+    """The highest support that any member gives."""
+
+    def combine(self, outputs: Floats) -> Floats:
+        return np.asarray(outputs.max(axis=1))
+
+
+@frozen
+class Min(Rule):
+    """The lowest support that any member gives."""
+
+    fallback: Rule | None = unless_labelled("mean")
+
+    def combine(self, outputs: Floats) -> Floats:
+        return np.asarray(outputs.min(axis=1))
+
+
+@frozen
+class Median(Rule):
+    """The median of the members' supports."""
+
+    fallback: Rule | None = unless_labelled("mean")
+
+    def combine(self, outputs: Floats) -> Floats:
+        return np.asarray(np.median(outputs, axis=1))
+
+
+@frozen
+class TrimmedMean(Rule):
+    """The mean of the supports without the highest and lowest few.
+
+    Of T supports for a class, ⌊trim·T⌋ are left out at each end.
+    """
+
+    trim: float = field(default=0.2, validator=validator(check_number, 0, 0.5))
+    fallback: Rule | None = unless_labelled("mean")
+
+    def combine(self, outputs: Floats) -> Floats:
+        members = outputs.shape[1]
+        # Rounded first, since 0.29 × 100 falls just short of 29. The median is always left.
+        cut = min(int(round(self.trim * members, 9)), (members - 1) // 2)
+        return np.asarray(np.sort(outputs, axis=1)[:, cut : members - cut].mean(axis=1))
+
+
+@frozen
+class GeneralizedMean(Rule):
+    """The power mean of the supports, which runs from their minimum to their maximum.
+
+    The support is (Σ_t d_tj^α / T)^(1/α): harmonic at α = −1, geometric at 0, plain at 1.
+    """
+
+    alpha: float = field(default=2.0)
+    fallback: Rule | None = unless_labelled("mean")
+
+    @alpha.validator
+    def _check_alpha(self, _: Any, alpha: Any) -> None:
+        try:
+            check_number("alpha", alpha, -np.inf)
+        except MethodError:
+            raise MethodError(f"alpha must be a finite number; got {alpha!r}") from None
+
+    def combine(self, outputs: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            if self.alpha == 0:
+                return np.asarray(np.exp(np.log(outputs).mean(axis=1)))
+            # Relative to the support that dominates, no power overflows.
+            scale = outputs.max(axis=1) if self.alpha > 0 else outputs.min(axis=1)
+            relative = np.where(scale[:, None] > 0, ratio(outputs, scale[:, None]), 1.0)
+            powers = np.expm1(self.alpha * np.log(relative)).mean(axis=1)
+        return np.asarray(scale * np.exp(np.log1p(powers) / self.alpha))
+
+
+@frozen
+class Product(Rule):
+    """The product of the members' supports.
+
+    Decisions add logarithms, so they hold where the product underflows. If every class has a
+    zero, those with the fewest zeros compete on the product of their other supports.
+    """
+
+    def combine(self, outputs: Floats) -> Floats:
+        return np.asarray(outputs.prod(axis=1))
+
+    def evidence(self, profile: Profile, learned: Any) -> Floats:
+        supports = profile.outputs("supports")
+        logarithms = np.log(np.where(supports > 0, supports, 1.0)).sum(axis=1)
+        backers = (supports > 0).sum(axis=1)
+        behind = (backers < backers.max(axis=1, keepdims=True)) | (backers == 0)
+        return from_logarithms(np.where(behind, -np.inf, logarithms))

@@ -1,0 +1,184 @@
+"""What every combination rule shares, so that its author writes only the arithmetic."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from attrs import Factory, evolve, field, fields, frozen
+
+from combiners.profile import LEVELS, Level, Profile
+from combiners.rules.decisions import tie_order
+from combiners.rules.fitted import FittedRule
+from combiners.truth import check_profile, with_truth
+from treesearch.core.arrays import Floats, Ints
+from treesearch.core.errors import DataError, MethodError, check_choice, validator
+from treesearch.core.registry import REGISTRY
+from treesearch.core.space import Move
+
+TIES = ("first", "last", "prior", "reject")
+
+
+def rule(name: str, **options: Any) -> "Rule":
+    """A combination rule by name: ``rule("majority", fallback="borda")``."""
+    from combiners.rules import RULES
+
+    REGISTRY.add(RULES)
+    found: Rule = REGISTRY.make(name, "rule", options)
+    return found
+
+
+def as_rule(given: "Rule | str") -> "Rule":
+    found = rule(given) if isinstance(given, str) else given
+    if not isinstance(found, Rule):
+        raise MethodError(f"a rule must be a name or a Rule, such as rule('mean'); got {given!r}")
+    return found
+
+
+def optional_rule(given: "Rule | str | None") -> "Rule | None":
+    return None if given is None else as_rule(given)
+
+
+def unless_labelled(name: str) -> Any:
+    """The ``fallback`` field of a rule that has one by default, unless asked to keep rejections."""
+
+    def default(self: Rule) -> str | None:
+        return name if self.reject_label is None else None
+
+    return field(default=Factory(default, takes_self=True), converter=optional_rule, kw_only=True)
+
+
+@frozen(kw_only=True)
+class Rule:
+    """A way to combine members' outputs, and a strategy of one move that installs itself.
+
+    A fixed rule overrides `combine`. A rule that learns sets ``kind`` to ``"trained"``, or to
+    ``"dynamic"`` if it reads the profile's ``X``, and overrides `learn` and `support`.
+
+    The class of highest support wins. A row is rejected if every member abstains or every
+    support is 0; with neither a fallback nor a label for it, predicting that row raises.
+
+    Attributes:
+        ties: Which of the tied classes wins: the ``"first"`` or ``"last"`` in the order of the
+            classes, the most frequent in y (``"prior"``), or none (``"reject"``).
+        reject_label: What to predict for a rejected row.
+        fallback: The rule, or its name, that decides the rejected rows.
+    """
+
+    ties: str = field(default="first", validator=validator(check_choice, TIES))
+    reject_label: Any = field(default=None, eq=repr)  # By its text, so that NaN equals itself.
+    fallback: "Rule | None" = field(default=None, converter=optional_rule)
+
+    requires: ClassVar[frozenset[str]] = frozenset({"rules"})
+    consumes: ClassVar[Level] = "supports"
+
+    @property
+    def kind(self) -> str:
+        """``"fixed"``, ``"trained"`` or ``"dynamic"``."""
+        return "fixed"
+
+    def combine(self, outputs: Floats) -> Floats:
+        """Rows × classes supports from rows × members × classes outputs.
+
+        The outputs are one-hot votes, Borda points or supports, as ``consumes`` says. Abstainers
+        are left out, so the number of members can differ between calls.
+        """
+        raise MethodError(f"{self} has no arithmetic; define its combine or support method")
+
+    def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Any:
+        """What `support` needs to know. ``truth`` holds positions in ``profile.classes``.
+
+        A fixed rule that is fitted without y gets a profile of no rows.
+        """
+        return None
+
+    def support(self, profile: Profile, learned: Any) -> Floats:
+        """Rows × classes supports for a run of rows."""
+        outputs, present = profile.outputs(self.consumes), profile.present()
+        if present.all():
+            return self.combine(outputs)
+        supports, counts = np.zeros((profile.n_rows, profile.n_classes)), present.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            rows = counts == count
+            spoken = outputs[present & rows[:, None]]
+            supports[rows] = self.combine(spoken.reshape(-1, count, profile.n_classes))
+        return supports
+
+    def evidence(self, profile: Profile, learned: Any) -> Floats:
+        """What decisions rest on: by default the supports. A row of zeros is rejected.
+
+        Each row is proportional to the probabilities or, if it has a negative value, is read as
+        their logarithms.
+        """
+        return self.support(profile, learned)
+
+    def fit(self, profile: Profile, y: Any = None, sample_weight: Any = None) -> FittedRule:
+        """The rule made ready for these members and classes. Fixed rules need no ``y``."""
+        check_input(self, profile)
+        if y is not None:
+            return fit_checked(self, *with_truth(profile, y, sample_weight, self))
+        if needs_truth(self):
+            raise MethodError(f"{self} learns from the true labels; call fit(profile, y)")
+        return fit_checked(self, profile.take(slice(0)), np.empty(0, np.int64), np.empty(0))
+
+    def search(self, space: Any, start: Any) -> Iterator[Move[Any]]:
+        """Yield the one move, which makes this the committee's rule."""
+        yield space.install(start, self)
+
+    def _width(self, members: int, classes: int) -> int:
+        """The cells of working memory that a row takes."""
+        return members * classes
+
+    def _among(self, chosen: Sequence[int], pool: int) -> Self:
+        """The rule for some members of the pool that its options describe."""
+        if self.fallback is None:
+            return self
+        return evolve(self, fallback=self.fallback._among(chosen, pool))
+
+    def __str__(self) -> str:
+        shown = [
+            f"{option.name}={value if isinstance(value, Rule) else repr(value)}"
+            for option in fields(type(self))
+            if (value := getattr(self, option.name)) is not None
+            and repr(value) != repr(option.default)
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def with_fallbacks(first: Rule) -> list[Rule]:
+    return [first, *(with_fallbacks(first.fallback) if first.fallback else ())]
+
+
+def needs_truth(first: Rule) -> bool:
+    return any(part.kind != "fixed" or part.ties == "prior" for part in with_fallbacks(first))
+
+
+def level_of(first: Rule) -> Level:
+    """The richest kind of output that the rule or a fallback consumes."""
+    return max((part.consumes for part in with_fallbacks(first)), key=LEVELS.index)
+
+
+def check_input(first: Rule, profile: Profile) -> None:
+    check_profile(profile, first)
+    for part in with_fallbacks(first):
+        check_choice(f"{part}.consumes", part.consumes, LEVELS)
+        if part.consumes == "supports" and profile.holds != "supports":
+            raise MethodError(
+                f"{part} needs supports, but the profile holds {profile.holds}; use "
+                "Profile.from_supports, or a rule such as 'plurality' or 'borda'"
+            )
+        if part.kind == "dynamic" and profile.X is None:
+            raise DataError(f"{part} needs the rows' features; give X= when making the profile")
+
+
+def fit_checked(first: Rule, profile: Profile, truth: Ints, weights: Floats) -> FittedRule:
+    """Fit a rule and its fallbacks to input that has been checked."""
+    if first.reject_label is not None and first.reject_label in set(profile.classes.tolist()):
+        raise MethodError(f"{first}: reject_label is also a class; choose a label that is not")
+    return FittedRule(
+        rule=first,
+        classes=profile.classes,
+        members=profile.members,
+        learned=first.learn(profile, truth, weights),
+        order=tie_order(first.ties, profile.n_classes, truth, weights),
+        fallback=fit_checked(first.fallback, profile, truth, weights) if first.fallback else None,
+    )

@@ -1,0 +1,86 @@
+"""The Behavior Knowledge Space of Huang and Suen."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import field, frozen
+
+from combiners import labels
+from combiners.profile import Level, Profile
+from combiners.rules.base import TIES, Rule, unless_labelled
+from treesearch.core.arrays import Array, Floats, Ints
+from treesearch.core.errors import check_choice, validator
+
+
+def _keys(votes: Array, classes: int) -> Array:
+    """Each row of votes as one string of bytes, which sorts and compares as a whole."""
+    rows = np.ascontiguousarray(votes, dtype=labels.code_type(classes))
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+class BehaviorTable(Mapping[tuple[Any, ...], dict[Any, float]]):
+    """For each tuple of labels that was seen, how often each class was true.
+
+    None stands for an abstention in a tuple. Only the tuples seen take memory.
+    """
+
+    def __init__(self, profile: Profile, truth: Ints, weights: Floats) -> None:
+        from scipy.sparse import csr_array
+
+        self._classes: list[Any] = profile.classes.tolist()
+        self._keys, cells = np.unique(_keys(profile.votes(), profile.n_classes), False, True)
+        shape = (len(self._keys), profile.n_classes)
+        self._counts = csr_array((weights, (cells, truth)), shape=shape)
+
+    def _look_up(self, votes: Array) -> Floats:
+        keys = _keys(votes, len(self._classes))
+        cells = np.searchsorted(self._keys, keys).clip(max=len(self) - 1)
+        seen = self._keys[cells] == keys
+        counts = np.zeros((len(votes), len(self._classes)))
+        counts[seen] = self._counts[cells[seen]].toarray()
+        return counts
+
+    def __getitem__(self, votes: tuple[Any, ...]) -> dict[Any, float]:
+        place = {label: code for code, label in enumerate([None, *self._classes], labels.ABSENT)}
+        if not isinstance(votes, tuple) or len(votes) != len(next(iter(self))):
+            raise KeyError(votes)
+        counts = self._look_up(np.array([[place[vote] for vote in votes]]))[0]
+        if not counts.any():
+            raise KeyError(votes)
+        return dict(zip(self._classes, counts.tolist(), strict=True))
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        names = [*self._classes, None]
+        rows = self._keys.view(labels.code_type(len(self._classes))).reshape(len(self), -1)
+        return (tuple(names[code] for code in row) for row in rows)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __repr__(self) -> str:
+        return f"<BehaviorTable of {len(self):,} tuples>"
+
+
+@frozen
+class BKS(Rule):
+    """Behavior Knowledge Space: the class most often true when the members voted just so.
+
+    The support is how often each class was true for the row's tuple of labels. Unseen and tied
+    tuples are rejected, and by default go to plurality. The fitted rule's ``learned`` is the
+    table, as a mapping from tuples to {class: count}.
+    """
+
+    ties: str = field(default="reject", validator=validator(check_choice, TIES), kw_only=True)
+    fallback: Rule | None = unless_labelled("plurality")
+    consumes: ClassVar[Level] = "labels"
+    kind: ClassVar[str] = "trained"
+
+    def learn(self, profile: Profile, truth: Ints, weights: Floats) -> BehaviorTable:
+        return BehaviorTable(profile, truth, weights)
+
+    def support(self, profile: Profile, learned: BehaviorTable) -> Floats:
+        return learned._look_up(profile.votes())
+
+    def _width(self, members: int, classes: int) -> int:
+        return members + classes

@@ -1,0 +1,52 @@
+"""The rows' features as points, for the dynamic rules."""
+
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from combiners.rules.decisions import ratio
+from treesearch.core.arrays import Floats
+from treesearch.core.errors import DataError
+from treesearch.data.encoding import encode_features, infer_features
+from treesearch.data.schema import Schema
+
+
+@frozen(eq=False)
+class Embedding:
+    """Nominal features one-hot, numbers centred and scaled, and unknown numbers at the mean."""
+
+    schema: Schema
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, X: Any, weights: Floats, *, standardize: bool) -> "Embedding":
+        matrix, features, named = infer_features(X)
+        _check_finite(matrix)
+        known = ~np.isnan(matrix)
+        total = weights @ known
+        # Measured from a value that occurs, a constant feature has a spread of exactly 0.
+        origin = np.nan_to_num(matrix[known.argmax(axis=0), np.arange(len(features))])
+        shifted = np.where(known, matrix - origin, 0.0)
+        mean = ratio(weights @ shifted, total)
+        spread = np.sqrt(ratio(weights @ ((shifted - mean) * known) ** 2, total))
+        scale = np.where((spread > 0) & standardize, spread, 1.0)
+        return cls(Schema(tuple(features), None, named=named), origin + mean, scale)
+
+    def __call__(self, X: Any) -> Floats:
+        matrix = encode_features(self.schema, X)
+        _check_finite(matrix)
+        numeric = np.array([feature.values is None for feature in self.schema.features])
+        numbers = np.nan_to_num((matrix - self.centre) / self.scale)[:, numeric]
+        indicators = [
+            matrix[:, [index]] == np.arange(len(feature.values))
+            for index, feature in enumerate(self.schema.features)
+            if feature.values is not None
+        ]
+        return np.hstack([numbers, *indicators])
+
+
+def _check_finite(matrix: Floats) -> None:
+    if np.isinf(matrix).any():
+        raise DataError("a dynamic rule got infinity in X; give a finite number, or NaN if unknown")

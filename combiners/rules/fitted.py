@@ -1,0 +1,150 @@
+"""A rule that is ready to predict."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from combiners import labels
+from combiners.inputs import Names
+from combiners.profile import Profile, chunks, member_positions, over_classes
+from combiners.rules.decisions import checked, not_negative, probabilities
+from treesearch.core.arrays import Array, Bools, Floats, Ints, PickledByFields, read_only
+from treesearch.core.errors import DataError, MethodError
+
+if TYPE_CHECKING:
+    from combiners.rules.base import Rule
+
+
+def _frozen(values: Array) -> Array:
+    return read_only(values)
+
+
+@frozen(eq=False, kw_only=True)
+class FittedRule(PickledByFields):
+    """What `Rule.fit` returns. Each method takes a profile of the same members.
+
+    Members are matched by name if both profiles name them, else by position; classes by label.
+
+    Attributes:
+        rule: The rule that was fitted.
+        classes: The labels, in the order of the columns of `support` and `predict_proba`.
+        members: The members that it combines.
+        learned: What the rule learned, such as its weights or its table.
+    """
+
+    rule: "Rule"
+    classes: Array = field(converter=_frozen)
+    members: Names
+    learned: Any = field(repr=False)
+    _order: Ints = field(repr=False)
+    _fallback: "FittedRule | None" = field(repr=False)
+    # After a selection: the size of the pool, and the members' positions in it.
+    _pool: tuple[int, tuple[int, ...]] | None = field(default=None, repr=False)
+
+    def support(self, profile: Profile) -> Floats:
+        """Rows × classes: the rule's own raw values, before any rejection or fallback."""
+        parts = self._chunks(profile)
+        supports = np.empty((profile.n_rows, len(self.classes)))
+        for rows, part in parts:
+            supports[rows] = checked(self.rule.support(part, self.learned), part, self.rule)
+        return supports
+
+    def predict(self, profile: Profile) -> Array:
+        """Each row's class. A rejected row goes to the fallback, gets the label, or raises."""
+        fitted = self._open_to(profile)
+        chosen = decide(fitted, profile)
+        if not self._check_rejections(chosen < 0):
+            return fitted.classes[chosen]
+        return labels.label_array([*fitted.classes.tolist(), self._reject_label()])[chosen]
+
+    def predict_proba(self, profile: Profile) -> Floats:
+        """Rows × classes shares whose argmax is the prediction; NaN where that is the label."""
+        shares = shares_of(self, profile)
+        self._check_rejections(np.isnan(shares[:, 0]))
+        return shares
+
+    def rejected(self, profile: Profile, *, fallback: bool = True) -> Bools:
+        """The rows that get no class; with ``fallback=False``, also those that a fallback takes."""
+        fitted = self._open_to(profile)
+        return decide(fitted if fallback else evolve(fitted, fallback=None), profile) < 0
+
+    def _reject_label(self) -> Any:
+        if self.rule.reject_label is None and self._fallback:
+            return self._fallback._reject_label()
+        return self.rule.reject_label
+
+    def _check_rejections(self, rejected: Bools) -> bool:
+        if (found := bool(rejected.any())) and self._reject_label() is None:
+            raise MethodError(
+                f"{self.rule} rejected {rejected.sum():,} of {len(rejected):,} rows, first row "
+                f"{rejected.argmax() + 1}; give it fallback= or reject_label=, "
+                "or find the rows with rejected(profile)"
+            )
+        return found
+
+    def _open_to(self, profile: Profile) -> "FittedRule":
+        """A rule that learned nothing from y can also name a class that it has not met."""
+        from combiners.rules.base import check_input, needs_truth
+
+        check_input(self.rule, profile)
+        if needs_truth(self.rule) or profile.holds == "supports":
+            return self
+        classes = labels.extended(self.classes, profile.classes.tolist(), "the new profile")
+        if classes is self.classes:
+            return self
+        wider = self.rule.fit(over_classes(profile.take(slice(0), self._columns(profile)), classes))
+        return evolve(wider, members=self.members, pool=self._pool)
+
+    def _columns(self, profile: Profile) -> list[int] | None:
+        """Where the rule's members stand in a profile, or None if as they should."""
+        if profile.members == self.members:
+            return None
+        if isinstance(self.members[0], str) and isinstance(profile.members[0], str):
+            return member_positions(profile, self.members)
+        count, chosen = self._pool or (len(self.members), None)
+        if profile.n_members != count:
+            raise DataError(
+                f"{self.rule} was fitted to {count} members, but the profile has "
+                f"{profile.n_members}; give the same members in the same order"
+            )
+        return None if chosen is None else list(chosen)
+
+    def _chunks(self, profile: Profile) -> Iterator[tuple[slice, Profile]]:
+        from combiners.rules.base import check_input, with_fallbacks
+
+        check_input(self.rule, profile)
+        columns, sizes = self._columns(profile), (len(self.members), len(self.classes))
+        width = max(part._width(*sizes) for part in with_fallbacks(self.rule))
+        return (
+            (rows, over_classes(part.take(members=columns), self.classes))
+            for rows, part in chunks(profile, width)
+        )
+
+    def _decide(self, part: Profile) -> tuple[Floats, Ints]:
+        from combiners.kernels import winners
+
+        evidence = not_negative(checked(self.rule.evidence(part, self.learned), part, self.rule))
+        chosen = winners(evidence, self._order, self.rule.ties == "reject")
+        if self._fallback and (left := np.flatnonzero(chosen < 0)).size:
+            evidence[left], chosen[left] = self._fallback._decide(part.take(left))
+        return evidence, chosen
+
+
+def decide(fitted: FittedRule, profile: Profile) -> Ints:
+    """Each row's position in ``fitted.classes``, or −1 if it stays rejected."""
+    parts = fitted._chunks(profile)
+    chosen = np.empty(profile.n_rows, dtype=np.int64)
+    for rows, part in parts:
+        chosen[rows] = fitted._decide(part)[1]
+    return chosen
+
+
+def shares_of(fitted: FittedRule, profile: Profile) -> Floats:
+    """Rows × classes probabilities, NaN in the rows that stay rejected."""
+    parts = fitted._chunks(profile)
+    shares = np.empty((profile.n_rows, len(fitted.classes)))
+    for rows, part in parts:
+        shares[rows] = probabilities(*fitted._decide(part))
+    return shares

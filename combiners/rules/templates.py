@@ -1,0 +1,88 @@
+"""Rules that compare a row's supports with those typical of each class."""
+
+from typing import ClassVar
+
+import numpy as np
+from attrs import frozen
+
+from combiners.profile import Profile, chunks
+from combiners.rules.base import Rule
+from combiners.rules.decisions import from_logarithms, ratio
+from treesearch.core.arrays import Bools, Floats, Ints
+
+
+@frozen(eq=False)
+class Templates:
+    """Each true class's mean supports, classes × members × classes, and which classes had rows."""
+
+    means: Floats
+    seen: Bools
+
+    def distances(self, profile: Profile) -> Floats:
+        """‖DT_j[t] − d[t]‖², as members × rows × classes seen."""
+        supports = profile.outputs("supports").transpose(1, 0, 2)
+        means = self.means[self.seen].transpose(1, 2, 0)
+        squares = np.einsum("trc,trc->tr", supports, supports)[..., None]
+        squares = squares + (means**2).sum(axis=1, keepdims=True) - 2 * supports @ means
+        return np.asarray(squares.clip(min=0))
+
+    def spread(self, values: Floats, unseen: float) -> Floats:
+        """Columns for the classes seen, as columns for all."""
+        full = np.full((len(values), len(self.seen)), unseen)
+        full[:, self.seen] = values
+        return full
+
+
+@frozen
+class _Templated(Rule):
+    kind: ClassVar[str] = "trained"
+
+    def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Templates:
+        classes, members = profile.n_classes, profile.n_members
+        sums, counts = np.zeros((classes, members, classes)), np.zeros((classes, members, 1))
+        for rows, part in chunks(profile):
+            shares = (truth[rows] == np.arange(classes)[:, None]) * weights[rows]
+            sums += np.tensordot(shares, part.outputs("supports"), axes=1)
+            counts[..., 0] += shares @ part.present()
+        # A member that never spoke on a class has an even template for it.
+        means = np.where(counts > 0, ratio(sums, counts), 1 / classes)
+        return Templates(means, np.bincount(truth, minlength=classes) > 0)
+
+
+@frozen
+class DecisionTemplates(_Templated):
+    """The class whose mean profile is nearest.
+
+    With DT_j the mean supports on rows of class j, the support is 1 − mean((DT_j − d)²) over
+    the members that do not abstain. A class that had no rows gets 0.
+    """
+
+    def support(self, profile: Profile, learned: Templates) -> Floats:
+        present = profile.present()
+        total = np.einsum("trj,rt->rj", learned.distances(profile), present)
+        cells = present.sum(axis=1, keepdims=True, dtype=np.float64) * profile.n_classes
+        return learned.spread(1 - ratio(total, cells), 0.0)
+
+    def evidence(self, profile: Profile, learned: Templates) -> Floats:
+        supports = self.support(profile, learned)
+        # Supports on a scale above 1 can put every template below the 0 of an unseen class.
+        supports[np.ix_(supports.min(axis=1) < 0, ~learned.seen)] = -np.inf
+        return supports
+
+
+@frozen
+class DempsterShafer(_Templated):
+    """The class with the most belief, drawn from each member's nearness to the mean profiles.
+
+    Φ_jt ∝ 1/(1 + ‖DT_j[t] − d[t]‖²) over j; Q = ∏_{i≠j}(1 − Φ_it);
+    b_jt = Φ_jt·Q/(1 − Φ_jt(1 − Q)). The support is ∏_t b_jt, scaled to sum to 1.
+    """
+
+    def support(self, profile: Profile, learned: Templates) -> Floats:
+        nearness = 1 / (1 + learned.distances(profile))
+        nearness /= nearness.sum(axis=2, keepdims=True)
+        doubt = (1 - nearness).clip(min=np.finfo(float).eps)
+        backing = nearness * doubt.prod(axis=2, keepdims=True) / doubt
+        logarithms = np.log(backing / (doubt + backing))
+        beliefs = from_logarithms(np.einsum("trj,rt->rj", logarithms, profile.present()))
+        return learned.spread(beliefs / beliefs.sum(axis=1, keepdims=True), 0.0)

@@ -1,0 +1,158 @@
+"""Rules that give each member a weight, which is given or learned from its accuracy."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from combiners.profile import Level, Profile
+from combiners.rules.base import Rule
+from combiners.rules.decisions import ratio
+from combiners.rules.voting import count_votes, total_points
+from treesearch.core.arrays import Floats, Ints
+from treesearch.core.errors import MethodError, check_choice
+from treesearch.core.ties import differences
+
+
+def _hashable(weights: Any) -> Any:
+    """Numbers as nested tuples. Anything else is left for the validator to refuse."""
+    try:
+        table = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        return weights
+    if table.ndim == 2:
+        return tuple(map(tuple, table.tolist()))
+    return tuple(table.tolist()) if table.ndim == 1 else weights
+
+
+def learned_weights(scheme: str, profile: Profile, truth: Ints, weights: Floats) -> Floats:
+    """p = (correct + 1)/(rows voted on + C), or ln((C − 1)p/(1 − p)) floored at 0."""
+    classes, votes = profile.n_classes, profile.votes().T
+    right = np.array([weights @ (column == truth) for column in votes]) + 1
+    rows = np.array([weights @ (column >= 0) for column in votes]) + classes
+    if scheme == "accuracy":
+        return ratio(right, rows)
+    above_chance = differences(classes * right, rows) > 0
+    if not above_chance.any():
+        return np.ones(profile.n_members)
+    wrong = np.array([weights @ ((column != truth) & (column >= 0)) for column in votes])
+    odds = (classes - 1) * right / (wrong + classes - 1)
+    return np.log(np.where(above_chance, odds, 1.0))
+
+
+@frozen
+class _Weighted(Rule):
+    weights: Any = field(default="accuracy", converter=_hashable)
+    _per_class: ClassVar[bool] = False
+
+    def __attrs_post_init__(self) -> None:
+        name = f"the weights of {type(self).__name__}"
+        if isinstance(self.weights, str):
+            return check_choice(name, self.weights, ("accuracy", "log-odds"))
+        try:
+            table = np.asarray(self.weights, dtype=np.float64)
+        except (TypeError, ValueError):
+            table = np.zeros(())
+        if table.ndim not in (1, 1 + self._per_class):
+            raise MethodError(
+                f"{name} must be 'accuracy', 'log-odds' or a number for each member; "
+                f"got {self.weights!r}"
+            )
+        if (bad := np.argwhere(~np.isfinite(table) | (table < 0))).size:
+            raise MethodError(
+                f"{name} must be finite and not negative; "
+                f"member {bad[0, 0]} has {table[tuple(bad[0])]}"
+            )
+        if not table.any(axis=0).all():
+            where = " for some class" if table.ndim == 2 else ""
+            raise MethodError(f"{name} are all zero{where}; give a member a positive weight")
+        return None
+
+    @property
+    def kind(self) -> str:
+        return "trained" if isinstance(self.weights, str) else "fixed"
+
+    def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Floats:
+        if isinstance(self.weights, str):
+            return learned_weights(self.weights, profile, truth, weights)
+        table = self._table(profile.n_members)
+        if table.shape[1:] not in ((), (profile.n_classes,)):
+            raise MethodError(
+                f"{type(self).__name__} has weights for {table.shape[1]} classes, but there are "
+                f"{profile.n_classes}; give members × classes weights"
+            )
+        return table
+
+    def support(self, profile: Profile, learned: Floats) -> Floats:
+        supports = self._weigh(profile, learned)
+        if self.kind == "trained" and not learned.all():
+            # Where only members no better than chance speak, they vote plainly.
+            rows = np.flatnonzero(~supports.any(axis=1))
+            supports[rows] = self._weigh(profile.take(rows), np.ones(profile.n_members))
+        return supports
+
+    def _weigh(self, profile: Profile, weights: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _table(self, members: int) -> Floats:
+        if len(self.weights) != members:
+            raise MethodError(
+                f"{type(self).__name__} has {len(self.weights)} weights for {members} members; "
+                "give one for each member"
+            )
+        return np.array(self.weights)
+
+    def _among(self, chosen: Sequence[int], pool: int) -> Self:
+        narrowed = super()._among(chosen, pool)
+        if isinstance(self.weights, str):
+            return narrowed
+        table = self._table(pool)[list(chosen)]
+        return evolve(narrowed, weights=np.where(table.any(axis=0), table, 1.0))
+
+
+@frozen
+class WeightedMajority(_Weighted):
+    """The class with the greatest weight of votes.
+
+    The support is Σ_t w_t·d_tj. ``weights`` is a number for each member, ``"accuracy"`` for
+    p_t = (correct + 1)/(rows + C), or ``"log-odds"`` for ln((C − 1)p_t/(1 − p_t)), floored at 0.
+    """
+
+    weights: Any = field(default="log-odds", converter=_hashable)
+    consumes: ClassVar[Level] = "labels"
+
+    def _weigh(self, profile: Profile, weights: Floats) -> Floats:
+        return count_votes(profile.votes(), profile.n_classes, weights)
+
+    def _width(self, members: int, classes: int) -> int:
+        return members + classes
+
+
+@frozen
+class WeightedBorda(_Weighted):
+    """The Borda count with each member's points times its weight.
+
+    ``weights`` is as for `WeightedMajority`.
+    """
+
+    consumes: ClassVar[Level] = "ranks"
+
+    def _weigh(self, profile: Profile, weights: Floats) -> Floats:
+        return total_points(profile, weights)
+
+
+@frozen
+class WeightedMean(_Weighted):
+    """The mean of the supports, weighted by member or by member and class.
+
+    The support is Σ_t w_tj·d_tj / Σ_t w_tj over the members that do not abstain. ``weights`` is
+    as for `WeightedMajority`, or a table of members × classes.
+    """
+
+    _per_class: ClassVar[bool] = True
+
+    def _weigh(self, profile: Profile, weights: Floats) -> Floats:
+        table = weights.reshape(profile.n_members, -1)
+        totals = np.einsum("rtc,tc->rc", profile.outputs("supports"), table)
+        return ratio(totals, profile.present() @ table)

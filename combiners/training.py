@@ -1,0 +1,34 @@
+"""Fitting a scikit-learn classifier that is a part of something else."""
+
+import inspect
+from typing import Any
+
+from treesearch.core.arrays import Floats
+from treesearch.core.errors import MethodError
+
+
+def fitted_copy(model: Any, X: Any, y: Any, weights: Floats | None, owner: str) -> Any:
+    """A clone of the model, fitted. Weights that are all 1 are not passed on."""
+    from sklearn.base import clone
+
+    plain = weights is None or (weights == 1).all()
+    options = {} if plain else {_weight_option(model, owner): weights}
+    copy = clone(model)
+    copy.fit(X, y, **options)
+    return copy
+
+
+def _weight_option(model: Any, owner: str) -> str:
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(model, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{_weight_option(last, owner)}"
+    options = inspect.signature(model.fit).parameters.values()
+    if not any(o.name == "sample_weight" or o.kind is o.VAR_KEYWORD for o in options):
+        raise MethodError(
+            f"{owner} ({type(model).__name__}) takes no sample_weight; "
+            "fit without weights, or use a model that takes them"
+        )
+    return "sample_weight"
