@@ -17,10 +17,13 @@ from treesearch.data.schema import Schema
 # On a tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
 _DELIMITERS = "\t;,|"
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;,| ])"?(?=[\r\n])')
+_MARKUP = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+[\[{]|<(?:!doctype|html|\?xml))', re.IGNORECASE)
 _SAMPLE_ROWS = 100
 
 
 def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | None) -> Table:
+    if _MARKUP.match(text):
+        raise DataError("this is JSON, XML or a web page, not a table; save the data as CSV")
     delimiter = options.delimiter
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], delimiter or hint[1].decode()
@@ -51,7 +54,8 @@ def _agreement(text: bytes, delimiter: str) -> float:
         for cells in islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS):
             widths.append(len(cells))
     divided = Counter(width for width in widths if width > 1)
-    if not divided or divided.total() < len(widths) / 2:
+    below_titles = len(widths) > 2 and widths[-1] == widths[-2] > 1 and len(widths) < _SAMPLE_ROWS
+    if not divided or (divided.total() < len(widths) / 2 and not below_titles):
         return 0
     return max(divided.values()) / len(widths)
 

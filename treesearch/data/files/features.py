@@ -35,7 +35,9 @@ def read_features(
     after leaving out ``ignore`` and the target, which need not be there. The schema decides each
     column's kind, and a category that it does not know is unknown.
     """
-    options = Options(str(path), header, delimiter, decimal, encoding, sheet, unknown)
+    options = Options(
+        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
+    )
     with naming(path):
         table = read_table(options, schema)
         if table.named and schema.named:
@@ -59,30 +61,42 @@ def _by_position(
     ignore: list[ColumnKey],
     options: Options,
 ) -> list[int]:
-    wanted = len(schema.features)
+    wanted, trained = len(schema.features), _trained_positions(schema)
     aside = {table.find(key, "ignore") for key in ignore}
-    # A blank last column is a trailing separator, unless the model needs it.
-    width = max(table.width, min(len(table.columns), wanted + len(aside)))
+    goal = _given_target(table, target, trained)
+    width = _width(table, schema, wanted + len(aside), goal)
     left = [index for index in range(width) if index not in aside]
-    trained = _trained_positions(schema)
     if len(left) == wanted:
         return left
-    if trained and target is None and not aside and width <= max(trained) + 1 <= len(table.columns):
+    # Columns that were left out in fitting show as gaps in the names x0, x1, ...
+    gaps = bool(trained) and not aside and max(trained) > wanted
+    if gaps and width <= max(trained) + 1 <= len(table.columns):
         return trained[:-1]
-    if len(left) == wanted + 1:
-        if target is not None and (table.named or as_position(target) is not None):
-            goal = table.find(target, "target")
-        elif trained and trained[-1] in left:
-            goal = trained[-1]
-        else:
+    if len(left) == wanted + 1 and not gaps:
+        if goal is None or goal not in left:
             goal = _likely_target(table, schema, left, options)
-        left = [index for index in left if index != goal]
-    if len(left) != wanted:
-        raise DataError(
-            f"the model has {wanted} features, but the file has {len(left)} columns, which are "
-            f"matched by position; give the same ones, or leave some out with {option('ignore')}"
-        )
-    return left
+        left.remove(goal)
+        return left
+    raise DataError(
+        f"the model has {wanted} features, but the file has {len(left)} columns, which are "
+        f"matched by position; give the same ones, or leave some out with {option('ignore')}"
+    )
+
+
+def _given_target(table: Table, target: ColumnKey | None, trained: list[int]) -> int | None:
+    """Where the target stands if it is there, as far as the user or the model says."""
+    if target is None:
+        return trained[-1] if trained else None
+    position = as_position(target)
+    if target in table.names or (position is not None and position < table.width):
+        return table.find(target, "target")
+    return None
+
+
+def _width(table: Table, schema: Schema, needed: int, goal: int | None) -> int:
+    """Blank last columns are trailing separators, unless the model needs them."""
+    present = goal is not None and goal < table.width and _holds_classes(table, goal, schema)
+    return max(table.width, min(len(table.columns), needed + present))
 
 
 def _trained_positions(schema: Schema) -> list[int]:

@@ -68,5 +68,8 @@ def _names_beside(path: Path, data: bytes, options: Options) -> c45.Names | None
     other = c45.beside(path, ".names")
     if other is None or options.header or options.delimiter not in (None, ","):
         return None
-    with naming(other.name):
+    try:
         return c45.parse_names(as_utf8(load(other), options), data)
+    except DataError as error:
+        options.warn(f"{other.name} is not used: {error}")
+        return None

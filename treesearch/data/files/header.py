@@ -51,6 +51,16 @@ class Opening:
 
     def layout(self) -> tuple[int, bool]:
         """The position of the table's first row, and whether it is a header."""
+        start, header = self._first_row()
+        if header and start + 2 < len(self.rows) and self._is_second_header(start + 1):
+            raise DataError(
+                f"line {self.rows[start + 1][0]} has words above columns of numbers, like units "
+                f"or a second header; keep one row of names, or list the words in "
+                f"{option('unknown')}"
+            )
+        return start, header
+
+    def _first_row(self) -> tuple[int, bool]:
         start = self._after_titles()
         if start and self.options.header is not False and self._is_clear_header(start):
             return start, True
@@ -62,10 +72,15 @@ class Opening:
                 f"the text above line {self.rows[lone][0]} is skipped as a title; remove it, or "
                 f"if it is part of the table, give the right {option('delimiter')}"
             )
-        return lone, header
+        return lone, bool(header)
+
+    def _is_second_header(self, index: int) -> bool:
+        signs = self._signs(index)
+        values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        return self.schema is None and signs[Sign.WORD_OVER_NUMBERS] > 1 and not values
 
     def _after_titles(self) -> int:
-        body = [cells for _, cells in self.rows[len(self.rows) // 2 :]]
+        body = [cells for _, cells in self.rows[len(self.rows) * 2 // 3 :]]
         length = median_high(map(len, body))
         used = median_high(map(extent, body))
         filled = median_high(sum(map(bool, cells)) for cells in body)
@@ -84,7 +99,9 @@ class Opening:
 
     def _is_lone_word(self, index: int) -> bool:
         cells = self.rows[index][1]
-        return len(cells) == 1 and not is_quantity(cells[0]) and not self._model_says(index)
+        # In rows to predict, one filled cell among empty ones may well be a case.
+        alone = len(cells) == 1 or (extent(cells) == 1 and self.schema is None)
+        return alone and not is_quantity(cells[0]) and self._model_says(index) is None
 
     def _is_clear_header(self, index: int) -> bool:
         if (known := self._model_says(index)) is not None:
@@ -99,13 +116,15 @@ class Opening:
         (line, cells), signs = self.rows[index], self._signs(index)
         names = signs[Sign.WORD_OVER_NUMBERS] + signs[Sign.NEW_WORD]
         values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        doubt = f"line {line} could be column names or data"
+        if not names and not values and len(cells) > 1 and index + 1 < len(self.rows):
+            self.options.warn(f"{doubt}; it is read as names, unless {option('header', False)}")
         if not values or (signs[Sign.WORD_OVER_NUMBERS] and names > values):
             return True
-        doubt = f"line {line} could be column names or data"
         labels = _counts_up(cells) and not signs[Sign.REPEATED_WORD]
         if signs[Sign.WORD_OVER_NUMBERS] or (labels and names) or names > values:
             raise DataError(f"{doubt}; give {option('header', True)} or {option('header', False)}")
-        if labels or (names and not signs[Sign.REPEATED_WORD]):
+        if labels or (names and not (signs[Sign.REPEATED_WORD] and signs[Sign.NUMBER])):
             self.options.warn(f"{doubt}; it is read as data, unless {option('header', True)}")
         return False
 
@@ -127,18 +146,20 @@ class Opening:
     def _signs(self, index: int) -> Counter[Sign]:
         gaps = unknowns.tokens(self.options, unknowns.AMONG_NUMBERS)
         body = [cells for _, cells in self.rows[index + 1 :]]
+        twins = body.count(self.rows[index][1])
         signs: Counter[Sign] = Counter()
         for place, cell in enumerate(self.rows[index][1]):
             below = [row[place] for row in body if place < len(row) and row[place] not in gaps]
-            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below)] += 1
+            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below, twins)] += 1
         return signs
 
 
-def _sign(cell: str, below: Sequence[str]) -> Sign:
+def _sign(cell: str, below: Sequence[str], twins: int) -> Sign:
+    """``twins`` counts the copies of the whole row, as joined files repeat their header."""
     if cell == "?" or is_quantity(cell):
         return Sign.NUMBER
     sample = below[:_NUMBERS_SAMPLED]
-    if sum(map(is_quantity, sample)) > len(sample) / 2 and cell not in below:
+    if sum(map(is_quantity, sample)) > len(sample) / 2 and below.count(cell) == twins:
         return Sign.WORD_OVER_NUMBERS
     if cell in below:
         return Sign.REPEATED_WORD

@@ -33,15 +33,17 @@ class Kinds:
         self._marks = DecimalMarks(self._texts, table.delimiter, options)
         self._not_numbers = unknowns.tokens(options, unknowns.AMONG_NUMBERS)
         self._not_values = unknowns.tokens(options, unknowns.ANYWHERE)
+        self._bare_gaps = self._not_values | {"NA"}
 
     def inferred(self, cells: Column | Cells, *, strict: bool = True) -> Column:
         """Numbers if every known cell is one. ``strict`` objects to numbers mixed with words."""
         if isinstance(cells, Column):
             return cells
         column, words = self._parsed(cells)
-        if not words:
+        # With no number beside it, None is a word like any other.
+        if not words and not (np.isnan(column.numbers).all() and set(cells) - self._bare_gaps):
             return column
-        if strict:
+        if words and strict:
             self._check_mixture(cells, column, words)
         return self._categories(cells)
 
@@ -98,6 +100,8 @@ class Kinds:
     def _quantities(self, texts: Sequence[str], decimal: str) -> list[float | None]:
         gaps = self._not_numbers
         numbers = [math.nan if text in gaps else numerals.number(text, decimal) for text in texts]
+        if None not in numbers:
+            return numbers
         dates = [math.nan if text in gaps else numerals.date(text) for text in texts]
         return dates if dates.count(None) < numbers.count(None) else numbers
 
@@ -125,7 +129,8 @@ class Kinds:
             )
 
     def _stray(self, cells: Cells, word: str) -> str:
-        found = f"column {cells.name!r} holds numbers, but line {cells.line_of(word)} has"
+        kind = "dates" if any(map(numerals.date, cells)) else "numbers"
+        found = f"column {cells.name!r} holds {kind}, but line {cells.line_of(word)} has"
         if numerals.is_quantity(word) and numerals.date(word) is None:
             return f"{found} {shown(word)}; write them all alike, or give {option('decimal')}"
         used = self._not_numbers.intersection(cells) | (self._options.unknown or set())

@@ -70,7 +70,10 @@ def _tokens(given: object) -> frozenset[str] | None:
 
 @frozen
 class Options:
-    """What the user said about one file. None leaves a choice to the reader."""
+    """What the user said about one file. None leaves a choice to the reader.
+
+    ``every_row`` is for callers whose output must line up with the file's rows.
+    """
 
     file: str
     header: bool | None = field(validator=validator(check_choice, (None, True, False)))
@@ -79,6 +82,7 @@ class Options:
     encoding: str | None = field(converter=_encoding)
     sheet: str | int | None
     unknown: frozenset[str] | None = field(converter=_tokens)
+    every_row: bool = False
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.file}: {message}", DataWarning, stacklevel=2)

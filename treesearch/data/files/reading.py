@@ -11,7 +11,7 @@ from treesearch.data.encoding import Task, checked_weights, settle_target, stack
 from treesearch.data.files.checks import check_case, check_ids
 from treesearch.data.files.formats import FilePath, naming, read_table
 from treesearch.data.files.kinds import Kinds
-from treesearch.data.files.options import Options, listed, option
+from treesearch.data.files.options import Options, listed, option, shown
 from treesearch.data.files.source import without_gz
 from treesearch.data.files.table import Cells, ColumnKey, Table
 from treesearch.data.schema import Feature
@@ -92,7 +92,9 @@ def read_columns(
 
     The options are those of `read`. Without a header the columns are named x0, x1 and so on.
     """
-    options = Options(str(path), header, delimiter, decimal, encoding, sheet, unknown)
+    options = Options(
+        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
+    )
     with naming(path):
         table = read_table(options)
         kinds = Kinds(table, options)
@@ -119,12 +121,17 @@ def _target_position(table: Table, target: ColumnKey | None, aside: set[int | No
 
 def _feature_positions(table: Table, target: int, aside: set[int | None]) -> list[int]:
     others = {target, *aside, *table.unused}
-    if positions := [index for index in range(table.width) if index not in others]:
+    names, positions = table.names, [index for index in range(table.width) if index not in others]
+    if any(names[index] == names[target] for index in positions):
+        raise DataError(
+            f"the column {names[target]!r} appears more than once; rename or remove one"
+        )
+    if positions:
         return positions
     fix = "give at least one feature"
     if table.width == 1 and table.delimiter:
         fix += f", or name the right {option('delimiter')}"
-    raise DataError(f"there is no column besides the target {table.names[target][:60]!r}; {fix}")
+    raise DataError(f"there is no column besides the target {shown(names[target])}; {fix}")
 
 
 def _target(cells: Column | Cells, kinds: Kinds, task: Task | None, *, declared: bool) -> Column:

@@ -92,27 +92,36 @@ def _gunzipped(packed: bytes) -> bytes:
 
 def as_utf8(data: bytes, options: Options) -> bytes:
     """Text in any encoding as UTF-8 with composed accents, no byte-order mark and no NUL."""
-    text = _decoded(data, options)
-    start = text[:8192]
-    if len(_CONTROL.findall(start)) > len(start) / 100 or start.count("\0") > len(start) / 5:
+    known = options.encoding or _evident_encoding(data)
+    text = _decoded(data, known or "utf-8")
+    if text is None and known:
+        raise DataError(f"the file is not valid {known}; name the right {option('encoding')}")
+    western = text is None
+    if western:
+        text = _decoded(data, "cp1252")
+    if text is None or _is_binary(text[:8192]):
         raise DataError(
             "this is binary data, not a table; give ARFF, CSV, C4.5, KEEL, Parquet or xlsx, or "
             f"if it is text, name its {option('encoding')}"
+        )
+    if western and _NOT_WESTERN.search(data):
+        options.warn(
+            "the text is not UTF-8 and is read as Windows-1252, which looks wrong; name its "
+            f"encoding, as in {option('encoding', 'cp1251')}"
         )
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
     return unicodedata.normalize("NFC", text).encode(errors="replace")
 
 
-def _decoded(data: bytes, options: Options) -> str:
-    known = options.encoding or _evident_encoding(data)
+def _decoded(data: bytes, encoding: str) -> str | None:
     try:
-        return data.decode(known or "utf-8")
+        return data.decode(encoding)
     except UnicodeError:
-        if known:
-            raise DataError(
-                f"the file is not valid {known}; name the right {option('encoding')}"
-            ) from None
-    return _western(data)
+        return None
+
+
+def _is_binary(text: str) -> bool:
+    return len(_CONTROL.findall(text)) > len(text) / 100 or text.count("\0") > len(text) / 5
 
 
 def _evident_encoding(data: bytes) -> str | None:
@@ -123,19 +132,6 @@ def _evident_encoding(data: bytes) -> str | None:
     if odd.count(0) > len(odd) / 2 > even.count(0):
         return "utf-16-le"
     return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None
-
-
-def _western(data: bytes) -> str:
-    try:
-        text = data.decode("cp1252")
-    except UnicodeError:
-        text = None
-    if text is None or _NOT_WESTERN.search(data):
-        raise DataError(
-            "this is binary data, or text that looks like neither UTF-8 nor Windows-1252; if it "
-            f"is text, name its encoding, such as {option('encoding', 'cp1251')}"
-        )
-    return text
 
 
 def lines_of(text: bytes) -> Iterator[str]:

@@ -9,9 +9,9 @@ from treesearch.data.columns import Column
 from treesearch.data.files.numerals import number
 from treesearch.data.files.options import Options
 
-ANYWHERE = frozenset({"", "?", "N/A", "n/a", "#N/A", "<null>"})
+ANYWHERE = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<null>"})
 # These can be real categories, but never numbers.
-AMONG_NUMBERS = ANYWHERE | {"NA", "na", "NaN", "nan", "None", "none", "NULL", "null"}
+AMONG_NUMBERS = ANYWHERE | {"NA", "na", "None", "none", "null"}
 
 _CODE = re.compile(r"[A-Z]{2,5}")
 

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+
+from treesearch.core.errors import DataError, DataWarning, MethodError
+from treesearch.data.files import read_columns
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+TABLE = "a,7,w,class\n1,10,2,x\n2,30,0.5,y\n1,20,1,x\n"
+
+
+def table(delimiter=",", **columns):
+    """CSV of these columns and a class."""
+    rows = [[*row, "pq"[i % 2]] for i, row in enumerate(zip(*columns.values(), strict=True))]
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in [[*columns, "class"], *rows])
+
+
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [(None, "class"), ("a", "a"), (0, "a"), ("0", "a"), (-2, "w"), ("-2", "w"), ("7", "7")],
+)
+def test_the_target_is_named_or_numbered(load, target, name):
+    assert load(TABLE, target=target).schema.target == name
+
+
+def test_columns_take_their_roles(load, plain):
+    data = load(TABLE, nominal=["a"], ignore="7", weights="w")
+    assert plain(data) == [["a", "class"], ["1", "x"], ["2", "y"], ["1", "x"]]
+    assert data.weights.tolist() == [2, 0.5, 1]
+
+
+def test_the_default_target_is_the_last_column_without_a_role(load):
+    assert load(TABLE, ignore=[-1], weights="w").schema.target == "7"
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"target": "clas"}, DataError, "no column 'clas'.*did you mean 'class'"),
+        ({"target": 4}, DataError, "0 to 3"),
+        ({"ignore": ["z"]}, DataError, "--ignore"),
+        ({"ignore": [0, 1, 2]}, DataError, "no column besides"),
+        ({"ignore": [0, 1, 2, 3]}, DataError, "no column is left"),
+        ({"weights": "class"}, DataError, "line 2 has 'x'"),
+        ({"task": "regression"}, DataError, "line 2 has 'x'"),
+        ({"target": "a", "ignore": ["a"]}, MethodError, "cannot also"),
+        ({"target": 1.5}, MethodError, "name or number"),
+        ({"task": "ranking"}, MethodError, "task must be"),
+        ({"decimal": ";"}, MethodError, "decimal must be"),
+        ({"delimiter": "ab"}, MethodError, "delimiter must be"),
+        ({"encoding": "hex"}, MethodError, "encoding must"),
+        ({"header": "yes"}, MethodError, "header must be"),
+    ],
+)
+def test_wrong_options_are_named(load, options, error, message):
+    with pytest.raises(error, match=message):
+        load(TABLE, **options)
+
+
+def test_negative_weights_are_refused(load):
+    with pytest.raises(DataError, match="negative"):
+        load(TABLE.replace("0.5", "-1"), weights="w")
+
+
+def test_a_target_of_numbers(load):
+    assert load(TABLE, target="7").schema.classes == (10, 20, 30)
+    assert load(TABLE, target="7", task="regression").y.tolist() == [10, 30, 20]
+    assert load(TABLE, target="w").schema.is_regression
+    assert load(TABLE, target="w", nominal=["w"]).schema.classes == (0.5, 1, 2)
+
+
+def test_codes_keep_their_spelling(load):
+    assert load("x,y\n1,007\n2,07\n").schema.classes == ("007", "07")
+    data = load(table(a=["007", "12", "7"], b=["10", "9", "9.0"]), nominal=["a", "b"])
+    assert [f.values for f in data.schema.features] == [("007", "12", "7"), ("9", "10")]
+    assert load(table(a=["1_2", "2_1", "1_2"])).schema.features[0].values == ("1_2", "2_1")
+
+
+def test_thousands_or_decimals_is_asked_when_nothing_tells(load):
+    text = table(";", a=["1,234", "12,500"])
+    with pytest.raises(DataError, match=r"'a', '1,234' on line 2.*decimal=',' \(--decimal ,\)"):
+        load(text)
+    assert load(text, decimal=",").X.tolist() == [[1.234], [12.5]]
+    assert load(text, decimal=".").X.tolist() == [[1234], [12500]]
+    with pytest.warns(DataWarning, match="--decimal"):
+        assert load(text.replace(",", ".")).X.tolist() == [[1.234], [12.5]]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cell", "other", "value"),
+    [
+        (";", "1.234", "0,5", 1234),
+        (";", "1,234", "0,5", 1.234),
+        (";", "1,234", "0.5", 1234),
+        (",", '"1,234"', "5", 1234),
+        (",", "1.234", "5", 1.234),
+        (",", '"12,34,567"', "5", 1234567),
+    ],
+)
+def test_the_rest_of_the_file_settles_the_decimal_mark(load, delimiter, cell, other, value):
+    assert load(table(delimiter, a=[cell] * 2, b=[other] * 2)).X[0, 0] == value
+
+
+def test_two_decimal_marks_in_a_column_are_refused(load):
+    with pytest.raises(DataError, match=r"line 4 has '3,5'.*--decimal"):
+        load(table(";", a=["1.5", "2.5", "3,5"]))
+
+
+def test_a_stray_word_is_refused_and_both_fixes_work(load):
+    text = table(size=[1.5, "?", "tall", 2.5])
+    with pytest.raises(
+        DataError, match=r"'size'.*line 4.*unknown=\['\?', 'tall'\].*--nominal size"
+    ):
+        load(text)
+    np.testing.assert_equal(load(text, unknown=["?", "tall"]).X[:, 0], [1.5, np.nan, np.nan, 2.5])
+    assert load(text, nominal=["size"]).schema.features[0].values == ("1.5", "2.5", "tall")
+
+
+def test_a_frequent_word_among_measurements_is_refused(load):
+    with pytest.raises(DataError, match="'missing'"):
+        load(table(size=[*np.arange(15) / 2, *["missing"] * 20]))
+
+
+@pytest.mark.parametrize(
+    "cells", [[2, 4, "more"] * 4, ["31/01/2024", "01/02/2024"] * 2, ["$5", "$1.50"] * 2]
+)
+def test_categories_that_may_be_quantities_are_pointed_out(load, cells):
+    with pytest.warns(DataWarning, match="'seats'.*--nominal seats"):
+        assert len(load(table(seats=cells)).schema.features[0].values) == len(set(cells))
+
+
+def test_dates_are_seconds_since_1970(load):
+    data = load(table(day=["1970-01-02", "?", "1970-01-01T02:00:00+01:00"]))
+    np.testing.assert_equal(data.X[:, 0], [86400, np.nan, 3600])
+
+
+def test_none_is_a_category_but_not_a_number(load, plain):
+    rows = plain(load(table(a=["None", "mild", "mild"], b=[1, "None", 2], c=["None", "?", "?"])))
+    assert rows[1:3] == [["None", 1, "None", "p"], ["mild", None, None, "q"]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["NA", "EU", "EU"], ("EU", "NA")),
+        (["NA", "?", "low"], ("NA", "low")),
+        (["NA", "y", "n"], ("n", "y")),
+    ],
+)
+def test_na_among_words_is_settled_aloud(load, cells, values):
+    text = table(a=cells, b=[1, 2, 3])
+    with pytest.warns(DataWarning, match="'NA' in column 'a'.*--unknown"):
+        assert load(text).schema.features[0].values == values
+    assert "NA" in load(text, unknown=["?"]).schema.features[0].values
+    assert "NA" not in load(text, unknown=["NA"]).schema.features[0].values
+
+
+def test_a_number_can_mean_unknown(load):
+    data = load(table(a=["-9", "-9.0", "", "4"]), unknown=["-9"])
+    np.testing.assert_equal(data.X[:, 0], [np.nan, np.nan, np.nan, 4])
+
+
+@pytest.mark.parametrize("name", ["id", "PassengerId", "patient_id", ""])
+def test_a_column_called_id_is_refused(load, name):
+    text = table(**{name: range(100, 160, 3), "x": [1, 2] * 10})
+    with pytest.raises(DataError, match=f"'{name or 'Unnamed: 0'}' holds row ids.*--ignore"):
+        load(text)
+    assert load(text, ignore=[0]).schema.names == ("x",)
+
+
+@pytest.mark.parametrize("cells", [range(1, 21), [f"case{i}" for i in range(20)]])
+def test_a_column_like_ids_is_pointed_out(load, cells):
+    with pytest.warns(DataWarning, match="'n' looks like row ids"):
+        assert load(table(n=cells, x=[1, 2] * 10)).schema.names == ("n", "x")
+
+
+def test_real_features_are_not_taken_for_ids(load):
+    assert len(load(table(x=range(2400)))) == 2400
+    assert len(load(table(paid=range(0, 60, 3), group_id=[1, 2] * 10))) == 20
+
+
+def test_classes_that_differ_in_case_are_pointed_out(load):
+    with pytest.warns(DataWarning, match="'play' has the classes 'Yes' and 'yes'"):
+        assert len(load("x,play\n1,yes\n2,Yes\n3,no\n").schema.classes) == 3
+
+
+def test_rows_without_a_class_are_counted(load):
+    with pytest.warns(DataWarning, match="dropped 2 rows"):
+        assert load("x,y\n1,a\n2,?\n3,\n4,b\n").X.tolist() == [[1], [4]]
+
+
+def test_read_columns_types_every_column_without_fuss(save):
+    rows = "".join(f"{i},{'x' if i == 3 else i % 2},0.25,\n" for i in range(30))
+    ids, votes, supports = read_columns(save("id,a,p,\n" + rows))
+    assert (ids.name, ids.values, ids.numbers.tolist()) == ("id", None, list(range(30)))
+    assert votes.values == ("0", "1", "x")
+    assert supports.numbers.tolist() == [0.25] * 30
