@@ -1,5 +1,11 @@
 from . import rules as rules
+from .checks import check_rule as check_rule
+from .estimator import EnsembleClassifier as EnsembleClassifier
 from .profile import Profile as Profile
 from .rules.base import Rule as Rule
 from .rules.base import rule as rule
 from .rules.fitted import FittedRule as FittedRule
+from .selection.operators import AddMember as AddMember
+from .selection.operators import DropMember as DropMember
+from .selection.run import Selection as Selection
+from .selection.run import select as select

@@ -197,3 +197,8 @@ def over_classes(profile: Profile, classes: Array) -> Profile:
     values[..., table] = profile._values
     values[~profile.present()] = np.nan
     return evolve(profile, values=values, classes=classes)
+
+
+def joined(parts: Sequence[Profile], order: Array, X: Any) -> Profile:
+    """The rows of profiles with the same members and classes, end to end and then reordered."""
+    return evolve(parts[0], values=np.concatenate([part._values for part in parts])[order], X=X)

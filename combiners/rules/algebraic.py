@@ -9,7 +9,7 @@ import numpy as np
 from attrs import field, frozen
 
 from combiners.profile import Profile
-from combiners.rules.base import Rule, unless_labelled
+from combiners.rules.base import Rule, optional_rule, unless_labelled
 from combiners.rules.decisions import from_logarithms, ratio
 from treesearch.core.arrays import Floats
 from treesearch.core.errors import MethodError, check_number, validator
@@ -35,7 +35,9 @@ class Max(Rule):
 class Min(Rule):
     """The lowest support that any member gives."""
 
-    fallback: Rule | None = unless_labelled("mean")
+    fallback: Rule | None = field(
+        default=unless_labelled("mean"), converter=optional_rule, kw_only=True
+    )
 
     def combine(self, outputs: Floats) -> Floats:
         return np.asarray(outputs.min(axis=1))
@@ -45,7 +47,9 @@ class Min(Rule):
 class Median(Rule):
     """The median of the members' supports."""
 
-    fallback: Rule | None = unless_labelled("mean")
+    fallback: Rule | None = field(
+        default=unless_labelled("mean"), converter=optional_rule, kw_only=True
+    )
 
     def combine(self, outputs: Floats) -> Floats:
         return np.asarray(np.median(outputs, axis=1))
@@ -59,7 +63,9 @@ class TrimmedMean(Rule):
     """
 
     trim: float = field(default=0.2, validator=validator(check_number, 0, 0.5))
-    fallback: Rule | None = unless_labelled("mean")
+    fallback: Rule | None = field(
+        default=unless_labelled("mean"), converter=optional_rule, kw_only=True
+    )
 
     def combine(self, outputs: Floats) -> Floats:
         members = outputs.shape[1]
@@ -76,7 +82,9 @@ class GeneralizedMean(Rule):
     """
 
     alpha: float = field(default=2.0)
-    fallback: Rule | None = unless_labelled("mean")
+    fallback: Rule | None = field(
+        default=unless_labelled("mean"), converter=optional_rule, kw_only=True
+    )
 
     @alpha.validator
     def _check_alpha(self, _: Any, alpha: Any) -> None:

@@ -39,12 +39,12 @@ def optional_rule(given: "Rule | str | None") -> "Rule | None":
 
 
 def unless_labelled(name: str) -> Any:
-    """The ``fallback`` field of a rule that has one by default, unless asked to keep rejections."""
+    """A default fallback, which gives way if the user asks for a label on rejected rows."""
 
     def default(self: Rule) -> str | None:
         return name if self.reject_label is None else None
 
-    return field(default=Factory(default, takes_self=True), converter=optional_rule, kw_only=True)
+    return Factory(default, takes_self=True)
 
 
 @frozen(kw_only=True)

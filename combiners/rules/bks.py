@@ -8,7 +8,7 @@ from attrs import field, frozen
 
 from combiners import labels
 from combiners.profile import Level, Profile
-from combiners.rules.base import TIES, Rule, unless_labelled
+from combiners.rules.base import TIES, Rule, optional_rule, unless_labelled
 from treesearch.core.arrays import Array, Floats, Ints
 from treesearch.core.errors import check_choice, validator
 
@@ -72,7 +72,9 @@ class BKS(Rule):
     """
 
     ties: str = field(default="reject", validator=validator(check_choice, TIES), kw_only=True)
-    fallback: Rule | None = unless_labelled("plurality")
+    fallback: Rule | None = field(
+        default=unless_labelled("plurality"), converter=optional_rule, kw_only=True
+    )
     consumes: ClassVar[Level] = "labels"
     kind: ClassVar[str] = "trained"
 

@@ -1,0 +1,1 @@
+"""Choosing an ensemble's members, as search in a space of committees."""
