@@ -144,6 +144,7 @@ def test_none_is_a_category_but_not_a_number(load, plain):
     [
         (["NA", "EU", "EU"], ("EU", "NA")),
         (["NA", "?", "low"], ("NA", "low")),
+        (["NA", "None", "low"], ("NA", "None", "low")),
         (["NA", "y", "n"], ("n", "y")),
     ],
 )

@@ -135,6 +135,11 @@ def test_broken_tables_are_refused_with_the_cause(load, text, message):
         load(text)
 
 
+def test_two_marks_in_every_row(load, plain):
+    assert plain(load("1,a;b,p\n2,a;b,p\n"))[1] == [1, "a;b", "p"]
+    assert plain(load("1,5;a;2,5\n2,5;a;3,5\n"))[1] == [1.5, "a", 2.5]
+
+
 def test_the_delimiter_can_be_given(load, plain):
     assert plain(load(CLEAN.replace(",", ":"), delimiter=":")) == ROWS
     assert plain(load(CLEAN.replace(",", "\t"), delimiter="tab")) == ROWS

@@ -9,12 +9,13 @@ from itertools import islice
 
 from treesearch.core.errors import DataError
 from treesearch.data.files.grid import grid_table
+from treesearch.data.files.numerals import is_quantity
 from treesearch.data.files.options import Options
 from treesearch.data.files.source import lines_of
 from treesearch.data.files.table import Row, Table
 from treesearch.data.schema import Schema
 
-# On a tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
+# On a full tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
 _DELIMITERS = "\t;,|"
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;,| ])"?(?=[\r\n])')
 _MARKUP = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+[\[{]|<(?:!doctype|html|\?xml))', re.IGNORECASE)
@@ -32,7 +33,7 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
 
 
 def _sniffed(text: bytes, suffix: str) -> str:
-    """The delimiter that divides the most rows alike.
+    """The delimiter that divides the most rows alike, and on a tie gives the most numbers.
 
     `csv.Sniffer` is misled by decimal commas and titles, and can take exponential time.
     """
@@ -41,18 +42,27 @@ def _sniffed(text: bytes, suffix: str) -> str:
     agreement = {mark: _agreement(text, mark) for mark in _DELIMITERS[padding:]}
     best = max(agreement, key=agreement.__getitem__)
     if agreement[best]:
-        return best
+        tied = [mark for mark in agreement if agreement[mark] == agreement[best]]
+        return max(tied, key=lambda mark: _numbers_set_free(text, mark))
     # A file named .csv may well be one column of phrases.
     return " " if _agreement(text, " ") >= (1 if suffix in (".csv", ".tsv") else 0.5) else ","
 
 
-def _agreement(text: bytes, delimiter: str) -> float:
-    """The share of the first rows with the commonest width, or 0 if most are not divided."""
-    widths: list[int] = []
+def _sample(text: bytes, delimiter: str) -> Iterator[list[str]]:
     lines = islice(filter(str.strip, lines_of(text)), 10 * _SAMPLE_ROWS)
     with suppress(csv.Error):
-        for cells in islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS):
-            widths.append(len(cells))
+        yield from islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
+
+
+def _numbers_set_free(text: bytes, delimiter: str) -> int:
+    return sum(
+        is_quantity(cell) for cells in islice(_sample(text, delimiter), 20) for cell in cells
+    )
+
+
+def _agreement(text: bytes, delimiter: str) -> float:
+    """The share of the first rows with the commonest width, or 0 if most are not divided."""
+    widths = [len(cells) for cells in _sample(text, delimiter)]
     divided = Counter(width for width in widths if width > 1)
     below_titles = len(widths) > 2 and widths[-1] == widths[-2] > 1 and len(widths) < _SAMPLE_ROWS
     if not divided or (divided.total() < len(widths) / 2 and not below_titles):

@@ -144,22 +144,25 @@ class Opening:
         return False if words & values else None
 
     def _signs(self, index: int) -> Counter[Sign]:
+        top, body = self.rows[index][1], [cells for _, cells in self.rows[index + 1 :]]
+        # Joined files repeat their header, so above numbers a copy of the row is no sign of data.
+        signs = self._compared(top, [cells for cells in body if cells != top])
+        return signs if signs[Sign.WORD_OVER_NUMBERS] else self._compared(top, body)
+
+    def _compared(self, top: list[str], body: list[list[str]]) -> Counter[Sign]:
         gaps = unknowns.tokens(self.options, unknowns.AMONG_NUMBERS)
-        body = [cells for _, cells in self.rows[index + 1 :]]
-        twins = body.count(self.rows[index][1])
         signs: Counter[Sign] = Counter()
-        for place, cell in enumerate(self.rows[index][1]):
+        for place, cell in enumerate(top):
             below = [row[place] for row in body if place < len(row) and row[place] not in gaps]
-            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below, twins)] += 1
+            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below)] += 1
         return signs
 
 
-def _sign(cell: str, below: Sequence[str], twins: int) -> Sign:
-    """``twins`` counts the copies of the whole row, as joined files repeat their header."""
+def _sign(cell: str, below: Sequence[str]) -> Sign:
     if cell == "?" or is_quantity(cell):
         return Sign.NUMBER
     sample = below[:_NUMBERS_SAMPLED]
-    if sum(map(is_quantity, sample)) > len(sample) / 2 and below.count(cell) == twins:
+    if sum(map(is_quantity, sample)) > len(sample) / 2 and cell not in below:
         return Sign.WORD_OVER_NUMBERS
     if cell in below:
         return Sign.REPEATED_WORD

@@ -149,7 +149,7 @@ class Kinds:
         codes = unknowns.are_codes(values)
         if self._numbers_have_na and not codes:
             return True
-        gap = self._numbers_have_na or not (codes or self._has_other_gaps)
+        gap = self._numbers_have_na or not (codes or "None" in values or self._has_other_gaps)
         reading, other = ("unknown", ["?"]) if gap else ("a category", ["NA", "?"])
         self._options.warn(
             f"'NA' in column {cells.name!r} is read as {reading}; if that is wrong, list the "
