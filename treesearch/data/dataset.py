@@ -30,7 +30,7 @@ class Dataset(PickledByFields):
     """
 
     X: Floats = field(converter=read_only_floats)
-    y: Array = field(converter=lambda y: read_only(y))
+    y: Array = field(converter=read_only)
     weights: Floats = field(converter=read_only_floats)
     schema: Schema
     name: str = "data"
