@@ -1,7 +1,8 @@
 """The speed and memory of the combination rules and of ensemble selection.
 
 Run it with ``python benchmarks/combining.py [plurality memory scaling selection]``. Every figure
-is a ratio of two measurements from the same run, taken warm and on one thread.
+is a ratio of two measurements from the same run, taken warm and on one thread. Times are
+processor times, which other work on the machine disturbs less.
 """
 
 import sys
@@ -22,9 +23,9 @@ def best_time(work, repeats=3):
     times = []
     with threadpool_limits(1):
         for _ in range(repeats):
-            start = time.perf_counter()
+            start = time.process_time()
             work()
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
     return min(times)
 
 
@@ -98,7 +99,7 @@ def scaling(rows=1_000_000, members=7, classes=4):
     figures = {}
     for name in small:
         base = best_time(small[name][0])
-        repeats = 3 if base < 0.05 else 1
+        repeats = 3 if base < 0.1 else 1
         figures[f"{name}, time at 10 x the rows"] = best_time(large[name][0], repeats) / base
     return figures
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
+from attrs import evolve
 
 from combiners.profile import Profile
-from combiners.rules.base import Rule, as_rule, needs_truth
+from combiners.rules.base import Rule, as_rule
 from combiners.rules.fitted import FittedRule, decide
+from combiners.rules.needs import needs_truth
 from combiners.selection.run import select
 from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import MethodError, check_choice, check_whole
@@ -22,7 +24,7 @@ def check_rule(rule: Rule | str, *, members: int = 5, classes: int = 3, seed: in
     """Try a rule on random profiles, and raise `MethodError` at the first promise it breaks.
 
     A rule is a hashable value that fitting leaves unchanged. It gives the same finite supports
-    every time, for a row alone as among others, and also when members abstain. Its fitted form
+    every time, for a row alone as among others, and also when members abstain. What it learns
     can be pickled, and it installs itself in a committee. Give ``members`` and ``classes`` if the
     rule's options fix their numbers.
     """
@@ -79,8 +81,13 @@ def _on_profile(rule: Rule, profile: Profile, y: Ints) -> _Promises:
     yield "decide for a class of highest support", lambda: _agrees(fitted, profile)
     yield (
         "survive pickling",
-        lambda: _same(pickle.loads(pickle.dumps(fitted)).support(profile), whole),
+        lambda: _same(_restored(fitted).support(profile), whole),
     )
+
+
+def _restored(fitted: FittedRule) -> FittedRule:
+    # The rule itself is only copied, since pickle refuses any class defined inside a function.
+    return evolve(copy.deepcopy(fitted), learned=pickle.loads(pickle.dumps(fitted.learned)))
 
 
 def _same(first: Floats, second: Floats) -> bool:

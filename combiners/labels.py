@@ -17,7 +17,7 @@ ABSENT = -1
 def label_array(labels: Iterable[Any]) -> Array:
     """The labels in their natural dtype, or as objects where numpy would convert some."""
     listed = list(labels)
-    for family in (str, bool | np.bool_, Real):
+    for family in (str, bytes, bool | np.bool_, Real):
         if all(isinstance(label, family) for label in listed):
             return np.array(listed)
     return np.fromiter(listed, dtype=object, count=len(listed))

@@ -11,8 +11,9 @@ from sklearn.utils import check_random_state
 
 from combiners import labels
 from combiners.profile import LEVELS, Level, Profile
-from combiners.rules.base import Rule, as_rule, level_of, needs_truth
+from combiners.rules.base import Rule, as_rule
 from combiners.rules.fitted import FittedRule
+from combiners.rules.needs import level_of, needs_truth
 from combiners.selection.run import Selection, select
 from treesearch.core.arrays import Array, Bools, Floats
 from treesearch.core.errors import DataError, MethodError, check_choice, check_whole

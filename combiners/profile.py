@@ -17,10 +17,6 @@ Level: TypeAlias = Literal["labels", "ranks", "supports"]
 LEVELS: tuple[Level, ...] = ("labels", "ranks", "supports")
 
 
-def _frozen(values: Array) -> Array:
-    return read_only(values)
-
-
 def take_rows(table: Any, rows: Any) -> Any:
     """Some rows of an array, data frame, sparse matrix or list."""
     if table is None or isinstance(table, np.ndarray):
@@ -45,8 +41,8 @@ class Profile(PickledByFields):
         X: The features, or None.
     """
 
-    _values: Array = field(converter=_frozen)
-    classes: Array = field(converter=_frozen)
+    _values: Array = field(converter=read_only)
+    classes: Array = field(converter=read_only)
     members: inputs.Names
     holds: Level
     X: Any = field(default=None)

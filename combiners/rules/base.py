@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import Factory, evolve, field, fields, frozen
 
-from combiners.profile import LEVELS, Level, Profile
+from combiners.profile import Level, Profile
 from combiners.rules.decisions import tie_order
 from combiners.rules.fitted import FittedRule
-from combiners.truth import check_profile, with_truth
+from combiners.rules.needs import check_input, needs_truth
+from combiners.truth import with_truth
 from treesearch.core.arrays import Floats, Ints
-from treesearch.core.errors import DataError, MethodError, check_choice, validator
+from treesearch.core.errors import MethodError, check_choice, validator
 from treesearch.core.registry import REGISTRY
 from treesearch.core.space import Move
 
@@ -142,32 +143,6 @@ class Rule:
             and repr(value) != repr(option.default)
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def with_fallbacks(first: Rule) -> list[Rule]:
-    return [first, *(with_fallbacks(first.fallback) if first.fallback else ())]
-
-
-def needs_truth(first: Rule) -> bool:
-    return any(part.kind != "fixed" or part.ties == "prior" for part in with_fallbacks(first))
-
-
-def level_of(first: Rule) -> Level:
-    """The richest kind of output that the rule or a fallback consumes."""
-    return max((part.consumes for part in with_fallbacks(first)), key=LEVELS.index)
-
-
-def check_input(first: Rule, profile: Profile) -> None:
-    check_profile(profile, first)
-    for part in with_fallbacks(first):
-        check_choice(f"{part}.consumes", part.consumes, LEVELS)
-        if part.consumes == "supports" and profile.holds != "supports":
-            raise MethodError(
-                f"{part} needs supports, but the profile holds {profile.holds}; use "
-                "Profile.from_supports, or a rule such as 'plurality' or 'borda'"
-            )
-        if part.kind == "dynamic" and profile.X is None:
-            raise DataError(f"{part} needs the rows' features; give X= when making the profile")
 
 
 def fit_checked(first: Rule, profile: Profile, truth: Ints, weights: Floats) -> FittedRule:

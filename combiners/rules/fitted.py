@@ -10,15 +10,12 @@ from combiners import labels
 from combiners.inputs import Names
 from combiners.profile import Profile, chunks, member_positions, over_classes
 from combiners.rules.decisions import checked, not_negative, probabilities
+from combiners.rules.needs import check_input, needs_truth, with_fallbacks
 from treesearch.core.arrays import Array, Bools, Floats, Ints, PickledByFields, read_only
 from treesearch.core.errors import DataError, MethodError
 
 if TYPE_CHECKING:
     from combiners.rules.base import Rule
-
-
-def _frozen(values: Array) -> Array:
-    return read_only(values)
 
 
 @frozen(eq=False, kw_only=True)
@@ -35,7 +32,7 @@ class FittedRule(PickledByFields):
     """
 
     rule: "Rule"
-    classes: Array = field(converter=_frozen)
+    classes: Array = field(converter=read_only)
     members: Names
     learned: Any = field(repr=False)
     _order: Ints = field(repr=False)
@@ -86,8 +83,6 @@ class FittedRule(PickledByFields):
 
     def _open_to(self, profile: Profile) -> "FittedRule":
         """A rule that learned nothing from y can also name a class that it has not met."""
-        from combiners.rules.base import check_input, needs_truth
-
         check_input(self.rule, profile)
         if needs_truth(self.rule) or profile.holds == "supports":
             return self
@@ -112,8 +107,6 @@ class FittedRule(PickledByFields):
         return None if chosen is None else list(chosen)
 
     def _chunks(self, profile: Profile) -> Iterator[tuple[slice, Profile]]:
-        from combiners.rules.base import check_input, with_fallbacks
-
         check_input(self.rule, profile)
         columns, sizes = self._columns(profile), (len(self.members), len(self.classes))
         width = max(part._width(*sizes) for part in with_fallbacks(self.rule))

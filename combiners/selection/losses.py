@@ -7,9 +7,10 @@ from attrs import frozen
 
 from combiners.profile import Profile, chunks
 from combiners.rules.algebraic import Mean
-from combiners.rules.base import Rule, fit_checked, needs_truth
+from combiners.rules.base import Rule, fit_checked
 from combiners.rules.decisions import probabilities, ratio, tie_order
 from combiners.rules.fitted import decide, shares_of
+from combiners.rules.needs import needs_truth
 from combiners.rules.voting import Borda, Plurality
 from combiners.selection.operators import Members
 from combiners.selection.space import Scorer

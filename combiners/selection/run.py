@@ -10,8 +10,9 @@ from attrs import evolve, field, frozen
 
 from combiners.inputs import Names
 from combiners.profile import Profile, member_positions
-from combiners.rules.base import Rule, as_rule, check_input, fit_checked, needs_truth
+from combiners.rules.base import Rule, as_rule, fit_checked
 from combiners.rules.fitted import FittedRule
+from combiners.rules.needs import check_input, needs_truth
 from combiners.selection.diversity import DIVERSITIES, PairwiseMean
 from combiners.selection.losses import LOSSES, Pool, Recombining, RunningSums, adds_up
 from combiners.selection.operators import AddMember, Members, Operator

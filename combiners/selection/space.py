@@ -93,9 +93,9 @@ class CommitteeSpace:
 
     def install(self, state: Committee, rule: Rule) -> Move[Committee]:
         """The move that gives the same members another rule."""
-        after = evolve(state, rule=rule)
-        gain = difference(self.value(after), self.value(state)) if state.members else 0.0
-        return Move("rule", type(rule).__name__, gain, self.size(state), state, lambda: after)
+        make = partial(evolve, state, rule=rule)
+        gain = difference(self.value(make()), self.value(state)) if state.members else 0.0
+        return Move("rule", type(rule).__name__, gain, self.size(state), state, make)
 
     def at_least(self, state: Committee) -> int:
         """A lower bound on the states within reach."""
