@@ -3,7 +3,8 @@
 import numpy as np
 
 from treesearch.core.arrays import Array, Bools, Floats, Ints
-from treesearch.core.jit import difference, kernel
+from treesearch.core.jit import kernel
+from treesearch.core.ties import TOLERANCE
 
 
 @kernel
@@ -39,10 +40,11 @@ def winners(evidence: Floats, order: Ints, reject_ties: bool) -> Ints:
         top = 0.0
         for column in range(len(order)):
             top = max(top, evidence[row, column])
-        winner, tied = -1, 0
-        for place in range(len(order) - 1, -1, -1):
-            level = difference(evidence[row, order[place]], top) == 0
-            winner = order[place] if level else winner
+        # The bound of ties.first_highest, applied without branches, which would be mispredicted.
+        least, first, tied = top - TOLERANCE * top, len(order) - 1, 0
+        for place in range(len(order)):
+            level = evidence[row, np.uint64(order[place])] >= least
+            first = min(first, place + (1 - level) * len(order))
             tied += level
-        chosen[row] = -1 if top == 0 or (reject_ties and tied > 1) else winner
+        chosen[row] = -1 if top == 0 or (reject_ties and tied > 1) else order[first]
     return chosen
