@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from treesearch.core import ties
 
@@ -14,19 +15,29 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """Compile on first call, and keep the machine code for later runs where a folder allows."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         return cast(F, numba.njit(**options)(function))
 
 
+def subroutine(function: F) -> F:
+    """For functions that only kernels call. They need no Python wrapper, so they compile sooner."""
+    return cast(F, register_jitable(error_model="numpy")(function))
+
+
+def borrowing(function: F) -> F:
+    """A subroutine that makes and returns no arrays, and so need not count references to any."""
+    return cast(F, register_jitable(error_model="numpy", _nrt=False)(function))
+
+
 def inlined(function: F) -> F:
-    """A small helper of kernels. Inlining spares the reference counting of its arrays."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    """A borrowing subroutine of inner loops."""
+    return cast(F, register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))
 
 
-difference = kernel(ties.difference)
+difference = inlined(ties.difference)
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

@@ -27,7 +27,10 @@ class Registry:
         self._entries = dict(entries)
         self._loaded = False
 
-    def add(self, entries: Mapping[str, Any]) -> None:
+    def add(self, entries: Mapping[str, Any], *, first: bool = False) -> None:
+        """``first`` is for built-in parts: they displace plugins that happened to load earlier."""
+        if first:
+            self._entries = {**entries, **self._entries, **entries}
         for name, entry in entries.items():
             if self._entries.setdefault(name, entry) is not entry:
                 raise MethodError(f"the name {name!r} is already registered; choose another")

@@ -1,0 +1,58 @@
+"""Data sets that need no download: those bundled with scikit-learn, and the LED digits."""
+
+import numpy as np
+from attrs import evolve
+
+from treesearch.core.errors import DataError, check_number, check_whole, suggestion
+from treesearch.data.dataset import Dataset
+from treesearch.data.schema import Feature, Schema
+
+__all__ = ["NAMES", "led", "led_distribution", "load"]
+
+NAMES = ("iris", "wine", "breast-cancer", "digits", "diabetes", "led")
+"""The names that `load` and the command line know. diabetes has a numeric target."""
+
+_SEGMENTS = ("top", "upper-left", "upper-right", "middle", "lower-left", "lower-right", "bottom")
+_DIGITS = "1110111 0010010 1011101 1011011 0111010 1101011 1101111 1010010 1111111 1111011"
+_LIT = np.array([[int(segment) for segment in digit] for digit in _DIGITS.split()])
+_LED = Schema([Feature(name, ("off", "on")) for name in _SEGMENTS], range(10), "digit")
+
+
+def load(name: str) -> Dataset:
+    """A built-in set by name."""
+    if name not in NAMES:
+        raise DataError(f"there is no built-in set {name!r}; {suggestion(name, NAMES)}")
+    if name == "led":
+        return led()
+    from sklearn import datasets
+
+    bunch = getattr(datasets, f"load_{name.replace('-', '_')}")()
+    numeric = name == "diabetes"
+    y = bunch.target if numeric else np.asarray(bunch.target_names)[bunch.target]
+    data = Dataset.from_xy(bunch.data, y, task="regression" if numeric else None, name=name)
+    features = [Feature(str(feature)) for feature in bunch.feature_names]
+    target = "progression" if numeric else "class"
+    return evolve(data, schema=Schema(features, data.schema.classes, target))
+
+
+def led(rows: int = 500, noise: float = 0.1, *, seed: int = 0) -> Dataset:
+    """Digits on a seven-segment display, each segment wrong with chance ``noise``.
+
+    The domain is that of Breiman, Friedman, Olshen and Stone (1984).
+    """
+    check_whole("rows", rows, 1)
+    check_number("noise", noise, 0, 1)
+    check_whole("seed", seed, 0)
+    random = np.random.default_rng(seed)
+    digits = random.integers(10, size=rows)
+    shown = _LIT[digits] ^ (random.random((rows, 7)) < noise)
+    return Dataset(shown, digits, np.ones(rows), _LED, "led")
+
+
+def led_distribution(noise: float = 0.1) -> Dataset:
+    """Every display with every digit, weighted by its chance: a tree's error on it is exact."""
+    check_number("noise", noise, 0, 1)
+    displays = np.repeat((np.arange(128)[:, None] >> np.arange(7)) & 1, 10, axis=0)
+    digits = np.tile(np.arange(10), 128)
+    chance = np.where(displays == _LIT[digits], 1 - noise, noise).prod(axis=1) / 10
+    return Dataset(displays, digits, chance, _LED, "led").take(chance > 0)

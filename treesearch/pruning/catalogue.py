@@ -1,0 +1,59 @@
+"""Methods by name, in the registry that strategies and rules share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
+
+from treesearch.core.errors import MethodError, check_choice
+from treesearch.core.registry import REGISTRY
+from treesearch.core.space import Strategy
+from treesearch.pruning import methods
+from treesearch.pruning.method import Method
+
+BUILT_IN: dict[str, Callable[..., Method]] = {
+    "none": methods.none,
+    "rep": methods.rep,
+    "pep": methods.pep,
+    "mep": methods.mep,
+    "mep-m": methods.mep_m,
+    "cvp": methods.cvp,
+    "ccp-0se": methods.ccp,
+    "ccp-1se": partial(methods.ccp, se=1.0),
+    "ccp-cv": methods.ccp_cv,
+    "ccp-cv-1se": partial(methods.ccp_cv, se=1.0),
+    "ebp": methods.ebp,
+    "mdl": methods.mdl,
+    "compact": methods.compact,
+}
+REGISTRY.add(BUILT_IN, first=True)
+
+
+def method(name: str, **options: Any) -> Method:
+    """A pruning method by name: ``method("ebp", confidence=0.1)``."""
+    found = REGISTRY.make(name, "method", options)
+    if not isinstance(found, Method):
+        raise MethodError(f"{name!r} is registered as {found!r}, which is not a Method")
+    return found
+
+
+def as_method(given: object) -> Method:
+    if isinstance(given, Method):
+        return given
+    if not isinstance(given, str):
+        hint = "; call it to make one" if callable(given) else ""
+        raise MethodError(f"method must be a name or a Method; got {given!r}{hint}")
+    return method(given)
+
+
+def register(name: str, part: Method | Strategy | Callable[..., Method | Strategy]) -> None:
+    """Name a method, strategy or rule, or a function that makes one. A name is given once."""
+    if not isinstance(name, str) or not (isinstance(part, Method | Strategy) or callable(part)):
+        raise MethodError(f"register takes a name, then a part; got {name!r} and {part!r}")
+    REGISTRY.load_plugins()
+    REGISTRY.add({name: part})
+
+
+def names(kind: Literal["method", "strategy", "rule"] = "method") -> list[str]:
+    """The registered names of a kind. Rules are strategies too."""
+    check_choice("kind", kind, ("method", "strategy", "rule"))
+    return list(REGISTRY.parts(kind))

@@ -1,0 +1,179 @@
+"""The evaluations of the published methods, for use in your own."""
+
+import math
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any, Literal
+
+import numpy as np
+from attrs import frozen
+
+from treesearch.core.arrays import Floats
+from treesearch.core.errors import MethodError, check_choice, check_number
+from treesearch.core.ties import differences
+from treesearch.pruning.evaluations import LeafCost, MoveScore, SplitScore, WeakestLink
+from treesearch.pruning.nodes import Branches, Nodes, Splits
+
+__all__ = [
+    "description_length",
+    "expected_errors",
+    "gain_ratio",
+    "holdout_errors",
+    "misclassification",
+    "pessimistic_margin",
+    "training_loss",
+    "upper_bound",
+    "weakest_link",
+]
+
+
+@frozen(init=False, repr=False)
+class Formula:
+    """A function of the nodes with its settings. Unlike a closure, it prints and compares."""
+
+    function: Callable[..., Any]
+    settings: tuple[tuple[str, Any], ...]
+
+    def __init__(self, function: Callable[..., Any], **settings: Any) -> None:
+        self.__attrs_init__(function, tuple(settings.items()))
+
+    def __call__(self, nodes: Any) -> Any:
+        return self.function(nodes, **dict(self.settings))
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings)
+        return f"{self.function.__name__.lstrip('_')}({settings})"
+
+
+def training_loss(per_leaf: float = 0.0) -> LeafCost:
+    """Training errors, or squared error, plus a charge for each leaf."""
+    check_number("per_leaf", per_leaf, 0)
+    return LeafCost(Formula(_training_loss, per_leaf=per_leaf))
+
+
+def _training_loss(node: Nodes, per_leaf: float) -> Floats:
+    return node.loss + per_leaf
+
+
+def holdout_errors() -> LeafCost:
+    """REP's cost: errors, or squared error, on the holdout."""
+    return LeafCost(Formula(_holdout_errors), needs="holdout")
+
+
+def _holdout_errors(node: Nodes) -> Floats:
+    return node.holdout.errors
+
+
+def expected_errors(m: float | None = None) -> LeafCost:
+    """MEP's cost: n times the least over classes of (n − n_c + m(1 − p_c)) / (n + m).
+
+    The priors p are the root's class shares. Without m, they are equal and m is the number of
+    classes, which is Niblett and Bratko's rule.
+    """
+    if m is not None:
+        check_number("m", m, 0, strict=True)
+    return LeafCost(Formula(_expected_errors, m=m), task="classification")
+
+
+def _expected_errors(node: Nodes, m: float | None) -> Floats:
+    k = node.counts.shape[1]
+    m, priors = (k, np.full(k, 1 / k)) if m is None else (m, node.priors)
+    wrong: Floats = (node.n[:, None] - node.counts + m * (1 - priors)).min(axis=1)
+    return node.n * wrong / (node.n + m)
+
+
+def upper_bound(confidence: float = 0.25, per_leaf: float = 0.0) -> LeafCost:
+    """EBP's cost: n times the upper confidence limit of the error rate, as C4.5 computes it.
+
+    A lower confidence prunes more. ``per_leaf`` is a further charge for each leaf, even if empty.
+    """
+    check_number("confidence", confidence, 0, strict=True)
+    check_number("confidence", confidence, 0, 0.5)
+    check_number("per_leaf", per_leaf, 0)
+    formula = Formula(_upper_bound, confidence=confidence, per_leaf=per_leaf)
+    return LeafCost(formula, task="classification")
+
+
+def _upper_bound(node: Nodes, confidence: float, per_leaf: float) -> Floats:
+    n, e, z = node.n, node.errors, -NormalDist().inv_cdf(confidence)
+    at_least_one = np.maximum(e, 1.0)
+    h = at_least_one + 0.5
+    bound = (h + z * z / 2 + z * np.sqrt(h * (1 - h / n) + z * z / 4)) / (n + z * z)
+    added = np.where(h >= n, np.maximum(n - at_least_one, 0.0), n * bound - at_least_one)
+    if_none = n * (1 - confidence ** (1 / n))
+    added = np.where(e < 1, if_none + e * (added - if_none), added)
+    return np.where(n > 0, e + added, 0.0) + per_leaf
+
+
+def description_length() -> LeafCost:
+    """MDL's cost in nats, after Mehta, Rissanen and Agrawal: the tree, and the classes given it."""
+    return LeafCost(Formula(_leaf_nats), split=Formula(_split_nats), task="classification")
+
+
+def _leaf_nats(node: Nodes) -> Floats:
+    n, counts, k = node.n, node.counts, node.counts.shape[1]
+    data = np.where(counts > 0, counts * np.log(n[:, None] / counts), 0.0).sum(axis=1)
+    model = (k - 1) / 2 * np.log(n / 2) + k / 2 * math.log(math.pi) - math.lgamma(k / 2)
+    return np.where(n > 0, data + np.maximum(model, 0.0), 0.0) + math.log(2)
+
+
+def _split_nats(node: Nodes) -> Floats:
+    cut = np.where(node.numeric, np.log(np.maximum(node.n - 1, 1.0)), 0.0)
+    return math.log(2) + math.log(max(node.n_features, 1)) + cut
+
+
+def misclassification(matrix: Any, *, on: Literal["train", "holdout"] = "train") -> LeafCost:
+    """The cost of a leaf's predictions, where ``matrix[true][predicted]`` is in class order.
+
+    Leaves go on predicting their majority class. To shift the predictions too, weight the rows.
+    """
+    check_choice("on", on, ("train", "holdout"))
+    try:
+        table = np.array(matrix, dtype=np.float64)
+    except (TypeError, ValueError):
+        table = np.empty(0)
+    if table.ndim != 2 or len(table) != table.shape[1] or not np.isfinite(table).all():
+        raise MethodError(f"matrix must be classes × classes of finite numbers; got {matrix!r}")
+    formula = Formula(_misclassification, matrix=tuple(map(tuple, table.tolist())), on=on)
+    return LeafCost(formula, needs="holdout" if on == "holdout" else None, task="classification")
+
+
+def _misclassification(node: Nodes, matrix: Any, on: str) -> Floats:
+    k = node.counts.shape[1]
+    if len(matrix) != k:
+        raise MethodError(f"the cost matrix is for {len(matrix)} classes, but the tree has {k}")
+    counts = node.holdout.counts[:, :k] if on == "holdout" else node.counts
+    cost: Floats = (counts * np.array(matrix).T[node.label]).sum(axis=1)
+    return cost
+
+
+def pessimistic_margin(standard_errors: float = 1.0) -> MoveScore:
+    """PEP's score: b + √(b(n − b)/n) − (e + ½), where b = the leaves' errors + leaves/2."""
+    check_number("standard_errors", standard_errors, 0)
+    formula = Formula(_pessimistic_margin, standard_errors=standard_errors)
+    return MoveScore(formula, task="classification")
+
+
+def _pessimistic_margin(branch: Branches, standard_errors: float) -> Floats:
+    b = branch.leaf_errors + branch.leaves / 2
+    variance = np.where(b < branch.n, b * (branch.n - b) / branch.n, 0.0)
+    return differences(b + standard_errors * np.sqrt(variance), branch.errors + 0.5)
+
+
+def gain_ratio() -> SplitScore:
+    """CVP's score: the gain ratio of a split, from its children's class counts."""
+    return SplitScore(Formula(_gain_ratio), task="classification")
+
+
+def _gain_ratio(split: Splits) -> Floats:
+    return split.gain_ratio
+
+
+def weakest_link(risk: Literal["error", "impurity"] = "error") -> WeakestLink:
+    """CCP's score: the training error rate, or mean impurity, added for each leaf removed."""
+    check_choice("risk", risk, ("error", "impurity"))
+    return WeakestLink(Formula(_risk, risk=risk))
+
+
+def _risk(node: Nodes, risk: str) -> Floats:
+    return (node.loss if risk == "error" else node.n * node.impurity) / (node.total or 1.0)

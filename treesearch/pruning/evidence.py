@@ -1,0 +1,36 @@
+"""The data that a method may draw on besides the tree."""
+
+from typing import Any
+
+from attrs import frozen
+
+from treesearch.data.dataset import Data, Dataset, conform
+from treesearch.tree.prediction import named_after
+from treesearch.tree.tree import Grower, Tree
+
+
+@frozen(eq=False)
+class Evidence:
+    """The tree that a search starts from, and data in its order and codes.
+
+    Attributes:
+        tree: The unpruned tree.
+        train: The rows that it was grown from, if given.
+        holdout: Rows that it has not seen, if given.
+        grower: What grows more trees like it.
+        cv: A number of folds or explicit splits of ``train``, in place of a selection's own.
+        seed: The seed of any random division.
+    """
+
+    tree: Tree
+    train: Dataset | None = None
+    holdout: Dataset | None = None
+    grower: Grower | None = None
+    cv: Any = None
+    seed: int = 0
+
+
+def gather(tree: Tree, train: Data | None, holdout: Data | None, **settings: Any) -> Evidence:
+    tree = named_after(named_after(tree, train), holdout)
+    conformed = (None if data is None else conform(tree.schema, data) for data in (train, holdout))
+    return Evidence(tree, *conformed, **settings)

@@ -1,0 +1,135 @@
+"""The best pruning of every size (Bohanec and Bratko)."""
+
+from itertools import accumulate
+
+import numpy as np
+from attrs import frozen
+
+from treesearch.core.arrays import Floats, Ints, read_only
+from treesearch.core.errors import DataError
+from treesearch.core.jit import kernel
+from treesearch.core.ties import differences
+from treesearch.data.dataset import Data
+from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.nodes import Branches
+from treesearch.tree.prediction import aligned, tally
+from treesearch.tree.tree import Tree
+
+
+@kernel
+def _min_plus(a: Floats, b: Floats) -> Floats:
+    """out[s] is the least a[i] + b[s − i]."""
+    short, long = (a, b) if len(a) < len(b) else (b, a)
+    out = np.full(len(a) + len(b) - 1, np.inf)
+    for i in range(len(short)):
+        shifted, own = out[i:], short[i]
+        for j in range(len(long)):
+            total = own + long[j]
+            shifted[j] = total if total < shifted[j] else shifted[j]
+    return out
+
+
+class _Tables:
+    """For each node, the least errors of its branch with 1, 2, ... leaves.
+
+    All the tables of a deep tree would take quadratic memory. Along a path of largest children
+    only every 256th is kept, and the others are made again from it when they are wanted.
+    """
+
+    def __init__(self, tree: Tree, errors: Floats) -> None:
+        self._tree, self._errors = tree, errors
+        self._kept: dict[int, Floats] = {}
+        for at in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+            self._make(at)
+            if tree._links.depth[at] % 256:
+                self._kept.pop(self._largest(at), None)
+
+    def _largest(self, at: int) -> int:
+        children = self._tree._children(at)
+        return int(children[(self._tree.end[children] - children).argmax()])
+
+    def _make(self, at: int) -> None:
+        tables = [self[child] for child in self._tree._children(at).tolist()]
+        merged = tables[0]
+        for table in tables[1:]:
+            merged = _min_plus(merged, table)
+        self._kept[at] = np.concatenate([[self._errors[at]], [np.inf] * (len(tables) - 2), merged])
+
+    def __getitem__(self, at: int) -> Floats:
+        if self._tree.is_leaf[at]:
+            return self._errors[at : at + 1].copy()
+        missing, below = [], at
+        while below not in self._kept and not self._tree.is_leaf[below]:
+            missing.append(below)
+            below = self._largest(below)
+        for node in reversed(missing):
+            self._make(node)
+        return self._kept[at]
+
+    def best_tree(self, leaves: int) -> Tree:
+        cut, todo = np.zeros(self._tree.n_nodes, dtype=bool), [(0, leaves)]
+        while todo:
+            at, size = todo.pop()
+            cut[at] = size == 1
+            if size > 1:
+                todo += self._share_out(at, size)
+            self._kept.pop(at, None)
+        return self._tree._cut(cut)
+
+    def _share_out(self, at: int, size: int) -> list[tuple[int, int]]:
+        """How many of a node's leaves each child has in a best pruning."""
+        children = self._tree._children(at).tolist()
+        tables = [self[child] for child in children]
+        spare, sizes = size - len(children), []
+        for before, table in zip(list(accumulate(tables[:-1], _min_plus))[::-1], tables[:0:-1], strict=True):
+            own = np.arange(max(0, spare - len(before) + 1), min(spare, len(table) - 1) + 1)
+            sizes.append(int(own[(before[spare - own] + table[own]).argmin()]) + 1)
+            spare -= sizes[-1] - 1
+        return list(zip(children, [spare + 1, *sizes[::-1]], strict=True))
+
+
+@frozen(eq=False, repr=False)
+class Frontier:
+    """The least errors that a pruning of each size can have. ``frontier[i]`` builds the i-th.
+
+    Attributes:
+        leaves: The sizes that exist, rising. Multiway splits leave gaps.
+        errors: The least summed error at each, counting unknown values in fractions.
+    """
+
+    leaves: Ints
+    errors: Floats
+    _tree: Tree
+    _node_errors: Floats
+
+    def tree(self, leaves: int) -> Tree:
+        """A best pruning with exactly this many leaves."""
+        if leaves not in self.leaves:
+            nearest = self.leaves[np.abs(self.leaves - leaves).argmin()]
+            raise DataError(f"no pruning has {leaves} leaves; the nearest size is {nearest}")
+        return _Tables(self._tree, self._node_errors).best_tree(int(leaves))
+
+    def best(self) -> Tree:
+        """The smallest of the most accurate prunings."""
+        return self[int((differences(self.errors, self.errors.min()) == 0).argmax())]
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    def __getitem__(self, index: int) -> Tree:
+        return self.tree(self.leaves[index])
+
+    def __repr__(self) -> str:
+        return f"Frontier({len(self)} sizes, from 1 leaf to {self.leaves[-1]})"
+
+
+def frontier(tree: Tree, data: Data | None = None) -> Frontier:
+    """The best pruning of every size on some data, or on the training counts without any."""
+    if data is None:
+        errors = Branches(tree, Evidence(tree)).loss
+    else:
+        tree, data = aligned(tree, data)
+        errors = tally(tree, data).errors
+    table = _Tables(tree, errors)[0]
+    sizes = np.flatnonzero(np.isfinite(table))
+    return Frontier(read_only(sizes + 1), read_only(table[sizes]), tree, errors)

@@ -1,0 +1,126 @@
+"""The built-in methods. Each is a recipe over public parts."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+import numpy as np
+
+from treesearch.core.arrays import Floats
+from treesearch.core.local import BottomUp, GreedyDescent, TopDown
+from treesearch.pruning import costs
+from treesearch.pruning.costs import Formula
+from treesearch.pruning.evaluations import MoveScore
+from treesearch.pruning.method import Method
+from treesearch.pruning.nodes import Branches
+from treesearch.pruning.operators import Graft, Prune, PruneOneStep
+from treesearch.pruning.selection import CrossValidated, OnHoldout
+
+__all__ = [
+    "ccp",
+    "ccp_cv",
+    "compact",
+    "cut",
+    "cut_where",
+    "cvp",
+    "ebp",
+    "mdl",
+    "mep",
+    "mep_m",
+    "merge_agreeing",
+    "none",
+    "pep",
+    "rep",
+]
+
+
+def none() -> Method:
+    """No pruning: the baseline."""
+    return Method([], costs.training_loss(), BottomUp(), name="none")
+
+
+def rep() -> Method:
+    """Reduced error pruning: the smallest of the most accurate prunings on the holdout."""
+    return Method([Prune()], costs.holdout_errors(), BottomUp(), name="rep")
+
+
+def pep(standard_errors: float = 1.0) -> Method:
+    """Pessimistic error pruning: corrected training errors, with a standard error of slack."""
+    return Method([Prune()], costs.pessimistic_margin(standard_errors), TopDown(), name="pep")
+
+
+def mep(m: float | None = None) -> Method:
+    """Minimum error pruning, by Niblett and Bratko's estimate or a given m-estimate."""
+    return Method([Prune()], costs.expected_errors(m), BottomUp(), name="mep")
+
+
+def mep_m(ms: Iterable[float] = tuple(2.0**power for power in range(-1, 11))) -> Method:
+    """Minimum error pruning, with m chosen on the holdout."""
+    family = [costs.expected_errors(m) for m in ms]
+    return Method([Prune()], family, BottomUp(), OnHoldout(), name="mep-m")
+
+
+def cvp(se: float = 0.0) -> Method:
+    """Critical value pruning by gain ratio, with the value chosen on the holdout."""
+    return Method([PruneOneStep()], costs.gain_ratio(), GreedyDescent(), OnHoldout(se), name="cvp")
+
+
+def ccp(se: float = 0.0, risk: Literal["error", "impurity"] = "error") -> Method:
+    """Cost-complexity pruning, with alpha chosen on the holdout."""
+    selection, name = OnHoldout(se), f"ccp-{se:g}se"
+    return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
+
+
+def ccp_cv(se: float = 0.0, folds: int = 10, risk: Literal["error", "impurity"] = "error") -> Method:
+    """Cost-complexity pruning, with alpha chosen by cross-validation."""
+    selection, name = CrossValidated(folds, se), f"ccp-cv-{se:g}se" if se else "ccp-cv"
+    return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
+
+
+def ebp(confidence: float = 0.25, graft: bool = True) -> Method:
+    """C4.5's error-based pruning, with grafting of the largest branch."""
+    operators = [Prune(), Graft(largest=True)] if graft else [Prune()]
+    return Method(operators, costs.upper_bound(confidence), BottomUp(slack=0.1), name="ebp")
+
+
+def mdl() -> Method:
+    """The pruning of minimum description length."""
+    return Method([Prune()], costs.description_length(), BottomUp(), name="mdl")
+
+
+def compact() -> Method:
+    """EBP with a charge for each leaf, as high as cross-validation shows to be safe."""
+    family = [costs.upper_bound(0.25, per_leaf) for per_leaf in (0, 0.25, 0.5, 1, 2, 4, 8)]
+    operators = [Prune(), Graft(largest=True)]
+    return Method(operators, family, BottomUp(), CrossValidated(se=0.5), name="compact")
+
+
+def cut(nodes: Iterable[int]) -> Method:
+    """Make leaves of the nodes with these ids."""
+    return Method([Prune()], MoveScore(Formula(_listed, ids=tuple(nodes))), TopDown(), name="cut")
+
+
+def _listed(branch: Branches, ids: tuple[int, ...]) -> Floats:
+    branch._evidence.tree._mask(ids)  # Refuses an id that the tree never had.
+    return np.where(np.isin(branch.id, ids), 1.0, -1.0)
+
+
+def cut_where(predicate: Callable[[Branches], Any], needs: Literal["holdout"] | None = None) -> Method:
+    """Make leaves of the topmost nodes that meet a predicate, such as ``lambda b: b.n < 20``."""
+    score = MoveScore(Formula(_meets, predicate=predicate), needs=needs)
+    return Method([Prune()], score, TopDown(), name="cut-where")
+
+
+def _meets(branch: Branches, predicate: Callable[[Branches], Any]) -> Floats:
+    return np.where(predicate(branch), 1.0, -1.0)
+
+
+def merge_agreeing() -> Method:
+    """Make a leaf of each branch whose leaves all predict its own class."""
+    score = MoveScore(Formula(_agreement), task="classification")
+    return Method([Prune()], score, TopDown(), name="merge-agreeing")
+
+
+def _agreement(branch: Branches) -> Floats:
+    """Minus Σ (leaf's label − node's label)², which is 0 only if all agree."""
+    label = branch.label.astype(np.float64)
+    return 2 * label * branch.sum(label) - branch.sum(label**2) - branch.leaves * label**2

@@ -1,0 +1,197 @@
+"""Running a method on a tree."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.driver import Outcome, search
+from treesearch.core.errors import DataError, LimitError, MethodError, check_whole
+from treesearch.core.limits import MAX_HELD_NODES, MAX_STATES
+from treesearch.core.local import BottomUp
+from treesearch.core.lookahead import every_move
+from treesearch.core.trace import Trace, graph_of
+from treesearch.data.dataset import Data, Dataset
+from treesearch.pruning import costs
+from treesearch.pruning.candidates import Candidates, Listed, stages
+from treesearch.pruning.catalogue import as_method
+from treesearch.pruning.evaluations import Evaluation
+from treesearch.pruning.evidence import Evidence, gather
+from treesearch.pruning.fast import descent, end_of_search
+from treesearch.pruning.method import Method
+from treesearch.pruning.operators import Operator
+from treesearch.pruning.space import TreeSpace
+from treesearch.tree.recounting import check_training_rows
+from treesearch.tree.tree import Grower, Tree
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@frozen(eq=False)
+class Result:
+    """What a method made of a tree.
+
+    Attributes:
+        tree: The pruned tree.
+        value: Its f, or None if the evaluation has no global f.
+        evaluation: The evaluation used; of a family, the member that was picked.
+        visited: The start plus the candidates scored, or None if a kernel did the work.
+        stopped: Why a search gave up early, or None if it finished.
+        trace: The record of the search, if one was asked for.
+    """
+
+    tree: Tree
+    value: float | None
+    evaluation: Evaluation = field(repr=False)
+    visited: int | None = None
+    stopped: str | None = None
+    trace: Trace[Tree] | None = field(default=None, repr=False)
+
+    @property
+    def graph(self) -> "nx.DiGraph":
+        """The states and moves that the search looked at."""
+        if self.trace is None:
+            raise MethodError("this search kept no record; prune with trace=True")
+        return self.trace.graph
+
+
+def prune(
+    tree: Tree,
+    method: str | Method = "ebp",
+    *,
+    train: Data | None = None,
+    holdout: Data | None = None,
+    grower: Grower | None = None,
+    cv: Any = None,
+    seed: int = 0,
+    trace: bool = False,
+    fast: bool = True,
+) -> Result:
+    """Prune a tree by a method, or by a method's name.
+
+    Args:
+        tree: The tree, which is not changed.
+        method: See `methods`.
+        train: The rows that the tree was grown from, for grafting and cross-validation.
+        holdout: Rows that it has not seen, for methods that need them.
+        grower: Grows the folds' trees, in place of the grower that the tree recorded.
+        cv: A number of folds, a scikit-learn splitter, or (training rows, test rows) pairs.
+        seed: The seed of the folds.
+        trace: Record the search, refused moves too. The result is the same.
+        fast: If False, search move by move even where there is a kernel.
+    """
+    method = as_method(method)
+    check_whole("seed", seed, 0)
+    evidence = evidence_for(method, tree, train, holdout, grower=grower, cv=cv, seed=seed)
+    if method.selection is None:
+        return _search(method, method._family[0], evidence, trace, fast)
+
+    def rerun(rows: Dataset) -> Candidates:
+        assert evidence.grower is not None
+        fold = gather(evidence.grower(rows), rows, evidence.holdout)
+        return _candidates(method, fold, False, fast)[0]
+
+    candidates, outcome, results = _candidates(method, evidence, trace, fast)
+    pick = method.selection.choose(candidates, evidence, rerun)
+    if results:
+        return results[pick]
+    return _result(method, method._family[0], evidence, candidates[pick], outcome)
+
+
+def evidence_for(
+    method: Method, tree: Tree, train: Data | None, holdout: Data | None, **settings: Any
+) -> Evidence:
+    """The data in the tree's codes, once the method is known to have all that it needs."""
+    if not isinstance(tree, Tree):
+        raise DataError(f"expected a Tree, got {type(tree).__name__}; see grow and from_sklearn")
+    method._check_task(tree.schema)
+    settings["grower"] = settings.get("grower") or tree.grower
+    needs = method.needs
+    if "holdout" in needs and holdout is None:
+        raise MethodError(f"{method._title} needs holdout=, rows that the tree has not seen")
+    if needs & {"train", "folds"} and train is None:
+        raise MethodError(f"{method._title} needs train=, the rows that the tree was grown from")
+    if "folds" in needs and not callable(settings["grower"]):
+        raise MethodError(
+            f"{method._title} needs grower=, such as C45() or Cart(), to grow a tree in each "
+            "fold; this tree does not record how it was grown"
+        )
+    evidence = gather(tree, train, holdout, **settings)
+    if "train" in needs and evidence.train is not None and not tree.schema.is_regression:
+        check_training_rows(evidence.tree, evidence.train)
+    return evidence
+
+
+def _search(
+    method: Method, evaluation: Evaluation, evidence: Evidence, trace: bool, fast: bool
+) -> Result:
+    parts = method.operators, evaluation, method.strategy, evidence
+    if fast and not trace and (end := end_of_search(*parts)):
+        tree, value = end
+        return _result(method, evaluation, evidence, tree) if value is None else Result(tree, value, evaluation)
+    space = TreeSpace(method.operators, evaluation, evidence)
+    outcome = search(space, evidence.tree, method.strategy, trace=trace)
+    return _result(method, evaluation, evidence, outcome.state, outcome)
+
+
+def _result(
+    method: Method,
+    evaluation: Evaluation,
+    evidence: Evidence,
+    tree: Tree,
+    outcome: Outcome[Tree] | None = None,
+) -> Result:
+    value = TreeSpace(method.operators, evaluation, evidence).value(tree)
+    if outcome is None:
+        return Result(tree, value, evaluation)
+    trace = outcome.trace and evolve(outcome.trace, end=tree)
+    return Result(tree, value, evaluation, outcome.visited, outcome.stopped, trace)
+
+
+def _candidates(
+    method: Method, evidence: Evidence, trace: bool, fast: bool
+) -> tuple[Candidates, Outcome[Tree] | None, list[Result]]:
+    """The candidates, with the one search or the family's results that they came from."""
+    if method._is_family:
+        results = [_search(method, member, evidence, trace, fast) for member in method._family]
+        return Listed([result.tree for result in results]), None, results
+    operators, evaluation, strategy = method.operators, method._family[0], method.strategy
+    if fast and not trace and (path := descent(operators, evaluation, strategy, evidence)):
+        return path, None, []
+    outcome = search(TreeSpace(operators, evaluation, evidence), evidence.tree, strategy, trace=trace)
+    trees = [evidence.tree, *(move.state for move in outcome.moves)]
+    if not method._descends:
+        return Listed(trees), outcome, []
+    # A stage ends where the next move loses more than any before it.
+    stage, alphas = stages(np.maximum.accumulate([-move.gain for move in outcome.moves] or np.empty(0)))
+    ends = np.searchsorted(stage, np.arange(len(alphas)), side="right")
+    return Listed([trees[end] for end in ends], alphas), outcome, []
+
+
+def state_space(
+    tree: Tree,
+    operators: Iterable[Operator],
+    *,
+    evaluation: Evaluation | None = None,
+    train: Data | None = None,
+    holdout: Data | None = None,
+    budget: int = MAX_STATES,
+) -> "nx.DiGraph":
+    """Every tree that the operators can reach, as a DAG. Over ``budget`` states are refused.
+
+    Vertices are trees, with ``size`` and ``value``: f under the evaluation, by default minus the
+    training errors. Edges have ``operator``, ``place`` and ``gain``.
+    """
+    check_whole("budget", budget, 1)
+    scored = costs.training_loss() if evaluation is None else evaluation
+    method = Method(operators, scored, BottomUp())
+    evidence = evidence_for(method, tree, train, holdout)
+    space = TreeSpace(method.operators, scored, evidence)
+    if MAX_HELD_NODES / tree.n_nodes < (states := space.at_least(evidence.tree)) <= budget:
+        raise LimitError(
+            f"the space has {states:,} states of up to {tree.n_nodes:,} nodes, past the limit of "
+            f"{MAX_HELD_NODES:,} nodes in all; take a branch of the tree"
+        )
+    return graph_of(space, evidence.tree, every_move(space, evidence.tree, budget))

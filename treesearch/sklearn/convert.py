@@ -1,0 +1,166 @@
+"""Trees from and to fitted scikit-learn estimators."""
+
+from typing import Any, Literal
+
+import numpy as np
+from attrs import evolve
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.tree import BaseDecisionTree
+
+from treesearch.core.arrays import Array
+from treesearch.core.errors import DataError, check_choice, check_whole
+from treesearch.data.dataset import Data, Dataset, conform
+from treesearch.data.encoding import default_names
+from treesearch.data.schema import Feature, Schema, positions_in
+from treesearch.tree.cart import Cart, plain_nodes, read_nodes, stock_estimator
+from treesearch.tree.routing import SPREAD
+from treesearch.tree.statistics import impurity_of
+from treesearch.tree.tree import Tree
+
+
+def schema_of(model: Any) -> Schema:
+    """The columns of a fitted tree or ensemble of trees. Anything else is refused."""
+    kind = type(model).__name__
+    if isinstance(model, GradientBoostingClassifier | GradientBoostingRegressor) or "Boosting" in kind:
+        raise DataError(
+            f"a {kind} is not supported: its trees fit gradients, not the target; "
+            "use a tree, a random forest, extra trees or bagging"
+        )
+    if not isinstance(model, BaseDecisionTree) and not hasattr(model, "n_estimators"):
+        hint = "give its last step" if hasattr(model, "steps") else "give one of those"
+        raise DataError(f"a {kind} is not a scikit-learn tree or ensemble of trees; {hint}")
+    if not hasattr(model, "tree_") and not len(getattr(model, "estimators_", ())):
+        raise DataError(f"this {kind} is not fitted; call its fit method first")
+    if getattr(model, "n_outputs_", 1) > 1:
+        raise DataError(f"this {kind} is multi-output; fit one model for each target")
+    named = hasattr(model, "feature_names_in_")
+    names = model.feature_names_in_ if named else default_names(model.n_features_in_)
+    classes = getattr(model, "classes_", None)
+    features = [Feature(str(name)) for name in names]
+    return Schema(features, classes, "target" if classes is None else "class", named)
+
+
+def _check_member(model: Any, member: Any) -> None:
+    if not hasattr(model, "estimators_"):
+        raise DataError(f"a {type(model).__name__} has no members; leave member= out")
+    count = len(model.estimators_)
+    if member is None:
+        raise DataError(f"this {type(model).__name__} has {count} trees; choose one with member=")
+    check_whole("member", member, 0)
+    if member >= count:
+        raise DataError(f"member must be below {count}, the number of trees; got {member}")
+    if not isinstance(model.estimators_[member], BaseDecisionTree):
+        kind = type(model.estimators_[member]).__name__
+        raise DataError(f"the members are of type {kind}; only scikit-learn's trees convert")
+
+
+def from_sklearn(model: Any, member: int | None = None) -> Tree:
+    """A copy of a fitted scikit-learn tree, or of tree number ``member`` of an ensemble.
+
+    Nodes keep scikit-learn's ids. A member takes its classes and features from the ensemble.
+    Weights that sum to 1, as in boosting, are scaled to sum to the number of rows.
+    """
+    schema = schema_of(model)
+    if member is None and isinstance(model, BaseDecisionTree):
+        classes = None if schema.classes is None else np.arange(len(schema.classes))
+        return evolve(read_nodes(model, schema, classes), grower=Cart(**model.get_params()))
+    _check_member(model, member)
+    return member_tree(model, schema, int(member or 0))
+
+
+def member_tree(model: Any, schema: Schema, member: int) -> Tree:
+    own = model.estimators_[member]
+    classes = None
+    if schema.classes is not None:
+        # AdaBoost fits its members on the labels, and the other ensembles on their positions.
+        boosted = hasattr(model, "estimator_weights_")
+        classes = positions_in(schema.classes, own.classes_) if boosted else own.classes_.astype(int)
+    features = model.estimators_features_[member] if hasattr(model, "estimators_features_") else None
+    whole = features is None or sorted(features) == list(range(len(schema.features)))
+    tree = read_nodes(own, schema, classes, features)
+    return evolve(tree, grower=Cart(**own.get_params()) if whole else None)
+
+
+def out_of_bag(model: Any, member: int, data: Data) -> Dataset:
+    """The rows of an ensemble's training data that one member never saw: a free holdout."""
+    schema = schema_of(model)
+    _check_member(model, member)
+    data = conform(schema, data)
+    if not hasattr(model, "estimators_samples_"):
+        raise DataError(f"a {type(model).__name__} draws no samples of rows; use a holdout")
+    if len(data) != getattr(model, "_n_samples", len(data)):
+        raise DataError(
+            f"the model was fitted on {model._n_samples} rows, but {len(data)} were given; "
+            "give its training rows, in their order"
+        )
+    unseen = np.setdiff1d(np.arange(len(data)), model.estimators_samples_[member])
+    if not len(unseen):
+        raise DataError("this member saw every row; fit with bootstrap=True, or use a holdout")
+    return data.take(unseen)
+
+
+def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") -> Any:
+    """A stock, fitted scikit-learn tree that holds only this tree's nodes.
+
+    scikit-learn has binary numeric tests only, compares in float32, and sends an unknown value
+    down one branch. Where this tree would share it out, it goes down the heavier. If the tree was
+    grown on unknown values, that changes predictions, so ``unknown="heavier"`` must be given.
+    """
+    check_choice("unknown", unknown, ("refuse", "heavier"))
+    _check_expressible(tree, unknown)
+    settings = dict(tree.grower.settings) if isinstance(tree.grower, Cart) else {}
+    model = stock_estimator(tree.schema, {"criterion": tree._criterion, **settings})
+    width, outputs = len(tree.schema.features), tree.values.shape[1]
+    # Fitting a stand-in yields the constructor and state of whichever version is installed.
+    stand_in = stock_estimator(tree.schema, {})
+    stand_in.fit(np.zeros((4 * outputs, max(width, 1))), np.arange(4 * outputs) % outputs)
+    build, arguments, state = stand_in.tree_.__reduce__()
+    vars(model).update({name: value for name, value in vars(stand_in).items() if name[-1] == "_"})
+    model.tree_ = build(*arguments)
+    model.tree_.__setstate__(
+        state
+        | {"max_depth": tree.depth, "node_count": tree.n_nodes}
+        | {"nodes": _stock_nodes(tree), "values": tree.values[:, None, :].copy()}
+    )
+    if tree.schema.classes is not None:
+        model.classes_ = tree._classes
+    if tree.schema.named and width:
+        model.feature_names_in_ = np.array(tree.schema.names, dtype=object)
+    return model
+
+
+def _check_expressible(tree: Tree, unknown: str) -> None:
+    if not isinstance(tree, Tree):
+        raise DataError(f"expected a Tree, got {type(tree).__name__}; a result has it as .tree")
+    for index in np.unique(tree._tests.feature[~tree.is_leaf]):
+        if (feature := tree.schema.features[index]).values is not None:
+            raise DataError(
+                f"scikit-learn cannot express this tree: it tests the nominal feature "
+                f"{feature.name!r}, and scikit-learn's splits are binary and numeric; encode the "
+                "feature as numbers before growing, or use TreeClassifier"
+            )
+    if tree._saw_unknowns and tree.n_nodes > 1 and unknown == "refuse":
+        raise DataError(
+            "scikit-learn cannot express this tree: it shares unknown values among branches; "
+            'pass unknown="heavier" to send them down the heavier branch instead'
+        )
+
+
+def _stock_nodes(tree: Tree) -> Array:
+    split, leaf = plain_nodes()[:2]
+    nodes: Array = np.zeros(tree.n_nodes, dtype=plain_nodes().dtype)
+    nodes[:], at = leaf, np.flatnonzero(~tree.is_leaf)
+    nodes[at] = split
+    left, right = at + 1, tree.end[at + 1]
+    nodes["left_child"][at], nodes["right_child"][at] = left, right
+    nodes["feature"][at] = tree.feature[at]
+    # Rounding a threshold as the values will be rounded keeps a value equal to it on the left.
+    nodes["threshold"][at] = tree.threshold[at].astype(np.float64 if tree._float32 else np.float32)
+    spread = tree.unknown[at] == SPREAD
+    heavier_left = tree.n[left] >= tree.n[right]
+    nodes["missing_go_to_left"][at] = np.where(spread, heavier_left, tree.unknown[at] == 0)
+    recorded = tree._impurity
+    nodes["impurity"] = impurity_of(tree.counts, tree._criterion) if recorded is None else recorded
+    nodes["n_node_samples"] = np.round(tree.n) if tree._rows is None else tree._rows
+    nodes["weighted_n_node_samples"] = tree.n
+    return nodes

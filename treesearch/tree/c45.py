@@ -1,0 +1,82 @@
+"""The C4.5 grower."""
+
+from typing import Literal
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.errors import DataError, check_choice, check_number, check_whole, validator
+from treesearch.data.dataset import Data, as_dataset
+from treesearch.tree.cases import cases_of
+from treesearch.tree.induction import Settings, bench_for, induce, rank
+from treesearch.tree.routing import SPREAD
+from treesearch.tree.shape import branch_totals
+from treesearch.tree.tree import Tree
+
+Criterion = Literal["gain-ratio", "gain", "gini"]
+
+
+@frozen
+class C45:
+    """Grows multiway classification trees as C4.5 release 8 does. Call it on data.
+
+    Attributes:
+        criterion: What the winning test has most of.
+        min_leaf: The weight that at least two branches of a test must have.
+        max_depth: The most tests on a path, or None.
+    """
+
+    criterion: Criterion = field(
+        default="gain-ratio", validator=validator(check_choice, ("gain-ratio", "gain", "gini"))
+    )
+    min_leaf: float = field(default=2, validator=validator(check_number, 0, strict=True))
+    max_depth: int | None = field(default=None, validator=validator(check_whole, 0, optional=True))
+
+    def __call__(self, data: Data) -> Tree:
+        data = as_dataset(data)
+        if data.schema.classes is None:
+            raise DataError(
+                f"the target {data.schema.target!r} is continuous, and C4.5 needs classes; grow a "
+                'regression tree with Cart(), or load the data with task="classification"'
+            )
+        if not len(data):
+            raise DataError("the table has no rows; give at least one")
+        classes, gini = len(data.schema.classes), self.criterion == "gini"
+        depth = -1 if self.max_depth is None else int(self.max_depth)
+        ranked = rank(data)
+        end, feature, threshold, counts = induce(
+            ranked,
+            Settings(classes, float(self.min_leaf), depth, self.criterion == "gain-ratio"),
+            bench_for(data, ranked, classes, gini=gini),
+            data.y,
+            cases_of(np.arange(len(data)), data.weights),
+        )
+        full = Tree(
+            schema=data.schema,
+            end=end,
+            feature=feature,
+            threshold=threshold,
+            unknown=np.full(len(end), SPREAD),
+            counts=counts.reshape(len(end), classes),
+            ids=np.arange(len(end)),
+            criterion="gini" if gini else "entropy",
+            grower=self,
+            saw_unknowns=bool((ranked.keys.min(axis=1)[feature[feature >= 0]] < 0).any()),
+        )
+        tree = full._cut(branch_totals(full.end, full.errors) >= full.errors - 1e-3)
+        return evolve(tree, ids=np.arange(tree.n_nodes))
+
+
+def grow(
+    data: Data,
+    *,
+    criterion: Criterion = "gain-ratio",
+    min_leaf: float = 2,
+    max_depth: int | None = None,
+) -> Tree:
+    """Grow an unpruned C4.5 tree; by default, the tree of Weka's ``J48 -U``. See `C45`.
+
+    >>> grow(([[1], [2], [3], [4]], ["a", "a", "b", "b"])).n_leaves
+    2
+    """
+    return C45(criterion, min_leaf, max_depth)(data)

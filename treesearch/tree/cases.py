@@ -1,0 +1,118 @@
+"""Kernels that divide weighted cases among branches, sharing unknown values out afresh.
+
+The cases of a walk down a tree live in one buffer. A node's cases are sorted in place by branch,
+the unknown ones last. A child that takes a share of those is copied to the top of the buffer
+only when its turn comes, so memory follows the depth and not the number of branches.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from treesearch.core.arrays import Array, Floats, Ints
+from treesearch.core.jit import inlined, kernel, subroutine
+from treesearch.tree.routing import SPREAD, Tests, branch_for
+
+CASE = np.dtype([("row", np.int64), ("weight", np.float64)])
+
+Parcel: TypeAlias = tuple[int, int, int, int, float, int]
+"""A child's cases: its own range, the unknown range, its share of that, and the buffer's top."""
+
+
+def cases_of(rows: Ints, weights: Floats) -> Array:
+    cases = np.empty(len(rows), CASE)
+    cases["row"], cases["weight"] = rows, weights
+    return cases
+
+
+@subroutine
+def with_shared(buffer: Array, parcel: Parcel) -> tuple[Array, int, int]:
+    """Copy a child's own cases and its share of the unknown ones to the top of the buffer."""
+    lo, hi, unknown_lo, unknown_hi, share, top = parcel
+    size = hi - lo + unknown_hi - unknown_lo
+    if top + size > len(buffer):
+        larger = np.empty(top + size + top // 2, CASE)
+        for i in range(top):
+            larger[i] = buffer[i]
+        buffer = larger
+    for i in range(lo, hi):
+        buffer[top + i - lo] = buffer[i]
+    for i in range(unknown_lo, unknown_hi):
+        place = top + hi - lo + i - unknown_lo
+        buffer[place]["row"] = buffer[i]["row"]
+        buffer[place]["weight"] = buffer[i]["weight"] * share
+    return buffer, top, top + size
+
+
+@inlined
+def takes_shared(parcel: Parcel) -> bool:
+    return parcel[3] > parcel[2] and parcel[4] > 0
+
+
+@subroutine
+def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch: Array) -> Ints:
+    """Sort cases by ``branch``, and return where each branch starts.
+
+    ``share`` comes with the weight that each branch has already, and leaves as its share.
+    """
+    arity = len(share)
+    bound = np.zeros(arity + 3, np.int64)
+    for i in range(hi - lo):
+        if branch[i] == SPREAD:
+            branch[i] = arity
+        else:
+            share[branch[i]] += buffer[lo + i]["weight"]
+        bound[branch[i] + 2] += 1
+    known = 0.0
+    for b in range(arity):
+        bound[b + 2] += bound[b + 1]
+        known += share[b]
+    for b in range(arity):
+        share[b] = share[b] / known if known > 0 else 1 / arity
+    for i in range(hi - lo):
+        scratch[bound[branch[i] + 1]] = buffer[lo + i]
+        bound[branch[i] + 1] += 1
+    for i in range(hi - lo):
+        buffer[lo + i] = scratch[i]
+    for b in range(arity + 1):
+        bound[b] += lo
+    return bound
+
+
+@kernel
+def add_cases(
+    tests: Tests, X: Floats, y: Ints, root: int, cases: Array, counts: Floats, keep: bool
+) -> list[tuple[int, Array]]:
+    """Send cases down from ``root``, adding them to the class counts of the nodes that they reach.
+
+    Counts already there weigh in when unknown values are shared out. If ``keep`` is set, returns
+    each leaf reached with its cases.
+    """
+    buffer, scratch = cases.copy(), np.empty(len(cases), CASE)
+    branch = np.empty(len(cases), np.int64)
+    at_leaves = [(root, cases)][:0]
+    todo = [(root, (0, len(cases), 0, 0, 0.0, len(cases)))]
+    while todo:
+        t, parcel = todo.pop()
+        lo, hi, top = parcel[0], parcel[1], parcel[5]
+        if takes_shared(parcel):
+            buffer, lo, hi = with_shared(buffer, parcel)
+            top = hi
+        for i in range(lo, hi):
+            counts[t, y[buffer[i]["row"]]] += buffer[i]["weight"]
+        feature, arity, first = tests.feature[t], tests.arity[t], tests.first[t]
+        if feature < 0 and keep:
+            at_leaves.append((t, buffer[lo:hi].copy()))
+        if feature < 0 or lo == hi:
+            continue
+        for i in range(lo, hi):
+            branch[i - lo] = branch_for(X[buffer[i]["row"], feature], tests.cut[t], tests.unknown[t])
+        share = np.zeros(arity)
+        for b in range(arity):
+            for c in range(counts.shape[1]):
+                share[b] += counts[tests.kids[first + b], c]
+        bound = divide(buffer, lo, hi, branch, share, scratch)
+        for b in range(arity):
+            parcel = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
+            todo.append((tests.kids[first + b], parcel))
+    return at_leaves

@@ -1,0 +1,94 @@
+"""The nested form of a tree, made and read without recursion."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from treesearch.core.errors import DataError
+from treesearch.tree.routing import SPREAD
+from treesearch.tree.storage import MALFORMED, from_flat, problem_in, to_flat
+from treesearch.tree.tree import Tree
+
+_OPTIONAL = ("values", "impurity", "rows")
+
+
+def to_nested(tree: Tree) -> dict[str, Any]:
+    about = to_flat(tree)
+    columns, names = about.pop("nodes"), tree.schema.names
+    nodes: list[dict[str, Any]] = []
+    for at, parent in enumerate(tree._links.parent.tolist()):
+        node = {key: columns[key][at] for key in ("counts", "id", *_OPTIONAL) if key in columns}
+        if columns["feature"][at] >= 0:
+            node["feature"] = names[columns["feature"][at]]
+        if columns["threshold"][at] is not None:
+            node["threshold"] = float(columns["threshold"][at])
+        if columns["unknown"][at] != SPREAD:
+            node["unknown"] = columns["unknown"][at]
+        if parent >= 0:
+            nodes[parent].setdefault("children", []).append(node)
+        nodes.append(node)
+    nodes[0]["about"] = about
+    return nodes[0]
+
+
+def from_nested(nested: Mapping[str, Any]) -> Tree:
+    try:
+        nodes = _preorder(nested)
+        about = nested["about"] if "about" in nested else _guess_about(nodes)
+        return from_flat({**about, "nodes": _columns(nodes, about["schema"]["features"])})
+    except MALFORMED as error:
+        raise DataError(
+            f"this is not a nested tree: {problem_in(error)}; each node needs 'counts', one for "
+            "each class, and a split two or more 'children'"
+        ) from None
+
+
+def _preorder(root: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    nodes: list[Mapping[str, Any]] = []
+    todo = [(root, 0)]
+    above: dict[int, None] = {}  # The open path. One dict may be used twice, but not inside itself.
+    while todo:
+        node, depth = todo.pop()
+        while len(above) > depth:
+            above.popitem()
+        if id(node) in above:
+            raise ValueError("a node contains itself")
+        above[id(node)] = None
+        nodes.append(node)
+        todo += [(child, depth + 1) for child in reversed(node.get("children") or ())]
+    return nodes
+
+
+def _guess_about(nodes: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """For a tree that was typed in: classes and nominal values are numbered."""
+    features = {
+        str(node["feature"]): None if "threshold" in node else list(range(len(node["children"])))
+        for node in nodes
+        if node.get("children") and node.get("feature") is not None
+    }
+    schema = {
+        "features": [{"name": name, "values": values} for name, values in features.items()],
+        "classes": list(range(len(nodes[0]["counts"]))),
+        "target": "class",
+        "named": True,
+    }
+    flags = {"float32": False, "saw_unknowns": False, "anonymous": True}
+    return {"schema": schema, "grower": None, "criterion": "entropy", **flags}
+
+
+def _columns(nodes: list[Mapping[str, Any]], features: list[Any]) -> dict[str, Any]:
+    index = {feature["name"]: place for place, feature in enumerate(features)}
+    splits = [node if node.get("children") else {} for node in nodes]
+    ids = [node.get("id") for node in nodes]
+    if len({len(node["counts"]) for node in nodes}) > 1:
+        raise ValueError("the nodes' counts differ in length")
+    return {
+        "id": ids if all(isinstance(i, int) for i in ids) else list(range(len(nodes))),
+        "children": [len(node.get("children", ())) for node in splits],
+        "feature": [-1 if n.get("feature") is None else index[str(n["feature"])] for n in splits],
+        "threshold": [node.get("threshold") for node in splits],
+        "unknown": [node.get("unknown", SPREAD) for node in splits],
+        "counts": np.array([node["counts"] for node in nodes], dtype=np.float64),
+        **{key: [n[key] for n in nodes] for key in _OPTIONAL if "about" in nodes[0] and key in nodes[0]},
+    }

@@ -1,0 +1,113 @@
+"""Predictions, and the losses of every node on a set of rows."""
+
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treesearch.core.arrays import Array, Floats, read_only
+from treesearch.core.errors import MethodError
+from treesearch.core.ties import first_highest
+from treesearch.data.columns import is_frame
+from treesearch.data.dataset import Data, Dataset, conform, features_for
+from treesearch.data.encoding import infer_features
+from treesearch.data.schema import Schema
+from treesearch.tree.routing import class_losses, merge_values, reach, residual_moments
+from treesearch.tree.tree import Tree
+
+
+def named_after(tree: Tree, data: Any) -> Tree:
+    """A tree that was typed in, under the features, values and classes that the data declares."""
+    if not tree._anonymous or data is None:
+        return tree
+    if isinstance(data, Dataset):
+        schema = data.schema
+    else:
+        pair = isinstance(data, tuple) and len(data) in (2, 3) and np.ndim(data[0]) == 2
+        table = data[0] if pair else data
+        schema = Schema(infer_features(table)[1], None, named=is_frame(table))
+    own = tree.schema
+    if not set(own.names) <= set(schema.names):
+        return tree
+    order = [schema.names.index(name) for name in own.names]
+    features = list(schema.features)
+    for mine, index in zip(own.features, order, strict=True):
+        if len(mine.values or ()) != len(features[index].values or ()):
+            features[index] = mine
+    fits = len(schema.classes or ()) == len(own.classes or ())
+    return evolve(
+        tree,
+        schema=evolve(schema, features=features, classes=schema.classes if fits else own.classes),
+        feature=np.array([*order, -1])[tree.feature],
+        anonymous=False,
+    )
+
+
+def aligned(tree: Tree, data: Data) -> tuple[Tree, Dataset]:
+    """A tree, and data in its order and codes."""
+    tree = named_after(tree, data)
+    return tree, conform(tree.schema, data)
+
+
+def merged_values(tree: Tree, X: Floats) -> Floats:
+    return merge_values(tree._tests, tree._shares, tree.values, X, reach(tree._tests, X))
+
+
+def outputs_for(tree: Tree, X: Floats) -> Array:
+    """Each row's class position or number. Only rows that are spread need their leaves merged."""
+    at = reach(tree._tests, X)
+    regression = tree.schema.is_regression
+    outputs: Array = (tree.values[:, 0] if regression else tree.labels)[at]
+    if (spread := np.flatnonzero(~tree.is_leaf[at])).size:
+        merged = merged_values(tree, read_only(X[spread]))
+        outputs[spread] = merged[:, 0] if regression else first_highest(merged)
+    return outputs
+
+
+def predict(tree: Tree, table: Any) -> Array:
+    tree = named_after(tree, table)
+    outputs = outputs_for(tree, features_for(tree.schema, table))
+    return outputs if tree.schema.is_regression else tree._classes[outputs]
+
+
+def predict_proba(tree: Tree, table: Any) -> Floats:
+    if tree.schema.is_regression:
+        raise MethodError("a regression tree has no class probabilities; use predict")
+    tree = named_after(tree, table)
+    return merged_values(tree, features_for(tree.schema, table))
+
+
+def mean_loss(tree: Tree, data: Data) -> float:
+    tree, data = aligned(tree, data)
+    outputs = outputs_for(tree, data.X)
+    losses = (outputs - data.y) ** 2 if tree.schema.is_regression else outputs != data.y
+    return float(np.average(losses, weights=data.weights))
+
+
+@frozen(eq=False)
+class Tally:
+    """For each node as a leaf: the weight that reaches it, its summed loss, and its summed loss².
+
+    The loss is 1 for a wrong class, or the squared error. Rows with unknown values count in
+    fractions, so the losses of any pruning are the sum over its leaves.
+    """
+
+    n: Floats
+    errors: Floats
+    squares: Floats
+    counts: Floats
+
+
+def tally(tree: Tree, data: Dataset) -> Tally:
+    """``data`` must be in the tree's order and codes."""
+    tests, shares = tree._tests, tree._shares
+    if data.schema.classes is None:
+        mean = read_only(tree.values[:, 0])
+        moments = residual_moments(tests, shares, mean, data.X, data.y, data.weights)
+        n, errors, squares = (np.maximum(moments[:, power], 0.0) for power in (0, 2, 4))
+        return Tally(n, errors, squares, n[:, None])
+    classes = len(data.schema.classes)
+    n, errors, counts = class_losses(
+        tests, shares, tree.labels, data.X, data.y, data.weights, classes
+    )
+    return Tally(n, errors, errors, counts)

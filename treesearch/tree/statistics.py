@@ -1,0 +1,49 @@
+"""Statistics of rows of class counts."""
+
+import numpy as np
+
+from treesearch.core.arrays import Floats, Ints
+from treesearch.core.jit import kernel
+from treesearch.core.ties import TOLERANCE
+
+
+@kernel
+def summarise(counts: Floats) -> tuple[Floats, Ints, Floats]:
+    """Each row's weight, its majority class (the first of equals), and its errors.
+
+    Errors are the sum of the other classes, since ``n − max`` would not be exactly 0 when pure.
+    """
+    rows, classes = counts.shape
+    weight, label, errors = np.empty(rows), np.empty(rows, np.int64), np.empty(rows)
+    for t in range(rows):
+        top = 0.0
+        for c in range(classes):
+            top = max(top, counts[t, c])
+        best = 0
+        while counts[t, best] < top - TOLERANCE * top:
+            best += 1
+        others = 0.0
+        for c in range(classes):
+            others += counts[t, c] if c != best else 0.0
+        weight[t], label[t], errors[t] = others + counts[t, best], best, others
+    return weight, label, errors
+
+
+def shares_of(counts: Floats) -> Floats:
+    """Each row over its sum; an empty row stays 0."""
+    total = counts.sum(axis=1, keepdims=True)
+    shares: Floats = counts / np.where(total > 0, total, 1.0)
+    return shares
+
+
+def x_log2_x(x: Floats) -> Floats:
+    terms: Floats = x * np.log2(np.where(x > 0, x, 1.0))
+    return terms
+
+
+def impurity_of(counts: Floats, criterion: str) -> Floats:
+    """Each row's Gini index if the criterion is "gini", else its entropy in bits."""
+    shares = shares_of(counts)
+    terms = shares * (1 - shares) if criterion == "gini" else -x_log2_x(shares)
+    impurity: Floats = terms.sum(axis=1) + 0.0  # Adding zero turns −0 into 0.
+    return impurity
