@@ -68,8 +68,6 @@ from .sklearn.estimators import TreeRegressor as TreeRegressor
 from .study.grid import strategy_grid as strategy_grid
 from .study.methods import compare as compare
 from .study.methods import led_study as led_study
-from .study.protocols import CrossValidation as CrossValidation
-from .study.protocols import RepeatedSplits as RepeatedSplits
 from .study.results import Study as Study
 from .tree.c45 import C45 as C45
 from .tree.c45 import grow as grow

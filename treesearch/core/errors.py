@@ -34,7 +34,8 @@ class BudgetWarning(UserWarning):
 def suggestion(name: object, known: Iterable[object]) -> str:
     """The end of a message about an unknown name: the near matches, or else the choices."""
     choices = [str(choice) for choice in known]
-    if near := difflib.get_close_matches(str(name), choices):
+    shuffled = [choice for choice in choices if sorted(choice) == sorted(str(name).lower())]
+    if near := shuffled or difflib.get_close_matches(str(name), choices):
         return f"did you mean {' or '.join(map(repr, near))}?"
     more = f" and {len(choices) - 30} more" if len(choices) > 30 else ""
     return f"choose from {', '.join(choices[:30])}{more}"

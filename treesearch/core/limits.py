@@ -14,4 +14,4 @@ MAX_FILE_BYTES = 2 * 1024**3
 
 def spell_count(count: int) -> str:
     """A count for a message. Counts of prunings pass the digits that Python will print."""
-    return f"{count:,}" if count < 10**15 else f"about 10^{int(math.log10(count))}"
+    return f"{count:,}" if count < 10**15 else f"10^{int(math.log10(count))}"

@@ -139,7 +139,8 @@ def _check_expressible(tree: Tree, unknown: str) -> None:
                 f"{feature.name!r}, and scikit-learn's splits are binary and numeric; encode the "
                 "feature as numbers before growing, or use TreeClassifier"
             )
-    if tree._saw_unknowns and tree.n_nodes > 1 and unknown == "refuse":
+    shares_out = (tree.unknown[~tree.is_leaf] == SPREAD).any()
+    if tree._saw_unknowns and shares_out and unknown == "refuse":
         raise DataError(
             "scikit-learn cannot express this tree: it shares unknown values among branches; "
             'pass unknown="heavier" to send them down the heavier branch instead'

@@ -144,7 +144,15 @@ def read_nodes(model: Any, schema: Schema, classes: Any, features: Any = None) -
         rows=nodes["n_node_samples"],
         criterion=str(model.criterion),
         float32=True,
+        saw_unknowns=_shows_unknowns(nodes, split, end),
     )
+
+
+def _shows_unknowns(nodes: Array, split: Array, end: Ints) -> bool:
+    """scikit-learn keeps no record of gaps, but without any it sends NaN to the larger child."""
+    at, rows = np.flatnonzero(split), nodes["n_node_samples"]
+    larger_left = rows[at + 1] > rows[end[at + 1]]
+    return bool((larger_left != (nodes["missing_go_to_left"][at] != 0)).any())
 
 
 def _counts(shares: Array, weight: Array, classes: Any, schema: Schema) -> Array:

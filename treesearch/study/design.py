@@ -1,0 +1,132 @@
+"""What a study is made of: its data, its division into folds, and what runs on each."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeAlias
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.arrays import Array
+from treesearch.core.errors import DataError, MethodError, TreesearchError, check_whole, validator
+from treesearch.data import datasets
+from treesearch.data.dataset import Dataset, as_dataset
+from treesearch.data.files import read
+from treesearch.data.sampling import Split, fold_rows, holdout_rows
+
+TEST_SHARE = 0.3
+Record: TypeAlias = dict[str, Any]
+
+
+class Table(Protocol):
+    """Rows that a study can divide."""
+
+    @property
+    def y(self) -> Array: ...
+
+    def take(self, rows: Any) -> Self: ...
+
+
+class Experiment(Protocol):
+    """What runs on each fold. Its attrs fields are the settings that key stored results."""
+
+    def prepare(self, train: Any, test: Any, seed: int) -> Callable[[Any], Record]:
+        """Do the work that contestants share, and return what measures one of them."""
+
+
+@frozen
+class Failure:
+    """A data set that could not be used (``method`` is None), or a method that failed on one."""
+
+    dataset: str
+    method: str | None
+    message: str
+
+    def __str__(self) -> str:
+        where = self.dataset if self.method is None else f"{self.method} on {self.dataset}"
+        return f"{where}: {self.message}"
+
+
+@frozen
+class Division:
+    """Repeated stratified cross-validation or, if ``splits`` is set, so many random splits."""
+
+    folds: int = field(default=10, validator=validator(check_whole, 2))
+    repeats: int = field(default=1, validator=validator(check_whole, 1))
+    splits: int | None = field(default=None, validator=validator(check_whole, 2, optional=True))
+    seed: int = field(default=0, validator=validator(check_whole, 0))
+
+    def of(self, y: Array) -> list[Split]:
+        if len(y) == 1:  # There is nothing to hold out; the figures are those of a lone leaf.
+            return [(np.zeros(1, int), np.zeros(1, int))]
+        seeds = [seed_for(self.seed, turn) for turn in range(self.splits or self.repeats)]
+        if self.splits is None:
+            return [split for seed in seeds for split in fold_rows(y, self.folds, seed)]
+        masks = (holdout_rows(y, TEST_SHARE, seed) for seed in seeds)
+        return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in masks]
+
+    def __str__(self) -> str:
+        if self.splits is not None:
+            return f"{self.splits} random splits with {TEST_SHARE:.0%} of the rows for testing"
+        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"stratified {self.folds}-fold cross-validation{repeated}"
+
+
+def seed_for(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0] >> 1)
+
+
+def open_source(source: Any, **options: Any) -> Dataset:
+    """A dataset, an (X, y) pair, a file, or the name of a built-in set that is no file here."""
+    if not isinstance(source, str | os.PathLike):
+        return as_dataset(source)
+    if str(source) in datasets.NAMES and not Path(source).is_file():
+        if options:
+            raise MethodError(f"{source} is built in, so it takes no {next(iter(options))} option")
+        return datasets.load(str(source))
+    return read(source, **options)
+
+
+def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list[Failure]]:
+    """The sources that open, under distinct names, and the failures. At least one must open."""
+    if isinstance(sources, Mapping):
+        listed = [(str(name), source) for name, source in sources.items()]
+    else:
+        pair = isinstance(sources, tuple) and sources and np.ndim(sources[0]) == 2
+        one = pair or isinstance(sources, str) or not isinstance(sources, Iterable)
+        listed = [("", source) for source in ([sources] if one else sources)]
+    opened: dict[str, Dataset] = {}
+    errors: list[tuple[str, TreesearchError]] = []
+    for name, source in listed:
+        try:
+            data = open_source(source, **options)
+        except TreesearchError as error:
+            errors.append((name or (Path(source).name if isinstance(source, str | Path) else "data"), error))
+            continue
+        name = distinct(name or data.name, opened)
+        opened[name] = evolve(data, name=name)
+    if not opened:
+        raise errors[0][1] if errors else DataError("give at least one data set")
+    return opened, [Failure(name, None, str(error)) for name, error in errors]
+
+
+def distinct(name: str, taken: Mapping[str, Any]) -> str:
+    candidates = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def name_parts(given: Any, build: Callable[[Any], Any], unnamed: str) -> dict[str, Any]:
+    """Contestants by name, from a mapping, or a list of names and objects."""
+    if isinstance(given, Mapping):
+        parts = {str(name): build(part) for name, part in given.items()}
+    else:
+        parts = {}
+        for item in given if isinstance(given, Sequence) and not isinstance(given, str) else [given]:
+            part = build(item)
+            name = item if isinstance(item, str) else getattr(part, "name", None) or unnamed
+            if parts.get(name) != part:
+                parts[distinct(name, parts)] = part
+    if not parts:
+        raise MethodError(f"give at least one {unnamed} to compare")
+    return parts

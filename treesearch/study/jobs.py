@@ -1,0 +1,112 @@
+"""One fold's work, and running many: here, on all cores, or on a Dask cluster."""
+
+import warnings
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack
+from typing import Any, TypeAlias
+
+import joblib
+from attrs import evolve, frozen
+
+from treesearch.core.errors import BudgetWarning, MethodError, TreesearchError
+from treesearch.data.sampling import Split
+from treesearch.study.design import Experiment, Record, Table
+from treesearch.study.store import code_version
+
+Answers: TypeAlias = dict[str, Record | str]
+"""For each contestant, its record or the message of its failure."""
+
+
+@frozen(eq=False)
+class Job:
+    dataset: str
+    fold: int
+    split: Split
+    seed: int
+    experiment: Experiment
+    contestants: Mapping[str, Any]
+    version: str
+
+
+def _message(error: Exception) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, TreesearchError) else f"{type(error).__name__}: {text}"
+
+
+def work(index: int, job: Job, table: Table) -> tuple[int, Answers]:
+    answers: Answers = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", BudgetWarning)  # The records count these.
+        try:
+            if job.version != code_version():
+                raise MethodError("a worker runs another version of treesearch; install this one")
+            measure = job.experiment.prepare(*map(table.take, job.split), job.seed)
+        except Exception as error:
+            return index, dict.fromkeys(job.contestants, _message(error))
+        for name, contestant in job.contestants.items():
+            try:
+                answers[name] = measure(contestant)
+            except Exception as error:  # A user's method may raise anything; the rest go on.
+                answers[name] = _message(error)
+    return index, answers
+
+
+def run_locally(
+    jobs: Sequence[Job], tables: Mapping[str, Table], processes: int
+) -> Generator[tuple[int, Answers], None, None]:
+    processes = min(processes, len(jobs))
+    if processes <= 1:
+        yield from (work(index, job, tables[job.dataset]) for index, job in enumerate(jobs))
+        return
+    # A small job first compiles the kernels here, once, for every worker to load.
+    train, test = jobs[0].split
+    sample = train[:: 1 + len(train) // 300], test[:100]
+    work(0, evolve(jobs[0], split=sample), tables[jobs[0].dataset])
+    largest_first = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
+    parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib counts them when interrupted.
+            yield from parallel(
+                joblib.delayed(work)(index, job, tables[job.dataset]) for index, job in largest_first
+            )
+    except BrokenExecutor:
+        raise MethodError(
+            "a worker process died, perhaps for lack of memory; run again with fewer jobs"
+        ) from None
+
+
+def _itself(table: Table) -> Table:
+    return table
+
+
+def run_on_dask(
+    jobs: Sequence[Job], tables: Mapping[str, Table], scheduler: Any
+) -> Generator[tuple[int, Answers], None, None]:
+    try:
+        import distributed
+    except ImportError:
+        raise MethodError("a scheduler needs Dask; install treesearch with its dask extra") from None
+    with ExitStack() as stack:
+        client = scheduler
+        if isinstance(scheduler, str):
+            try:
+                client = stack.enter_context(distributed.Client(scheduler, timeout=10))
+            except (OSError, ValueError):
+                raise MethodError(
+                    f"no Dask scheduler answers at {scheduler}; start one, or correct the address"
+                ) from None
+        # Submitted rather than scattered, so that a table lost with its worker can be made again.
+        held = {name: client.submit(_itself, table, pure=False) for name, table in tables.items()}
+        futures = {
+            client.submit(work, index, job, held[job.dataset], pure=False): index
+            for index, job in enumerate(jobs)
+        }
+        stack.callback(client.cancel, list(futures))
+        for future in distributed.as_completed(futures):
+            try:
+                yield future.result()
+            except Exception as error:
+                index = futures[future]
+                yield index, dict.fromkeys(jobs[index].contestants, _message(error))

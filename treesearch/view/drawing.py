@@ -1,0 +1,123 @@
+"""Graphviz pictures: rendering, colours, and users' text in labels."""
+
+import html
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+import graphviz
+from attrs import field, frozen
+
+from treesearch.core.errors import DataError, check_choice
+from treesearch.core.files import PathLike, write_files
+from treesearch.core.text import printable
+
+FORMATS = ("svg", "png", "pdf", "dot")
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#F0E442",
+)
+INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
+
+
+def class_colour(position: int) -> str:
+    return PALETTE[position] if position < len(PALETTE) else GREY
+
+
+def text(value: object) -> str:
+    """Any value as literal text in an HTML-like label, where backslashes are escapes too."""
+    shown = printable(value)
+    shown = shown if len(shown) <= 500 else shown[:499] + "…"
+    return html.escape(shown, quote=False).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+def small(markup: str, colour: str = GREY) -> str:
+    return f'<font point-size="10" color="{colour}">{markup}</font>'
+
+
+def block(colour: str | None, width: int, height: int) -> str:
+    """A table cell of a fixed size, filled with a colour or left clear."""
+    fill = f' bgcolor="{colour}"' if colour else ""
+    return f'<td fixedsize="true" width="{width}" height="{height}"{fill}></td>'
+
+
+def strip(cells: Iterable[str]) -> str:
+    """Cells side by side, with nothing between them."""
+    return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
+
+
+def stack(parts: Iterable[str], padding: int = 1) -> str:
+    """Texts and tables one under another."""
+    rows = "".join(f"<tr><td>{part}</td></tr>" for part in parts)
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
+
+
+def key(entries: Iterable[tuple[str, str]], across: int = 4) -> str:
+    """A legend of (sign, markup) pairs."""
+    cells = [f'<td>{sign}</td><td align="left">{words}  </td>' for sign, words in entries]
+    rows = ("".join(cells[start : start + across]) for start in range(0, len(cells), across))
+    return f'<table border="0" cellspacing="2">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
+
+
+def swatch(colour: str, width: int = 10, height: int = 10) -> str:
+    return strip([block(colour, width, height)]).replace("<table", f'<table fixedsize="true" width="{width}" height="{height}"', 1)
+
+
+def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
+    font = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": "12", "fontcolor": INK}
+    label = {"label": f"<{stack(caption, 2)}>", "labelloc": "b"} if caption else {}
+    return graphviz.Digraph(
+        "treesearch",
+        graph_attr={**font, **label, "pad": "0.15", "nodesep": "0.25", "ranksep": "0.4", **attributes},
+        node_attr={**font, "shape": "box", "style": "rounded", "margin": "0.07,0.05", "color": GREY},
+        edge_attr={**font, "fontsize": "10", "color": GREY, "arrowsize": "0.6"},
+    )
+
+
+def format_of(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower().lstrip(".").replace("gv", "dot")
+    if suffix not in FORMATS:
+        raise DataError(f"cannot draw to {path}: end its name in .svg, .png, .pdf or .dot")
+    return suffix
+
+
+@frozen
+class Drawing:
+    """A picture, which Jupyter shows inline.
+
+    Attributes:
+        source: Its text in the DOT language.
+    """
+
+    source: str = field(repr=False)
+
+    def render(self, format: str = "svg") -> bytes:
+        """SVG, PNG, PDF or DOT, made by ``dot`` if it is on the PATH and else by pygraphviz."""
+        check_choice("format", format, FORMATS)
+        if format == "dot":
+            return self.source.encode()
+        source = self.source
+        if format == "png":  # Sharp on a slide, but never more than 8,000 pixels a side.
+            source = source.replace("{", '{ graph [dpi=144 size="55,55"]', 1)
+        if shutil.which("dot"):
+            try:
+                return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
+            except subprocess.CalledProcessError:
+                pass  # Some builds of dot lack PNG or PDF; the bundled one has both.
+        import pygraphviz
+
+        return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+    def save(self, path: PathLike) -> None:
+        """Write the picture, atomically, in the format that the name ends in."""
+        write_files({path: self.render(format_of(path))})
+
+    def _repr_svg_(self) -> str:
+        return self.render().decode()

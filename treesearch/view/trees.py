@@ -1,0 +1,123 @@
+"""Pictures of trees, alone or before and after pruning."""
+
+from collections.abc import Mapping
+
+import graphviz
+import numpy as np
+
+from treesearch.core.errors import DataError, LimitError, check_whole
+from treesearch.core.limits import MAX_DRAWN_NODES
+from treesearch.tree.tree import Tree
+from treesearch.view import wording
+from treesearch.view.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    PALETTE,
+    RED,
+    Drawing,
+    block,
+    class_colour,
+    key,
+    new_graph,
+    small,
+    stack,
+    strip,
+    swatch,
+    text,
+)
+
+_MARKS = {
+    "cut": {"color": RED, "penwidth": "2.5"},
+    "grafted": {"color": BLUE, "penwidth": "2.5"},
+    "removed": {"color": PALE, "style": "rounded,dashed"},
+}
+
+
+def class_key(tree: Tree) -> list[str]:
+    """The legend of class colours, if the tree has classes."""
+    classes = tree.schema.classes or ()
+    names = [text(f"class {c}" if tree._anonymous else c) for c in classes[: len(PALETTE)]]
+    names += ["other classes"] * (len(classes) > len(PALETTE))
+    return [key((swatch(class_colour(i)), name) for i, name in enumerate(names))] if names else []
+
+
+def _share_bar(tree: Tree, at: int) -> str:
+    edges = np.round(np.append(0, np.cumsum(tree.values[at])) * 72).astype(int)
+    widths = enumerate(np.diff(edges).tolist())
+    return strip([block(class_colour(c), width, 7) for c, width in widths if width] or [block(None, 72, 7)])
+
+
+def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
+    colour = GREY if mark == "removed" else INK
+    title = f"<b>{text(wording.prediction(tree, at))}</b>" if tree.is_leaf[at] else text(wording.test_name(tree, at))
+    parts = [f'<font color="{colour}">{title}</font>']
+    if not tree.schema.is_regression:
+        parts.append(_share_bar(tree, at))
+    parts.append(small(f"#{tree.ids[at]}: {text(wording.support(tree, at))}"))
+    if mark in ("cut", "grafted"):
+        parts.append(small(f"<b>{mark}</b>", _MARKS[mark]["color"]))
+    if hidden:
+        parts.append(small(f"{hidden:,} more nodes below"))
+    return f"<{stack(parts)}>"
+
+
+def _add_tree(
+    graph: graphviz.Digraph, tree: Tree, prefix: str, marks: Mapping[int, str], max_depth: int | None
+) -> None:
+    depth = tree._links.depth
+    for at in _shown(tree, max_depth):
+        mark, last = marks.get(int(tree.ids[at])), depth[at] == max_depth
+        hidden = int(tree.end[at] - at - 1) if last else 0
+        graph.node(f"{prefix}{at}", _label(tree, at, mark, hidden), **_MARKS.get(mark or "", {}))
+        for branch, child in enumerate(() if last else tree._children(at)):
+            words = wording.outcome(tree, at, branch) if tree.feature[at] >= 0 else ""
+            words = "≤" + words[2:] if words.startswith("<=") else words.removeprefix("= ")
+            style = {"style": "dashed", "color": PALE} if marks.get(int(tree.ids[child])) == "removed" else {}
+            graph.edge(f"{prefix}{at}", f"{prefix}{child}", f"< {text(words)} >", **style)
+
+
+def _shown(tree: Tree, max_depth: int | None) -> list[int]:
+    if not isinstance(tree, Tree):
+        raise DataError(f"expected a Tree, got {type(tree).__name__}; a result has it as .tree")
+    if max_depth is not None:
+        check_whole("max_depth", max_depth, 0)
+    shown = np.flatnonzero(tree._links.depth <= (tree.depth if max_depth is None else max_depth))
+    if len(shown) > MAX_DRAWN_NODES:
+        raise LimitError(
+            f"the picture would have {len(shown):,} nodes, past the limit of {MAX_DRAWN_NODES:,}; "
+            "prune the tree further, or draw its top with max_depth="
+        )
+    return [int(at) for at in shown]
+
+
+def draw_tree(tree: Tree, *, max_depth: int | None = None) -> Drawing:
+    """A tree with each node's id, weight and class shares, down to ``max_depth``."""
+    _shown(tree, max_depth)
+    graph = new_graph(class_key(tree), ordering="out", ranksep="0.3")
+    _add_tree(graph, tree, "n", {}, max_depth)
+    return Drawing(graph.source)
+
+
+def _parents(tree: Tree) -> dict[int, int | None]:
+    above = [None, *tree.ids[tree._links.parent[1:]].tolist()]
+    return dict(zip(tree.ids.tolist(), above, strict=True))
+
+
+def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> Drawing:
+    """A tree beside what a method made of it, with the cut and grafted branches marked."""
+    _shown(before, max_depth), _shown(after, max_depth)
+    old, new = _parents(before), _parents(after)
+    if not new.keys() <= old.keys():
+        raise DataError("the second tree has nodes that the first lacks; give the full tree first")
+    marks = dict.fromkeys(old.keys() - new.keys(), "removed")
+    marks |= dict.fromkeys(after.leaves - before.leaves, "cut")
+    marks |= {node: "grafted" for node, parent in new.items() if parent != old[node]}
+    graph = new_graph([*class_key(before), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3")
+    for name, tree in (("Before", before), ("After", after)):
+        with graph.subgraph(name=f"cluster_{name}") as side:
+            title = f"<<b>{name}</b>: {wording.leaves(tree.n_leaves)}>"
+            side.attr(label=title, labelloc="t", color=PALE, style="rounded")
+            _add_tree(side, tree, name, marks, max_depth)
+    return Drawing(graph.source)
