@@ -1,5 +1,6 @@
 from . import rules as rules
 from .checks import check_rule as check_rule
+from .comparison import compare as compare
 from .estimator import EnsembleClassifier as EnsembleClassifier
 from .profile import Profile as Profile
 from .rules.base import Rule as Rule

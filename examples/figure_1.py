@@ -19,15 +19,15 @@ def split(node, *children):
     return {"id": node, "counts": counts, "children": children}
 
 
-t3 = split(3, leaf(5, 3, 1), leaf(6, 0, 3))
-t4 = split(4, leaf(7, 0, 6), leaf(8, 3, 0), leaf(9, 0, 5))
+t3 = split(3, leaf(5, 1, 3), leaf(6, 1, 2))
+t4 = split(4, leaf(7, 0, 6), leaf(8, 7, 0), leaf(9, 1, 8))
 tree = ts.Tree.from_dict(split(0, leaf(1, 14, 1), split(2, t3, t4)))
 
-cost = ts.LeafCost(lambda node: node.errors + 1.4)
+cost = ts.LeafCost(lambda node: node.errors + 2)
 methods = {
     "top-down": ts.Method([ts.Prune()], cost, ts.TopDown()),
     "bottom-up": ts.Method([ts.Prune()], cost, ts.BottomUp()),
-    "hill climbing, one step": ts.Method([ts.PruneOneStep()], cost, ts.HillClimbing()),
+    "greedy descent": ts.Method([ts.PruneOneStep()], cost, ts.GreedyDescent()),
 }
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 ts.draw_space(tree, methods, evaluation=cost).save(folder / "figure-1.svg")

@@ -31,7 +31,9 @@ def figure_1():
             (1, 5, 6, 7, 8, 9), ([9, 1], [3, 2], [2, 3], [0, 7], [4, 0], [1, 6]), strict=True
         )
     )
-    return ts.Tree.from_dict(split(t1, split(split(t5, t6, id=3), split(t7, t8, t9, id=4), id=2), id=0))
+    return ts.Tree.from_dict(
+        split(t1, split(split(t5, t6, id=3), split(t7, t8, t9, id=4), id=2), id=0)
+    )
 
 
 def nested_trees(max_leaves=9):
@@ -50,7 +52,11 @@ def trees(max_leaves=9):
 
 def noisy_table(seed, rows, gaps=0.0, classes=3):
     random = np.random.default_rng(seed)
-    a, b, c = random.normal(size=rows).round(1), random.integers(6, size=rows), random.integers(3, size=rows)
+    a, b, c = (
+        random.normal(size=rows).round(1),
+        random.integers(6, size=rows),
+        random.integers(3, size=rows),
+    )
     signal = (a > 0).astype(int) + (c == 1) + (b > 3)
     y = np.where(random.random(rows) < 0.3, random.integers(classes, size=rows), signal % classes)
     colour = pd.Categorical.from_codes(c, ["red", "green", "blue", "unused"])
@@ -67,7 +73,11 @@ def problems(draw, rows=(20, 90), max_depth=None, gaps=(0.0, 0.15)):
     """A grown tree, its training rows and a holdout."""
     data = noisy(draw(st.integers(0, 10**6)), draw(st.integers(*rows)), draw(st.sampled_from(gaps)))
     train, holdout = data.split(0.3, seed=0)
-    return ts.grow(train, max_depth=max_depth, min_leaf=draw(st.sampled_from([1, 2]))), train, holdout
+    return (
+        ts.grow(train, max_depth=max_depth, min_leaf=draw(st.sampled_from([1, 2]))),
+        train,
+        holdout,
+    )
 
 
 @st.composite

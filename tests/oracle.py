@@ -5,7 +5,9 @@ import math
 
 
 def prunings(node):
-    yield {key: value for key, value in node.items() if key not in ("children", "feature", "threshold")}
+    yield {
+        key: value for key, value in node.items() if key not in ("children", "feature", "threshold")
+    }
     if "children" in node:
         for children in itertools.product(*map(lambda c: list(prunings(c)), node["children"])):  # noqa: C417
             yield {**node, "children": list(children)}
@@ -68,7 +70,9 @@ def holdout_errors(node, data):
 def smallest_best(nodes, cost):
     scored = [(cost(node), node) for node in nodes]
     least = min(score for score, _ in scored)
-    return min((node for score, node in scored if score <= least + 1e-8), key=lambda n: len(leaves(n)))
+    return min(
+        (node for score, node in scored if score <= least + 1e-8), key=lambda n: len(leaves(n))
+    )
 
 
 def labels(node):

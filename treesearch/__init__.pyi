@@ -1,3 +1,6 @@
+from . import costs as costs
+from . import datasets as datasets
+from . import methods as methods
 from .core.driver import Outcome as Outcome
 from .core.driver import search as search
 from .core.errors import BudgetWarning as BudgetWarning
@@ -22,13 +25,10 @@ from .core.space import Strategy as Strategy
 from .core.ties import TOLERANCE as TOLERANCE
 from .core.trace import Step as Step
 from .core.trace import Trace as Trace
-from . import datasets as datasets
 from .data.dataset import Dataset as Dataset
 from .data.files import read as read
 from .data.schema import Feature as Feature
 from .data.schema import Schema as Schema
-from . import costs as costs
-from . import methods as methods
 from .pruning.candidates import Candidates as Candidates
 from .pruning.candidates import PruningPath as PruningPath
 from .pruning.catalogue import method as method

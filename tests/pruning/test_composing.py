@@ -17,7 +17,13 @@ SEARCHES = [name for name in ts.names("strategy") if name not in ts.names("rule"
 @pytest.mark.parametrize("strategy", SEARCHES)
 @pytest.mark.parametrize("operators", [[ts.Prune()], [ts.PruneOneStep()], [ts.Prune(), ts.Graft()]])
 @pytest.mark.parametrize(
-    "evaluation", [COST, ts.costs.holdout_errors(), ts.costs.pessimistic_margin(), lambda t: -abs(t.n_leaves - 3)]
+    "evaluation",
+    [
+        COST,
+        ts.costs.holdout_errors(),
+        ts.costs.pessimistic_margin(),
+        lambda t: -abs(t.n_leaves - 3),
+    ],
 )
 def test_any_parts_work_together_or_are_refused(strategy, operators, evaluation):
     train, holdout = noisy(3, 80, gaps=0.1).split()
@@ -28,7 +34,9 @@ def test_any_parts_work_together_or_are_refused(strategy, operators, evaluation)
             ts.Method(operators, evaluation, ts.strategy(strategy))
         return
     method = ts.Method(operators, evaluation, ts.strategy(strategy))
-    plain, traced = (ts.prune(tree, method, train=train, holdout=holdout, trace=t) for t in (False, True))
+    plain, traced = (
+        ts.prune(tree, method, train=train, holdout=holdout, trace=t) for t in (False, True)
+    )
     assert plain.tree == traced.tree
     assert plain.tree.is_grafting_of(tree)
     assert {tree, plain.tree} <= set(traced.graph)
@@ -85,7 +93,9 @@ def test_grafting_refuses_rows_that_the_tree_was_not_grown_from():
     assert ts.prune(tree.recount(other), "ebp", train=other).tree.n[0] == pytest.approx(len(other))
 
 
-@pytest.mark.parametrize("strategy", [ts.BestFirst(budget=3), ts.Chain(ts.Beam(budget=3), ts.TopDown())])
+@pytest.mark.parametrize(
+    "strategy", [ts.BestFirst(budget=3), ts.Chain(ts.Beam(budget=3), ts.TopDown())]
+)
 def test_a_search_that_stops_on_its_budget_says_so(strategy):
     with pytest.warns(ts.BudgetWarning):
         result = ts.prune(perfect(16), ts.Method([ts.Prune()], COST, strategy))
@@ -163,7 +173,9 @@ class Stale:
         yield from space.moves(start)
 
 
-@pytest.mark.parametrize("part", [*map(ts.strategy, SEARCHES), ts.Graft(), DeepCuts(), COST, ts.OnHoldout(1)])
+@pytest.mark.parametrize(
+    "part", [*map(ts.strategy, SEARCHES), ts.Graft(), DeepCuts(), COST, ts.OnHoldout(1)]
+)
 def test_sound_parts_pass_the_check(part):
     assert ts.check_part(part) is None
 

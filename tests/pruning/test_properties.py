@@ -13,13 +13,17 @@ from makers import leaf_costs, noisy, problems, trees
 import treesearch as ts
 from treesearch.data.sampling import fold_rows
 
-small_problems = problems(rows=(20, 50), max_depth=3).filter(lambda p: ts.count_prunings(p[0]) < 300)
+small_problems = problems(rows=(20, 50), max_depth=3).filter(
+    lambda p: ts.count_prunings(p[0]) < 300
+)
 
 
 @given(small_problems)
 def test_rep_is_the_smallest_most_accurate_pruning(problem):
     tree, _, holdout = problem
-    best = oracle.smallest_best(oracle.prunings(tree.to_dict()), lambda t: oracle.holdout_errors(t, holdout))
+    best = oracle.smallest_best(
+        oracle.prunings(tree.to_dict()), lambda t: oracle.holdout_errors(t, holdout)
+    )
     result = ts.prune(tree, "rep", holdout=holdout)
     assert oracle.outline(result.tree.to_dict()) == oracle.outline(best)
     assert -result.value == pytest.approx(oracle.holdout_errors(best, holdout))
@@ -42,7 +46,10 @@ def test_exhaustive_search_of_any_callable_equals_brute_force(tree, charge):
     method = ts.Method([ts.PruneOneStep()], lambda t: -cost(t.to_dict()), ts.Exhaustive())
     best = oracle.smallest_best(oracle.prunings(tree.to_dict()), cost)
     result = ts.prune(tree, method)
-    assert (result.value, result.tree.n_leaves) == (pytest.approx(-cost(best)), len(oracle.leaves(best)))
+    assert (result.value, result.tree.n_leaves) == (
+        pytest.approx(-cost(best)),
+        len(oracle.leaves(best)),
+    )
 
 
 def assert_paths_agree(tree, method, **data):
@@ -70,7 +77,11 @@ SCORES = st.sampled_from(
         ts.costs.weakest_link(),
     ]
 )
-SWEEPS = st.builds(lambda kind, slack: kind(slack), st.sampled_from([ts.TopDown, ts.BottomUp]), st.sampled_from([0, 0.1, 1]))
+SWEEPS = st.builds(
+    lambda kind, slack: kind(slack),
+    st.sampled_from([ts.TopDown, ts.BottomUp]),
+    st.sampled_from([0, 0.1, 1]),
+)
 
 
 @settings(max_examples=400)
@@ -154,7 +165,9 @@ def gain_ratio(node):
         return -sum(c / sum(counts) * math.log2(c / sum(counts)) for c in counts if c)
 
     sizes = [sum(child["counts"]) for child in node["children"]]
-    after = sum(s / sum(sizes) * entropy(c["counts"]) for s, c in zip(sizes, node["children"], strict=True))
+    after = sum(
+        s / sum(sizes) * entropy(c["counts"]) for s, c in zip(sizes, node["children"], strict=True)
+    )
     return (entropy(node["counts"]) - after) / entropy(sizes)
 
 
@@ -171,7 +184,9 @@ def test_cvp_picks_the_best_critical_value(problem):
     values = [0, *(gain_ratio(tree.branch(node).to_dict()) for node in tree.internal_nodes)]
     options = [above_critical(tree.to_dict(), value) for value in values]
     best = oracle.smallest_best(options, lambda node: oracle.holdout_errors(node, holdout))
-    assert oracle.outline(ts.prune(tree, "cvp", holdout=holdout).tree.to_dict()) == oracle.outline(best)
+    assert oracle.outline(ts.prune(tree, "cvp", holdout=holdout).tree.to_dict()) == oracle.outline(
+        best
+    )
 
 
 def smallest_within(path, rates, rows, se):
@@ -206,7 +221,11 @@ def test_the_vote_of_prunings_equals_enumeration(problem, eta):
         return (node["id"] in tree.internal_nodes) + sum(map(halvings, node.get("children", ())))
 
     options = list(oracle.prunings(tree.to_dict()))
-    logs = np.array([-eta * oracle.holdout_errors(o, holdout) - halvings(o) * math.log(2) for o in options])
+    logs = np.array(
+        [-eta * oracle.holdout_errors(o, holdout) - halvings(o) * math.log(2) for o in options]
+    )
     votes = [[oracle.probabilities(o, row, tree.schema.names) for row in train.X] for o in options]
     expected = np.average(votes, axis=0, weights=np.exp(logs - logs.max()))
-    np.testing.assert_allclose(ts.vote_of_prunings(tree, holdout, eta).predict_proba(train), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        ts.vote_of_prunings(tree, holdout, eta).predict_proba(train), expected, atol=1e-9
+    )

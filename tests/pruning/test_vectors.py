@@ -49,7 +49,9 @@ def test_mep():
     assert result.tree.counts.tolist() == [[6, 4], [4, 2], [2, 2], [1, 2], [1, 0]]
     assert -result.value / 10 == pytest.approx(0.378, abs=5e-4)
     rates = [step.move.gain / n for step, n in zip(result.trace.steps, (6, 3, 4, 10), strict=True)]
-    assert rates == pytest.approx([0.413 - 0.375, 0.444 - 0.4, 0.383 - 0.5, 0.378 - 0.417], abs=1e-3)
+    assert rates == pytest.approx(
+        [0.413 - 0.375, 0.444 - 0.4, 0.383 - 0.5, 0.378 - 0.417], abs=1e-3
+    )
 
 
 def test_the_m_estimate_uses_the_priors_of_the_root():
@@ -58,7 +60,9 @@ def test_the_m_estimate_uses_the_priors_of_the_root():
     assert -pruned(split(leaf(6, 0), leaf(0, 2)), method).value == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("e", "n", "rate"), [(0, 6, 0.206), (0, 9, 0.143), (0, 1, 0.75), (1, 16, 0.1547)])
+@pytest.mark.parametrize(
+    ("e", "n", "rate"), [(0, 6, 0.206), (0, 9, 0.143), (0, 1, 0.75), (1, 16, 0.1547)]
+)
 def test_ebp_bounds(e, n, rate):
     assert cost_of((n - e, e), ts.costs.upper_bound()) / n == pytest.approx(rate, abs=5e-4)
 
@@ -90,7 +94,9 @@ def test_cutting_by_id_by_predicate_and_by_agreement():
     assert ts.prune(tree, ts.methods.cut_where(lambda b: b.n < 12)).tree.twigs == {4}
     with pytest.raises(ts.DataError, match="no node 77"):
         ts.prune(tree, ts.methods.cut([77]))
-    agreeing = split(split(leaf(3, 1), split(leaf(2, 0), leaf(0, 0))), split(leaf(1, 0), leaf(0, 4)))
+    agreeing = split(
+        split(leaf(3, 1), split(leaf(2, 0), leaf(0, 0))), split(leaf(1, 0), leaf(0, 4))
+    )
     assert pruned(agreeing, ts.methods.merge_agreeing()).tree.ids.tolist() == [0, 1, 6, 7, 8]
 
 
@@ -103,7 +109,12 @@ def test_a_cost_matrix_decides_which_errors_matter():
 
 
 def test_shrinkage():
-    nested = split(split(leaf(4, 0), leaf(1, 3), feature="x0", threshold=0), leaf(0, 2), feature="x0", threshold=1)
+    nested = split(
+        split(leaf(4, 0), leaf(1, 3), feature="x0", threshold=0),
+        leaf(0, 2),
+        feature="x0",
+        threshold=1,
+    )
     expected = 0.5 + (5 / 8 - 0.5) / (1 + 5 / 10) + (1 - 5 / 8) / (1 + 5 / 8)
     shrunk = ts.shrink(ts.Tree.from_dict(nested), 5)
     np.testing.assert_allclose(shrunk.predict_proba([[-1]]), [[expected, 1 - expected]])

@@ -36,7 +36,9 @@ def queries(model, X):
         threshold = model.tree_.threshold[node]
         near = np.repeat(rows[0][reaching[:, node].nonzero()[0][:1]], 7, axis=0)
         if len(near):
-            near[:, model.tree_.feature[node]] = threshold * (1 + np.array([0, 1e-15, -1e-15, 1e-9, 3e-8, -3e-8, 1e-7]))
+            near[:, model.tree_.feature[node]] = threshold * (
+                1 + np.array([0, 1e-15, -1e-15, 1e-9, 3e-8, -3e-8, 1e-7])
+            )
         rows.append(near)
     return pd.DataFrame(np.vstack(rows), columns=X.columns)
 
@@ -45,7 +47,9 @@ def queries(model, X):
     "model",
     [
         DecisionTreeClassifier(random_state=0),
-        DecisionTreeClassifier(max_leaf_nodes=30, class_weight={"x": 3, "y": 1, "z": 1}, criterion="entropy"),
+        DecisionTreeClassifier(
+            max_leaf_nodes=30, class_weight={"x": 3, "y": 1, "z": 1}, criterion="entropy"
+        ),
         ExtraTreeClassifier(random_state=0),
         DecisionTreeRegressor(max_depth=8),
         ExtraTreeRegressor(random_state=0),
@@ -62,14 +66,18 @@ def test_a_round_trip_keeps_predictions(table, model, tmp_path):
     tree = ts.load(tmp_path / "tree.json")
     back, rows = ts.to_sklearn(tree), queries(model, X)
     for ours in (tree, back):
-        np.testing.assert_allclose(getattr(ours, output)(rows), getattr(model, output)(rows), atol=1e-12, rtol=0)
+        np.testing.assert_allclose(
+            getattr(ours, output)(rows), getattr(model, output)(rows), atol=1e-12, rtol=0
+        )
     np.testing.assert_allclose(back.feature_importances_, model.feature_importances_, atol=1e-12)
     assert (type(back), back.get_params()) == (type(model), model.get_params())
     assert pickle.dumps(model) == before
 
 
 def test_float32_and_a_threshold_of_minus_two():
-    assert ts.from_sklearn(DecisionTreeClassifier().fit([[0], [1]], [0, 1])).predict([[0.5 + 1e-9]]) == [0]
+    assert ts.from_sklearn(DecisionTreeClassifier().fit([[0], [1]], [0, 1])).predict(
+        [[0.5 + 1e-9]]
+    ) == [0]
     tree = ts.from_sklearn(DecisionTreeClassifier().fit([[-3], [-1]], [0, 1]))
     assert tree.threshold[0] == -2
     assert ts.to_sklearn(tree).predict([[-3], [-1]]).tolist() == [0, 1]
@@ -83,8 +91,8 @@ def test_a_pruned_model_is_really_smaller_and_stands_alone(table, tmp_path):
     assert (small.tree_.node_count, small.get_n_leaves(), small.get_depth()) == (3, 2, 1)
     assert np.count_nonzero(small.feature_importances_) == 1
     assert export_text(small).count("class:") == 2
-    from matplotlib.figure import Figure
     from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
 
     assert len(plot_tree(small, ax=FigureCanvasAgg(Figure()).figure.subplots())) >= 3
     assert len(pickle.dumps(small)) < len(pickle.dumps(model)) / 5
@@ -122,12 +130,18 @@ def test_members_take_classes_and_features_from_the_ensemble(table, model):
 
 
 def test_boosted_weights_are_rescaled_and_out_of_bag_rows_are_unseen(table):
-    boosted = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=3).fit(*table)
+    boosted = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=3).fit(
+        *table
+    )
     tree = ts.from_sklearn(boosted, 2)
     assert tree.n[0] == pytest.approx(500)
-    assert np.array_equal(tree.predict(table[0]), boosted.estimators_[2].predict(table[0].to_numpy()))
+    assert np.array_equal(
+        tree.predict(table[0]), boosted.estimators_[2].predict(table[0].to_numpy())
+    )
     forest = ensemble.RandomForestClassifier(2, random_state=0).fit(*table)
-    assert len(ts.out_of_bag(forest, 1, table)) == 500 - forest.estimators_[1].tree_.n_node_samples[0]
+    assert (
+        len(ts.out_of_bag(forest, 1, table)) == 500 - forest.estimators_[1].tree_.n_node_samples[0]
+    )
 
 
 def test_a_numeric_c45_tree_converts_with_values_on_its_thresholds():
@@ -143,8 +157,12 @@ def test_regression_goes_through_the_same_methods():
     rep = ts.prune(tree, "rep", holdout=holdout)
     assert rep.tree == min(space, key=lambda state: state.error(holdout))
     assert -rep.value == pytest.approx(rep.tree.error(holdout) * len(holdout))
-    mine = ts.Method([ts.Prune()], ts.LeafCost(lambda node: node.squared_error + 3e4), ts.BottomUp())
-    assert ts.prune(tree, mine).tree == min(space, key=lambda s: s.error(train) * len(train) + 3e4 * s.n_leaves)
+    mine = ts.Method(
+        [ts.Prune()], ts.LeafCost(lambda node: node.squared_error + 3e4), ts.BottomUp()
+    )
+    assert ts.prune(tree, mine).tree == min(
+        space, key=lambda s: s.error(train) * len(train) + 3e4 * s.n_leaves
+    )
     path = ts.cost_complexity_path(ts.Cart()(train))
     losses = np.array([(step.predict(holdout) - holdout.y) ** 2 for step in path])
     best = losses[losses.mean(axis=1).argmin()]
@@ -160,7 +178,11 @@ def test_a_tree_2399_deep_needs_no_recursion(tmp_path):
     tree = ts.from_sklearn(DecisionTreeClassifier().fit(X, y))
     assert tree.depth == 2399
     tree.save(tmp_path / "deep.json")
-    assert ts.load(tmp_path / "deep.json") == pickle.loads(pickle.dumps(tree)) == ts.Tree.from_dict(tree.to_dict())
+    assert (
+        ts.load(tmp_path / "deep.json")
+        == pickle.loads(pickle.dumps(tree))
+        == ts.Tree.from_dict(tree.to_dict())
+    )
     for name in ("rep", "pep", "mep", "cvp", "ccp-1se", "ebp", "mdl"):
         assert ts.prune(tree, name, train=(X, y), holdout=(X, y)).tree.is_grafting_of(tree)
     assert ts.count_prunings(tree) == 2400
@@ -177,7 +199,12 @@ def test_refusals(table, monkeypatch):
     for call, message in [
         (lambda: ts.from_sklearn(DecisionTreeClassifier()), "not fitted"),
         (lambda: ts.from_sklearn(DecisionTreeRegressor().fit(X, X)), "multi-output"),
-        (lambda: ts.from_sklearn(ensemble.GradientBoostingClassifier(n_estimators=1).fit(X, y), 0), "gradients"),
+        (
+            lambda: ts.from_sklearn(
+                ensemble.GradientBoostingClassifier(n_estimators=1).fit(X, y), 0
+            ),
+            "gradients",
+        ),
         (lambda: ts.from_sklearn(ensemble.RandomForestClassifier(2).fit(X, y)), "member="),
         (lambda: ts.from_sklearn("model"), "not a scikit-learn tree"),
         (lambda: ts.to_sklearn(ts.grow(noisy())), "nominal feature 'colour'"),

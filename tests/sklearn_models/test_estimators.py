@@ -15,7 +15,9 @@ import treesearch as ts
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("model", [ts.TreeClassifier(), ts.TreeClassifier("ccp-cv"), ts.TreeRegressor()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [ts.TreeClassifier(), ts.TreeClassifier("ccp-cv"), ts.TreeRegressor()], ids=repr
+)
 def test_scikit_learns_checks(model):
     assert {result["status"] for result in check_estimator(model)} <= {"passed", "skipped"}
 
@@ -26,15 +28,24 @@ def test_frames_go_in_as_they_are(method, grower):
     X, y = noisy_table(0, 600, gaps=0.05)
     X["word"] = np.array(["p", None, "q"], dtype=object)[np.arange(600) % 3]
     labels = np.array(["one", "two", "three"])[y]
-    model = pickle.loads(pickle.dumps(ts.TreeClassifier(method, grower=grower).fit(X[:400], labels[:400])))
+    model = pickle.loads(
+        pickle.dumps(ts.TreeClassifier(method, grower=grower).fit(X[:400], labels[:400]))
+    )
     assert model.score(X[400:], labels[400:]) > 0.55
-    assert np.array_equal(model.predict(X[X.columns[::-1]]), model.classes_[model.predict_proba(X).argmax(axis=1)])
+    assert np.array_equal(
+        model.predict(X[X.columns[::-1]]), model.classes_[model.predict_proba(X).argmax(axis=1)]
+    )
 
 
 def test_pipelines_grid_search_and_bagging():
     X, y = load_wine(return_X_y=True)
-    grid = {"treeclassifier__method": ["pep", ts.methods.ebp(0.1)], "treeclassifier__max_depth": [0, None]}
-    search = GridSearchCV(make_pipeline(StandardScaler(), ts.TreeClassifier()), grid, cv=3).fit(X, y)
+    grid = {
+        "treeclassifier__method": ["pep", ts.methods.ebp(0.1)],
+        "treeclassifier__max_depth": [0, None],
+    }
+    search = GridSearchCV(make_pipeline(StandardScaler(), ts.TreeClassifier()), grid, cv=3).fit(
+        X, y
+    )
     assert search.best_params_["treeclassifier__max_depth"] is None
     bag = BaggingClassifier(ts.TreeClassifier(), n_estimators=3, random_state=0).fit(X, y)
     by_hand = [ts.TreeClassifier().fit(X[rows], y[rows]) for rows in bag.estimators_samples_]

@@ -31,7 +31,9 @@ def test_two_orders_of_pruning_meet():
     assert tree.cut([3]) != tree.cut([4])
 
 
-@pytest.mark.parametrize("clone", [lambda t: t, lambda t: pickle.loads(pickle.dumps(t)), copy.deepcopy])
+@pytest.mark.parametrize(
+    "clone", [lambda t: t, lambda t: pickle.loads(pickle.dumps(t)), copy.deepcopy]
+)
 def test_trees_are_immutable(clone):
     original = ts.grow(noisy())
     tree = clone(original)
@@ -55,7 +57,9 @@ def test_probabilities_follow_the_definition(problem):
     tree, _, holdout = problem
     expected = [oracle.probabilities(tree.to_dict(), row, tree.schema.names) for row in holdout.X]
     np.testing.assert_allclose(tree.predict_proba(holdout), expected, atol=1e-12)
-    assert tree.predict(holdout).tolist() == [tree.schema.classes[oracle.majority(p)] for p in expected]
+    assert tree.predict(holdout).tolist() == [
+        tree.schema.classes[oracle.majority(p)] for p in expected
+    ]
 
 
 def test_an_unseen_value_is_unknown_and_columns_match_by_name():
@@ -112,7 +116,8 @@ def test_depth_and_leaf_size_limit_growth():
 
 
 @pytest.mark.parametrize(
-    ("X", "y"), [([[1.0]], ["a"]), ([[1], [2], [3]], ["a"] * 3), ([[i] for i in range(9)], [0] * 8 + [1])]
+    ("X", "y"),
+    [([[1.0]], ["a"]), ([[1], [2], [3]], ["a"] * 3), ([[i] for i in range(9)], [0] * 8 + [1])],
 )
 @pytest.mark.parametrize("name", ts.names())
 def test_every_method_takes_tiny_data(name, X, y):

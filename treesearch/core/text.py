@@ -14,11 +14,12 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
 
 
-def csv_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+def csv_text(header: Sequence[object] | None, rows: Iterable[Sequence[object]]) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_inert, header))
+    if header is not None:
+        writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
     return out.getvalue()
 

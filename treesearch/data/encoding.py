@@ -101,7 +101,9 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
     if cells.shape != (rows,):
         raise DataError(f"y must have one value for each of {rows} rows; got shape {cells.shape}")
     name = getattr(y, "name", None)
-    return column_of(y, name if name and isinstance(name, str) else "class"), cells.dtype.kind == "f"
+    return column_of(
+        y, name if name and isinstance(name, str) else "class"
+    ), cells.dtype.kind == "f"
 
 
 def settle_target(column: Column, task: Task | None, *, floats: bool = False) -> Column:

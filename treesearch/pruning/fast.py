@@ -43,7 +43,11 @@ def end_of_search(
         if isinstance(evaluation, LeafCost):
             return sweeps.cheapest(evaluation, evidence, strategy.slack, one_step)
         return sweeps.bottom_up(evaluation, evidence, strategy.slack, one_step), None
-    if kinds in ([Prune, Graft], [Graft, Prune]) and isinstance(evaluation, LeafCost) and not evaluation.needs:
+    if (
+        kinds in ([Prune, Graft], [Graft, Prune])
+        and isinstance(evaluation, LeafCost)
+        and not evaluation.needs
+    ):
         largest = any(getattr(operator, "largest", False) for operator in operators)
         return prune_and_graft(evaluation, evidence, strategy.slack, largest), None
     return None
@@ -56,6 +60,10 @@ def descent(
     kinds = [type(operator) for operator in operators]
     if type(strategy) is GreedyDescent and kinds == [Prune] and type(evaluation) is WeakestLink:
         return weakest_link_path(evaluation, evidence)
-    if type(strategy) is GreedyDescent and kinds == [PruneOneStep] and type(evaluation) is SplitScore:
+    if (
+        type(strategy) is GreedyDescent
+        and kinds == [PruneOneStep]
+        and type(evaluation) is SplitScore
+    ):
         return critical_value_path(evaluation, evidence)
     return None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from treesearch.core.errors import check_choice
 from treesearch.data.dataset import Dataset
 from treesearch.data.schema import Schema
 from treesearch.pruning.method import Method
@@ -15,6 +16,16 @@ HOLDOUT_SHARE = 0.3
 def default_grower(schema: Schema) -> Grower:
     """C4.5 for classes; for numbers, CART with the same least leaf."""
     return Cart(min_samples_leaf=2) if schema.is_regression else C45()
+
+
+def named_grower(
+    name: str, criterion: str | None, min_leaf: float, max_depth: int | None, seed: int
+) -> Grower:
+    check_choice("grower", name, ("c45", "cart"))
+    given: dict[str, Any] = {} if criterion is None else {"criterion": criterion}
+    if name == "c45":
+        return C45(min_leaf=min_leaf, max_depth=max_depth, **given)
+    return Cart(min_samples_leaf=min_leaf, max_depth=max_depth, random_state=seed, **given)
 
 
 def data_for(

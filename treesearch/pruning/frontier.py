@@ -81,7 +81,9 @@ class _Tables:
         children = self._tree._children(at).tolist()
         tables = [self[child] for child in children]
         spare, sizes = size - len(children), []
-        for before, table in zip(list(accumulate(tables[:-1], _min_plus))[::-1], tables[:0:-1], strict=True):
+        for before, table in zip(
+            list(accumulate(tables[:-1], _min_plus))[::-1], tables[:0:-1], strict=True
+        ):
             own = np.arange(max(0, spare - len(before) + 1), min(spare, len(table) - 1) + 1)
             sizes.append(int(own[(before[spare - own] + table[own]).argmin()]) + 1)
             spare -= sizes[-1] - 1

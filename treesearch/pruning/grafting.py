@@ -40,7 +40,9 @@ def prune_and_graft(cost: LeafCost, evidence: Evidence, slack: float, largest: b
     counts = tree.counts.copy(), np.empty(tree.counts.shape), np.empty(tree.counts.shape)
     draft = Draft(editable_tests(tree), tree.end, np.ones(n, bool), *counts, np.zeros(n, bool))
     prices = np.array([*cost._costs(Nodes(tree, evidence)), np.zeros(n), np.ones(n)])
-    ledger = Ledger(links.parent.copy(), links.depth.copy(), np.zeros(n, int), prices, prices.copy())
+    ledger = Ledger(
+        links.parent.copy(), links.depth.copy(), np.zeros(n, int), prices, prices.copy()
+    )
     gappy = _lacking(train.X, np.unique(tree.feature[~tree.is_leaf]))
     rows = Rows(train.X, train.y, gappy, np.zeros(len(train)))
     held, opened = _holders(n, cases_at(tree, 0, train)), np.zeros(1, np.int64)
@@ -49,7 +51,9 @@ def prune_and_graft(cost: LeafCost, evidence: Evidence, slack: float, largest: b
         at = try_grafts(draft, rows, held, ready, largest)
         if len(at):
             trial = Trial(at, draft.trial.take(at, axis=0), ledger.depth[at] - 1)
-            ledger.trial[LEAF, at], ledger.trial[SPLIT, at] = cost._costs(Nodes(tree, evidence, trial=trial))
+            ledger.trial[LEAF, at], ledger.trial[SPLIT, at] = cost._costs(
+                Nodes(tree, evidence, trial=trial)
+            )
         ready, opened = _choose(draft, ledger, rows, held, ready, at, float(slack))
         if len(opened):
             ready = np.append(ready, _reopen(draft, ledger, rows, held, opened))

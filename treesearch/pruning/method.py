@@ -27,7 +27,9 @@ def _evaluations(given: Any) -> Evaluation | tuple[Evaluation, ...]:
     family = isinstance(given, Iterable) and not isinstance(given, str)
     evaluations = tuple(given) if family else (given,)
     for evaluation in evaluations or (given,):
-        if isinstance(evaluation, type) or not (isinstance(evaluation, Vectorised) or callable(evaluation)):
+        if isinstance(evaluation, type) or not (
+            isinstance(evaluation, Vectorised) or callable(evaluation)
+        ):
             raise MethodError(
                 "evaluation must be a LeafCost, a move score, a function from a tree to a number, "
                 f"or a list of these; got {evaluation!r}"

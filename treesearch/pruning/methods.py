@@ -70,9 +70,11 @@ def ccp(se: float = 0.0, risk: Literal["error", "impurity"] = "error") -> Method
     return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
 
 
-def ccp_cv(se: float = 0.0, folds: int = 10, risk: Literal["error", "impurity"] = "error") -> Method:
+def ccp_cv(
+    se: float = 0.0, folds: int = 10, risk: Literal["error", "impurity"] = "error"
+) -> Method:
     """Cost-complexity pruning, with alpha chosen by cross-validation."""
-    selection, name = CrossValidated(folds, se), f"ccp-cv-{se:g}se" if se else "ccp-cv"
+    selection, name = CrossValidated(se, folds=folds), f"ccp-cv-{se:g}se" if se else "ccp-cv"
     return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
 
 
@@ -87,11 +89,11 @@ def mdl() -> Method:
     return Method([Prune()], costs.description_length(), BottomUp(), name="mdl")
 
 
-def compact() -> Method:
-    """EBP with a charge for each leaf, as high as cross-validation shows to be safe."""
-    family = [costs.upper_bound(0.25, per_leaf) for per_leaf in (0, 0.25, 0.5, 1, 2, 4, 8)]
-    operators = [Prune(), Graft(largest=True)]
-    return Method(operators, family, BottomUp(), CrossValidated(se=0.5), name="compact")
+def compact(per_halving: float = 0.01) -> Method:
+    """EBP with a charge for each leaf, chosen by cross-validation to trade error against size."""
+    family = [costs.upper_bound(per_leaf=charge) for charge in (0, 0.25, 0.5, 0.75, 1, 1.5)]
+    operators, selection = [Prune(), Graft(largest=True)], CrossValidated(per_halving=per_halving)
+    return Method(operators, family, BottomUp(slack=0.1), selection, name="compact")
 
 
 def cut(nodes: Iterable[int]) -> Method:
@@ -104,7 +106,9 @@ def _listed(branch: Branches, ids: tuple[int, ...]) -> Floats:
     return np.where(np.isin(branch.id, ids), 1.0, -1.0)
 
 
-def cut_where(predicate: Callable[[Branches], Any], needs: Literal["holdout"] | None = None) -> Method:
+def cut_where(
+    predicate: Callable[[Branches], Any], needs: Literal["holdout"] | None = None
+) -> Method:
     """Make leaves of the topmost nodes that meet a predicate, such as ``lambda b: b.n < 20``."""
     score = MoveScore(Formula(_meets, predicate=predicate), needs=needs)
     return Method([Prune()], score, TopDown(), name="cut-where")

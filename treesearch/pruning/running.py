@@ -130,7 +130,11 @@ def _search(
     parts = method.operators, evaluation, method.strategy, evidence
     if fast and not trace and (end := end_of_search(*parts)):
         tree, value = end
-        return _result(method, evaluation, evidence, tree) if value is None else Result(tree, value, evaluation)
+        return (
+            _result(method, evaluation, evidence, tree)
+            if value is None
+            else Result(tree, value, evaluation)
+        )
     space = TreeSpace(method.operators, evaluation, evidence)
     outcome = search(space, evidence.tree, method.strategy, trace=trace)
     return _result(method, evaluation, evidence, outcome.state, outcome)
@@ -160,12 +164,16 @@ def _candidates(
     operators, evaluation, strategy = method.operators, method._family[0], method.strategy
     if fast and not trace and (path := descent(operators, evaluation, strategy, evidence)):
         return path, None, []
-    outcome = search(TreeSpace(operators, evaluation, evidence), evidence.tree, strategy, trace=trace)
+    outcome = search(
+        TreeSpace(operators, evaluation, evidence), evidence.tree, strategy, trace=trace
+    )
     trees = [evidence.tree, *(move.state for move in outcome.moves)]
     if not method._descends:
         return Listed(trees), outcome, []
     # A stage ends where the next move loses more than any before it.
-    stage, alphas = stages(np.maximum.accumulate([-move.gain for move in outcome.moves] or np.empty(0)))
+    stage, alphas = stages(
+        np.maximum.accumulate([-move.gain for move in outcome.moves] or np.empty(0))
+    )
     ends = np.searchsorted(stage, np.arange(len(alphas)), side="right")
     return Listed([trees[end] for end in ends], alphas), outcome, []
 

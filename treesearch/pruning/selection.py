@@ -29,44 +29,47 @@ class Selection(Protocol):
         """The position of the pick. ``rerun`` grows a tree on other rows and searches it."""
 
 
-def _smallest_within(
-    leaves: Ints, loss: Floats, squares: Floats, rows: float, se: float, repeats: int = 1
-) -> int:
-    """The smallest candidate within ``se`` standard errors of the least mean loss."""
-    mean = loss / rows
-    tied = np.flatnonzero(differences(mean, mean.min()) == 0)
-    best = tied[leaves[tied].argmin()]
-    variance = max(squares[best] / rows - mean[best] ** 2, 0.0)
-    limit = mean.min() + se * np.sqrt(variance * repeats / rows)
-    within = np.flatnonzero(differences(mean, limit) <= 0)
-    return int(within[np.lexsort((mean[within], leaves[within]))[0]])
+@frozen
+class _ByError:
+    se: float = field(default=0.0, validator=validator(check_number, 0))
+    per_halving: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
+
+    def _pick(self, leaves: Ints, loss: Floats, squares: Floats, independent_rows: float) -> int:
+        """``loss`` and ``squares`` are each candidate's means over the rows."""
+        score = loss + self.per_halving * np.log2(leaves)
+        tied = np.flatnonzero(differences(score, score.min()) == 0)
+        best = tied[leaves[tied].argmin()]
+        standard_error = np.sqrt(max(squares[best] - loss[best] ** 2, 0.0) / independent_rows)
+        within = np.flatnonzero(differences(score, score.min() + self.se * standard_error) <= 0)
+        return int(within[np.lexsort((score[within], leaves[within]))[0]])
 
 
 @frozen
-class OnHoldout:
-    """The smallest tree within ``se`` standard errors of the least error on the holdout."""
+class OnHoldout(_ByError):
+    """The smallest tree within ``se`` standard errors of the least error on the holdout.
 
-    se: float = field(default=0.0, validator=validator(check_number, 0))
+    ``per_halving`` is the error worth paying for half the leaves: it adds that much for each
+    doubling of a tree's size.
+    """
+
     needs: ClassVar[str] = "holdout"
 
     def choose(self, candidates: Candidates, evidence: Evidence, rerun: Rerun) -> int:
         assert evidence.holdout is not None
         loss, squares = candidates.losses(evidence.holdout)
         rows = float(evidence.holdout.weights.sum())
-        return _smallest_within(candidates.leaves, loss, squares, rows, self.se)
+        return self._pick(candidates.leaves, loss / rows, squares / rows, rows)
 
 
 @frozen
-class CrossValidated:
-    """The smallest tree within ``se`` standard errors of the least cross-validated error.
+class CrossValidated(_ByError):
+    """As `OnHoldout`, by cross-validated error.
 
     Each fold grows and searches a tree of its own. Stages of a descent are matched at the
     geometric mean of neighbouring alphas, and members of a family by their position.
     """
 
-    folds: int = field(default=10, validator=validator(check_whole, 2))
-    se: float = field(default=0.0, validator=validator(check_number, 0))
-    repeats: int = field(default=1, validator=validator(check_whole, 1))
+    folds: int = field(default=10, kw_only=True, validator=validator(check_whole, 2))
     needs: ClassVar[str] = "folds"
 
     def choose(self, candidates: Candidates, evidence: Evidence, rerun: Rerun) -> int:
@@ -81,15 +84,16 @@ class CrossValidated:
             rows += float(train.weights[test_rows].sum())
             tested[test_rows] = True
         # Testing a row again adds no independent evidence, so it does not shrink the error bar.
-        repeats = rows / train.weights[tested].sum()
-        return _smallest_within(candidates.leaves, sums[0], sums[1], rows, self.se, repeats)
+        independent = float(train.weights[tested].sum())
+        return self._pick(candidates.leaves, sums[0] / rows, sums[1] / rows, independent)
 
     def _splits(self, train: Dataset, evidence: Evidence) -> list[Split]:
         cv = self.folds if evidence.cv is None else evidence.cv
         if isinstance(cv, Integral):
-            seeds = range(evidence.seed, evidence.seed + self.repeats)
-            return [split for seed in seeds for split in fold_rows(train.y, int(cv), seed)]
-        return checked_splits(cv.split(train.X, train.y) if hasattr(cv, "split") else cv, len(train))
+            return fold_rows(train.y, int(cv), evidence.seed)
+        return checked_splits(
+            cv.split(train.X, train.y) if hasattr(cv, "split") else cv, len(train)
+        )
 
 
 def _matches(own: Candidates, fold: Candidates) -> Ints:

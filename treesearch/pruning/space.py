@@ -113,11 +113,15 @@ class TreeSpace:
         return state.n_leaves
 
     def at_least(self, state: Tree) -> int:
-        reaches_all = any(type(op).__module__ == Prune.__module__ and is_cut(op) for op in self.operators)
+        reaches_all = any(
+            type(op).__module__ == Prune.__module__ and is_cut(op) for op in self.operators
+        )
         return count_prunings(state) if reaches_all else 1
 
     def places(self, state: Tree, under: Hashable | None) -> Sequence[Hashable]:
-        at = np.zeros(1, int) if under is None else state._children(state.position(cast(int, under)))
+        at = (
+            np.zeros(1, int) if under is None else state._children(state.position(cast(int, under)))
+        )
         return tuple(state.ids[at[~state.is_leaf[at]]].tolist())
 
     def moves(self, state: Tree) -> Iterable[Move[Tree]]:
@@ -133,7 +137,11 @@ class TreeSpace:
             lazy = vectorised and is_cut(operator)
             for at in (at for at in positions if sites[at]):
                 if lazy:
-                    gain, size, make = scored.cut_gains[at], scored.cut_sizes[at], partial(_cut_at, state, at)
+                    gain, size, make = (
+                        scored.cut_gains[at],
+                        scored.cut_sizes[at],
+                        partial(_cut_at, state, at),
+                    )
                     yield Move(operator.name, int(state.ids[at]), gain, size, state, make)
                 else:
                     yield from self._made(operator, scored, at)

@@ -21,7 +21,10 @@ from treesearch.tree.tree import Tree
 def schema_of(model: Any) -> Schema:
     """The columns of a fitted tree or ensemble of trees. Anything else is refused."""
     kind = type(model).__name__
-    if isinstance(model, GradientBoostingClassifier | GradientBoostingRegressor) or "Boosting" in kind:
+    if (
+        isinstance(model, GradientBoostingClassifier | GradientBoostingRegressor)
+        or "Boosting" in kind
+    ):
         raise DataError(
             f"a {kind} is not supported: its trees fit gradients, not the target; "
             "use a tree, a random forest, extra trees or bagging"
@@ -74,8 +77,12 @@ def member_tree(model: Any, schema: Schema, member: int) -> Tree:
     if schema.classes is not None:
         # AdaBoost fits its members on the labels, and the other ensembles on their positions.
         boosted = hasattr(model, "estimator_weights_")
-        classes = positions_in(schema.classes, own.classes_) if boosted else own.classes_.astype(int)
-    features = model.estimators_features_[member] if hasattr(model, "estimators_features_") else None
+        classes = (
+            positions_in(schema.classes, own.classes_) if boosted else own.classes_.astype(int)
+        )
+    features = (
+        model.estimators_features_[member] if hasattr(model, "estimators_features_") else None
+    )
     whole = features is None or sorted(features) == list(range(len(schema.features)))
     tree = read_nodes(own, schema, classes, features)
     return evolve(tree, grower=Cart(**own.get_params()) if whole else None)

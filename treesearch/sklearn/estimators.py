@@ -11,19 +11,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from treesearch.core.arrays import Array, Floats
-from treesearch.core.errors import DataError, check_choice, check_number, check_whole
+from treesearch.core.errors import DataError, check_number, check_whole
 from treesearch.data.columns import as_matrix, is_frame
 from treesearch.data.dataset import Dataset, features_for
 from treesearch.data.encoding import checked_weights
 from treesearch.data.sampling import Split, checked_splits
 from treesearch.pruning.catalogue import as_method
 from treesearch.pruning.evidence import Evidence
-from treesearch.pruning.fitting import data_for
+from treesearch.pruning.fitting import data_for, named_grower
 from treesearch.pruning.method import Method
 from treesearch.pruning.nodes import Splits
 from treesearch.pruning.running import prune
-from treesearch.tree.c45 import C45
-from treesearch.tree.cart import Cart
 from treesearch.tree.prediction import outputs_for
 from treesearch.tree.tree import Grower, Tree
 
@@ -65,18 +63,16 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
 
     def _target(self, y: Any) -> Array:
         if y is None:
-            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         y = column_or_1d(y, warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     def _grower(self, seed: int) -> Grower:
         if callable(self.grower):
             return self.grower
-        check_choice("grower", self.grower, ("c45", "cart"))
-        named: dict[str, Any] = {} if self.criterion is None else {"criterion": self.criterion}
-        if self.grower == "c45":
-            return C45(min_leaf=self.min_leaf, max_depth=self.max_depth, **named)
-        return Cart(min_samples_leaf=self.min_leaf, max_depth=self.max_depth, random_state=seed, **named)
+        return named_grower(self.grower, self.criterion, self.min_leaf, self.max_depth, seed)
 
     def _splits(self, X: Any, y: Array, sample_weight: Any) -> int | list[Split] | None:
         """``cv``, with explicit splits renumbered for the rows that have weight."""
@@ -85,7 +81,9 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             return self.cv  # type: ignore[return-value]
         kept = checked_weights(sample_weight, len(y)) > 0
         number = np.cumsum(kept) - 1
-        given = checked_splits(self.cv.split(X, y) if hasattr(self.cv, "split") else self.cv, len(y))
+        given = checked_splits(
+            self.cv.split(X, y) if hasattr(self.cv, "split") else self.cv, len(y)
+        )
         splits = [(number[a[kept[a]]], number[b[kept[b]]]) for a, b in given]
         return checked_splits([(a, b) for a, b in splits if len(a) and len(b)], int(kept.sum()))
 

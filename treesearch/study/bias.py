@@ -102,4 +102,7 @@ class _Start:
         """The sizes at which the least test error falls, and those errors."""
         best = frontier(self._tree, self._test)
         falls = np.append(True, np.diff(np.minimum.accumulate(best.errors)) < 0)
-        return [best.leaves[falls].tolist(), (best.errors[falls] / self._test.weights.sum()).tolist()]
+        return [
+            best.leaves[falls].tolist(),
+            (best.errors[falls] / self._test.weights.sum()).tolist(),
+        ]

@@ -77,11 +77,15 @@ def seed_for(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0] >> 1)
 
 
+def is_built_in(source: str | os.PathLike[str]) -> bool:
+    return str(source) in datasets.NAMES and not Path(source).is_file()
+
+
 def open_source(source: Any, **options: Any) -> Dataset:
     """A dataset, an (X, y) pair, a file, or the name of a built-in set that is no file here."""
     if not isinstance(source, str | os.PathLike):
         return as_dataset(source)
-    if str(source) in datasets.NAMES and not Path(source).is_file():
+    if is_built_in(source):
         if options:
             raise MethodError(f"{source} is built in, so it takes no {next(iter(options))} option")
         return datasets.load(str(source))
@@ -102,7 +106,9 @@ def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list
         try:
             data = open_source(source, **options)
         except TreesearchError as error:
-            errors.append((name or (Path(source).name if isinstance(source, str | Path) else "data"), error))
+            errors.append(
+                (name or (Path(source).name if isinstance(source, str | Path) else "data"), error)
+            )
             continue
         name = distinct(name or data.name, opened)
         opened[name] = evolve(data, name=name)
@@ -112,7 +118,9 @@ def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list
 
 
 def distinct(name: str, taken: Mapping[str, Any]) -> str:
-    candidates = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
+    candidates = (
+        name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2)
+    )
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
@@ -122,7 +130,9 @@ def name_parts(given: Any, build: Callable[[Any], Any], unnamed: str) -> dict[st
         parts = {str(name): build(part) for name, part in given.items()}
     else:
         parts = {}
-        for item in given if isinstance(given, Sequence) and not isinstance(given, str) else [given]:
+        for item in (
+            given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        ):
             part = build(item)
             name = item if isinstance(item, str) else getattr(part, "name", None) or unnamed
             if parts.get(name) != part:

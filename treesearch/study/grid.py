@@ -72,7 +72,12 @@ def strategy_grid(
         except (MethodError, LimitError) as error:
             return {"note": str(error)}
         found = {"leaves": result.tree.n_leaves, "error": result.tree.error(test)}
-        return {"value": result.value, "visited": result.visited, "note": result.stopped or "", **found}
+        return {
+            "value": result.value,
+            "visited": result.visited,
+            "note": result.stopped or "",
+            **found,
+        }
 
     rows = [
         {"evaluation": name, "strategy": walk, **cell(evaluation, strategy)}

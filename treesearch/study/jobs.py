@@ -69,7 +69,8 @@ def run_locally(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib counts them when interrupted.
             yield from parallel(
-                joblib.delayed(work)(index, job, tables[job.dataset]) for index, job in largest_first
+                joblib.delayed(work)(index, job, tables[job.dataset])
+                for index, job in largest_first
             )
     except BrokenExecutor:
         raise MethodError(
@@ -87,7 +88,9 @@ def run_on_dask(
     try:
         import distributed
     except ImportError:
-        raise MethodError("a scheduler needs Dask; install treesearch with its dask extra") from None
+        raise MethodError(
+            "a scheduler needs Dask; install treesearch with its dask extra"
+        ) from None
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):

@@ -99,11 +99,15 @@ def led_study(
     named = _named(methods)
     parts = [datasets.led(rows, noise, seed=seed_for(seed, turn)) for turn in range(samples)]
     parts.append(datasets.led_distribution(noise))
-    X, y, weights = (np.concatenate([getattr(part, name) for part in parts]) for name in ("X", "y", "weights"))
+    X, y, weights = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("X", "y", "weights")
+    )
     table = Dataset(X, y, weights, parts[0].schema, "led")
     truth = np.arange(rows * samples, len(table))
     splits = [(train, truth) for train in np.arange(rows * samples).reshape(samples, rows)]
-    records, failures = run(Pruning(), {"led": Entry(table, splits, _with_baseline(named))}, seed, **running)
+    records, failures = run(
+        Pruning(), {"led": Entry(table, splits, _with_baseline(named))}, seed, **running
+    )
     return Study(
         methods=named,
         baseline=BASELINE,

@@ -91,7 +91,9 @@ class Study:
             elif key not in ("fold", "frontier", "train_rows", "test_rows"):
                 mean = float(_column(folds, key).mean())
                 row[key] = None if np.isnan(mean) else mean
-        row["task"] = "regression" if self._tables[row["dataset"]].y.dtype.kind == "f" else "classification"
+        row["task"] = (
+            "regression" if self._tables[row["dataset"]].y.dtype.kind == "f" else "classification"
+        )
         row["error_sd"] = float(_column(folds, "error").std(ddof=min(1, len(folds) - 1)))
         if "optimum_leaves" in row:
             gaps = _column(folds, "leaves") - _column(folds, "optimum_leaves")
@@ -164,7 +166,9 @@ class Study:
         return "\n\n".join(parts)
 
     def __repr__(self) -> str:
-        return f"Study({len(self.methods)} methods on {len(self._cells)} data sets, {self.protocol})"
+        return (
+            f"Study({len(self.methods)} methods on {len(self._cells)} data sets, {self.protocol})"
+        )
 
 
 def _over_sets(rows: Sequence[Record]) -> Record:

@@ -40,10 +40,20 @@ def run(
     """A record for each data set, contestant and fold. One failed fold fails its contestant."""
     for unknown in running.keys() - Running.__optional_keys__:
         raise MethodError(f"a study has no option {unknown!r}")
-    processes = joblib.cpu_count() if running.get("jobs", 1) in (None, -1) else running.get("jobs", 1)
+    processes = (
+        joblib.cpu_count() if running.get("jobs", 1) in (None, -1) else running.get("jobs", 1)
+    )
     check_whole("jobs", processes, 1)
     jobs = [
-        Job(name, fold, split, seed_for(seed, fold, 1), experiment, entry.contestants, code_version())
+        Job(
+            name,
+            fold,
+            split,
+            seed_for(seed, fold, 1),
+            experiment,
+            entry.contestants,
+            code_version(),
+        )
         for name, entry in entries.items()
         for fold, split in enumerate(entry.splits)
     ]
@@ -52,9 +62,12 @@ def run(
     with closing(Store(running.get("cache"))) as store:
         keys = _keys(jobs, tables, running) if running.get("cache") else [{} for _ in jobs]
         answers: list[Answers] = [
-            {name: record for name, key in own.items() if (record := store.get(key))} for own in keys
+            {name: record for name, key in own.items() if (record := store.get(key))}
+            for own in keys
         ]
-        todo = [index for index, job in enumerate(jobs) if len(answers[index]) < len(job.contestants)]
+        todo = [
+            index for index, job in enumerate(jobs) if len(answers[index]) < len(job.contestants)
+        ]
         left = [_without(jobs[index], answers[index]) for index in todo]
         report(len(jobs) - len(todo), len(jobs))
         if left and running.get("scheduler") is not None:
@@ -64,7 +77,9 @@ def run(
         with closing(results):
             for done, (place, fresh) in enumerate(results, start=len(jobs) - len(todo) + 1):
                 own = keys[todo[place]]
-                store.put({own[n]: r for n, r in fresh.items() if n in own and not isinstance(r, str)})
+                store.put(
+                    {own[n]: r for n, r in fresh.items() if n in own and not isinstance(r, str)}
+                )
                 answers[todo[place]].update(fresh)
                 report(done, len(jobs))
     return _collect(jobs, answers)
@@ -74,7 +89,9 @@ def _without(job: Job, answered: Answers) -> Job:
     return evolve(job, contestants={n: c for n, c in job.contestants.items() if n not in answered})
 
 
-def _keys(jobs: Sequence[Job], tables: Mapping[str, Table], running: Running) -> list[dict[str, str]]:
+def _keys(
+    jobs: Sequence[Job], tables: Mapping[str, Table], running: Running
+) -> list[dict[str, str]]:
     """For each job, the keys of those contestants whose results may be stored."""
     digests = {name: joblib.hash(table) for name, table in tables.items()}
     contestants = {name: part for job in jobs for name, part in job.contestants.items()}

@@ -61,13 +61,19 @@ def _describe(value: Any, user_key: str | None) -> Any:
         name += f" under {user_key}"
     if owner is not value and attrs.has(owner):
         return [name, _describe(attrs.asdict(value, recurse=False), user_key)]
-    return [name, _describe(value.get_params(deep=False), user_key)] if hasattr(value, "get_params") and owner is not value else name
+    return (
+        [name, _describe(value.get_params(deep=False), user_key)]
+        if hasattr(value, "get_params") and owner is not value
+        else name
+    )
 
 
 def fingerprint(value: Any, user_key: str | None) -> str | None:
     """A digest of settings, or None if they hold a user's code and the user gave no key."""
     try:
-        return str(joblib.hash(json.dumps([code_version(), versions(), _describe(value, user_key)])))
+        return str(
+            joblib.hash(json.dumps([code_version(), versions(), _describe(value, user_key)]))
+        )
     except _ForeignCodeError:
         return None
 

@@ -86,8 +86,11 @@ def by_method(study: "Study") -> TextTable:
     note = f"Wins, ties and losses are against {study.baseline}."
     if any(row[2] for row in rows):
         note += " Leaves are a geometric mean."
-    header = ["method", "error", "leaves", "win/tie/loss", "mean rank"]
-    return _without_empty_columns(TextTable("Over all data sets", header, rows, note))
+    error = "error (%)" if study.overall[0]["task"] == "classification" else "squared error"
+    header = ["method", error, "leaves", "win/tie/loss", "mean rank"]
+    sets = dict.fromkeys(row["dataset"] for row in study._common)
+    title = f"Means over {len(sets)} data sets" if len(sets) > 1 else next(iter(sets))
+    return _without_empty_columns(TextTable(title, header, rows, note))
 
 
 def bias(study: "Study", title: str) -> TextTable:
@@ -102,7 +105,15 @@ def bias(study: "Study", title: str) -> TextTable:
         ]
         for row in study.overall
     ]
-    header = ["method", "leaves ÷ optimum", "sets under/over", "excess", "strategy", "evaluation", "grafting"]
+    header = [
+        "method",
+        "leaves ÷ optimum",
+        "sets under/over",
+        "excess",
+        "strategy",
+        "evaluation",
+        "grafting",
+    ]
     note = (
         "Excess error is in points (for numeric targets, squared error). A method without a global "
         "f has no split. Under and over count the sets where its trees are significantly larger "
@@ -142,4 +153,6 @@ def latex(table: TextTable) -> str:
     )
     opening = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
     comment = f"% {table.title}. {printable(table.note)}".rstrip()
-    return "\n".join([comment, opening, r"\hline", header, r"\hline", *rows, r"\hline", "\\end{tabular}\n"])
+    return "\n".join(
+        [comment, opening, r"\hline", header, r"\hline", *rows, r"\hline", "\\end{tabular}\n"]
+    )

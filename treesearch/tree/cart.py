@@ -74,7 +74,9 @@ def stock_estimator(schema: Schema, settings: Mapping[str, Any]) -> Any:
     model = getattr(tree, family + ("Regressor" if schema.is_regression else "Classifier"))()
     for name, value in settings.items():
         if name not in model.get_params():
-            raise MethodError(f"CART has no setting {name!r}; {suggestion(name, model.get_params())}")
+            raise MethodError(
+                f"CART has no setting {name!r}; {suggestion(name, model.get_params())}"
+            )
         is_pairs = name == "class_weight" and isinstance(value, tuple)
         setattr(model, name, dict(value) if is_pairs else value)
     return model

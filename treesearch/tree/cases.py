@@ -106,7 +106,9 @@ def add_cases(
         if feature < 0 or lo == hi:
             continue
         for i in range(lo, hi):
-            branch[i - lo] = branch_for(X[buffer[i]["row"], feature], tests.cut[t], tests.unknown[t])
+            branch[i - lo] = branch_for(
+                X[buffer[i]["row"], feature], tests.cut[t], tests.unknown[t]
+            )
         share = np.zeros(arity)
         for b in range(arity):
             for c in range(counts.shape[1]):

@@ -90,5 +90,9 @@ def _columns(nodes: list[Mapping[str, Any]], features: list[Any]) -> dict[str, A
         "threshold": [node.get("threshold") for node in splits],
         "unknown": [node.get("unknown", SPREAD) for node in splits],
         "counts": np.array([node["counts"] for node in nodes], dtype=np.float64),
-        **{key: [n[key] for n in nodes] for key in _OPTIONAL if "about" in nodes[0] and key in nodes[0]},
+        **{
+            key: [n[key] for n in nodes]
+            for key in _OPTIONAL
+            if "about" in nodes[0] and key in nodes[0]
+        },
     }

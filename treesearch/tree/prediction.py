@@ -64,17 +64,21 @@ def outputs_for(tree: Tree, X: Floats) -> Array:
     return outputs
 
 
-def predict(tree: Tree, table: Any) -> Array:
-    tree = named_after(tree, table)
-    outputs = outputs_for(tree, features_for(tree.schema, table))
+def predictions_for(tree: Tree, X: Floats) -> Array:
+    outputs = outputs_for(tree, X)
     return outputs if tree.schema.is_regression else tree._classes[outputs]
 
 
-def predict_proba(tree: Tree, table: Any) -> Floats:
+def shares_for(tree: Tree, X: Floats) -> Floats:
     if tree.schema.is_regression:
-        raise MethodError("a regression tree has no class probabilities; use predict")
+        raise MethodError("a regression tree has no class probabilities; ask for its predictions")
+    return merged_values(tree, X)
+
+
+def encoded(tree: Tree, table: Any) -> tuple[Tree, Floats]:
+    """A tree, and a table's features in its order and codes."""
     tree = named_after(tree, table)
-    return merged_values(tree, features_for(tree.schema, table))
+    return tree, features_for(tree.schema, table)
 
 
 def mean_loss(tree: Tree, data: Data) -> float:

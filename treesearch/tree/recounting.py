@@ -46,7 +46,9 @@ def grafted(tree: Tree, at: int, child: int, train: Dataset) -> Tree:
     """The tree with a child's branch in the place of the node at ``at``, given all its cases."""
     counts = tree.counts.copy()
     counts[child : tree.end[child]] = 0.0
-    add_cases(editable_tests(tree), train.X, train.y, child, cases_at(tree, at, train), counts, False)
+    add_cases(
+        editable_tests(tree), train.X, train.y, child, cases_at(tree, at, train), counts, False
+    )
     keep = np.ones(tree.n_nodes, dtype=bool)
     keep[at:child] = keep[tree.end[child] : tree.end[at]] = False
     return tree._with_counts(counts)._keep(keep)

@@ -47,7 +47,9 @@ def to_flat(tree: Tree) -> dict[str, Any]:
 
 def _strict(threshold: float) -> float | str | None:
     """JSON has no NaN or infinity."""
-    return threshold if math.isfinite(threshold) else None if math.isnan(threshold) else str(threshold)
+    return (
+        threshold if math.isfinite(threshold) else None if math.isnan(threshold) else str(threshold)
+    )
 
 
 def _describe(grower: Grower | None) -> dict[str, Any] | None:
@@ -87,7 +89,9 @@ def from_flat(flat: Any) -> Tree:
         values=column("values", "if", table) if "values" in nodes else None,
         impurity=column("impurity", "if") if "impurity" in nodes else None,
         rows=column("rows", "i") if "rows" in nodes else None,
-        grower=None if grower is None else {"c45": C45, "cart": Cart}[grower["kind"]](**grower["settings"]),
+        grower=None
+        if grower is None
+        else {"c45": C45, "cart": Cart}[grower["kind"]](**grower["settings"]),
         criterion=_text(flat["criterion"]),
         **{flag: flat[flag] for flag in _FLAGS},
     )

@@ -87,7 +87,9 @@ class Tree(PickledByFields):
     @cached_property
     def is_twig(self) -> Bools:
         """A mask of the internal nodes whose children are all leaves."""
-        return read_only(~self.is_leaf & (self.end - np.arange(self.n_nodes) == self._links.arity + 1))
+        return read_only(
+            ~self.is_leaf & (self.end - np.arange(self.n_nodes) == self._links.arity + 1)
+        )
 
     @property
     def leaves(self) -> frozenset[int]:
@@ -182,15 +184,15 @@ class Tree(PickledByFields):
 
     def predict(self, X: Any) -> Array:
         """Each row's class, the first of equals, or its predicted number."""
-        from treesearch.tree.prediction import predict
+        from treesearch.tree.prediction import encoded, predictions_for
 
-        return predict(self, X)
+        return predictions_for(*encoded(self, X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows × classes. With unknown values, the shares of the leaves reached are merged."""
-        from treesearch.tree.prediction import predict_proba
+        from treesearch.tree.prediction import encoded, shares_for
 
-        return predict_proba(self, X)
+        return shares_for(*encoded(self, X))
 
     def error(self, data: Data) -> float:
         """The weighted share of rows misclassified, or the mean squared error."""
@@ -234,7 +236,9 @@ class Tree(PickledByFields):
             self._outline() == other._outline()
             and (self.schema, self._float32) == (other.schema, other._float32)
             and _tied(self.counts, other.counts)
-            and ((self._values is None and other._values is None) or _tied(self.values, other.values))
+            and (
+                (self._values is None and other._values is None) or _tied(self.values, other.values)
+            )
         )
 
     def _outline(self) -> tuple[bytes, ...]:

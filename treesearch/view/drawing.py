@@ -3,7 +3,9 @@
 import html
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import graphviz
@@ -42,15 +44,15 @@ def small(markup: str, colour: str = GREY) -> str:
     return f'<font point-size="10" color="{colour}">{markup}</font>'
 
 
-def block(colour: str | None, width: int, height: int) -> str:
-    """A table cell of a fixed size, filled with a colour or left clear."""
-    fill = f' bgcolor="{colour}"' if colour else ""
-    return f'<td fixedsize="true" width="{width}" height="{height}"{fill}></td>'
-
-
-def strip(cells: Iterable[str]) -> str:
-    """Cells side by side, with nothing between them."""
-    return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
+def strip(blocks: Iterable[tuple[str | None, int]], height: int) -> str:
+    """Blocks of (colour or None, width) side by side. Fixed sizes stop Graphviz stretching them."""
+    cells, total = [], 0
+    for colour, width in blocks:
+        fill = f' bgcolor="{colour}"' if colour else ""
+        cells.append(f'<td fixedsize="true" width="{width}" height="{height}"{fill}></td>')
+        total += width
+    size = f'fixedsize="true" width="{total}" height="{height}"'
+    return f'<table {size} border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
 
 
 def stack(parts: Iterable[str], padding: int = 1) -> str:
@@ -67,7 +69,7 @@ def key(entries: Iterable[tuple[str, str]], across: int = 4) -> str:
 
 
 def swatch(colour: str, width: int = 10, height: int = 10) -> str:
-    return strip([block(colour, width, height)]).replace("<table", f'<table fixedsize="true" width="{width}" height="{height}"', 1)
+    return strip([(colour, width)], height)
 
 
 def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
@@ -75,8 +77,21 @@ def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
     label = {"label": f"<{stack(caption, 2)}>", "labelloc": "b"} if caption else {}
     return graphviz.Digraph(
         "treesearch",
-        graph_attr={**font, **label, "pad": "0.15", "nodesep": "0.25", "ranksep": "0.4", **attributes},
-        node_attr={**font, "shape": "box", "style": "rounded", "margin": "0.07,0.05", "color": GREY},
+        graph_attr={
+            **font,
+            **label,
+            "pad": "0.15",
+            "nodesep": "0.25",
+            "ranksep": "0.4",
+            **attributes,
+        },
+        node_attr={
+            **font,
+            "shape": "box",
+            "style": "rounded",
+            "margin": "0.07,0.05",
+            "color": GREY,
+        },
         edge_attr={**font, "fontsize": "10", "color": GREY, "arrowsize": "0.6"},
     )
 
@@ -86,6 +101,20 @@ def format_of(path: PathLike) -> str:
     if suffix not in FORMATS:
         raise DataError(f"cannot draw to {path}: end its name in .svg, .png, .pdf or .dot")
     return suffix
+
+
+def _by_pygraphviz(source: str, format: str) -> bytes:
+    """In a process of its own, since Graphviz prints on stderr and does not heed Ctrl-C."""
+    code = (
+        f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; import pygraphviz; "
+        "graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode()); "
+        f"sys.stdout.buffer.write(graph.draw(format={format!r}, prog='dot'))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], input=source.encode(), capture_output=True)
+    if done.returncode or not done.stdout:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashed"
+        raise DataError(f"Graphviz could not make the picture ({cause}); draw less, or save as .dot")
+    return done.stdout
 
 
 @frozen
@@ -107,13 +136,10 @@ class Drawing:
         if format == "png":  # Sharp on a slide, but never more than 8,000 pixels a side.
             source = source.replace("{", '{ graph [dpi=144 size="55,55"]', 1)
         if shutil.which("dot"):
-            try:
+            # Some builds of dot lack PNG or PDF; the bundled one has both.
+            with suppress(subprocess.CalledProcessError):
                 return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
-            except subprocess.CalledProcessError:
-                pass  # Some builds of dot lack PNG or PDF; the bundled one has both.
-        import pygraphviz
-
-        return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+        return _by_pygraphviz(source, format)
 
     def save(self, path: PathLike) -> None:
         """Write the picture, atomically, in the format that the name ends in."""

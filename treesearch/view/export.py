@@ -36,7 +36,9 @@ def _conclusion(tree: Tree, at: int) -> str:
 def to_text(tree: Tree) -> str:
     """One line for each branch, indented by depth."""
     lines = [
-        "|   " * (len(path) - 1) + path[-1] + (f": {_conclusion(tree, at)}" if tree.is_leaf[at] else "")
+        "|   " * (len(path) - 1)
+        + path[-1]
+        + (f": {_conclusion(tree, at)}" if tree.is_leaf[at] else "")
         for at, path in _walk(tree, _condition)
         if path
     ]
@@ -97,7 +99,9 @@ def _merged(tree: Tree, column: int) -> str:
         for branch, child in enumerate(tree._children(at).tolist()):
             if below := terms.pop(child):
                 shared = float(tree._shares[child]) if tree.unknown[at] == SPREAD else 0
-                part = f"WHEN {_sql_condition(tree, at, branch)} THEN 1 WHEN {_unknown_case(tree, at)}"
+                part = (
+                    f"WHEN {_sql_condition(tree, at, branch)} THEN 1 WHEN {_unknown_case(tree, at)}"
+                )
                 parts.append(f"CASE {part} THEN {shared!r} ELSE 0 END * {below}")
         if tree.is_leaf[at]:
             terms[at] = repr(float(tree.values[at, column])) if tree.values[at, column] else None

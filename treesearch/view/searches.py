@@ -24,9 +24,26 @@ from treesearch.pruning.running import prune, state_space
 from treesearch.pruning.space import count_prunings
 from treesearch.study.design import name_parts
 from treesearch.tree.tree import Tree
-from treesearch.view.drawing import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, SKY
-from treesearch.view.drawing import Drawing, key, new_graph, small, stack, swatch, text
+from treesearch.view.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PINK,
+    RED,
+    SKY,
+    Drawing,
+    key,
+    new_graph,
+    small,
+    stack,
+    swatch,
+    text,
+)
 from treesearch.view.miniature import miniature
+from treesearch.view.trees import class_key
 from treesearch.view.wording import leaves, number
 
 _PATH_COLOURS = (RED, GREEN, PINK, BLUE, ORANGE, SKY)
@@ -38,19 +55,33 @@ def _signed(value: float) -> str:
 
 
 def _state_label(state: Any, value: float | None, notes: Iterable[str] = ()) -> str:
-    parts = [miniature(state), small(leaves(state.n_leaves))] if isinstance(state, Tree) else [text(state)]
+    parts = (
+        [miniature(state), small(leaves(state.n_leaves))]
+        if isinstance(state, Tree)
+        else [text(state)]
+    )
     if value is not None:
-        parts.append(f"f = {(number(value) if abs(value) >= 1 else f'{value:.3g}').replace('-', '−')}")
+        parts.append(
+            f"f = {(number(value) if abs(value) >= 1 else f'{value:.3g}').replace('-', '−')}"
+        )
     return f"<{stack([*parts, *notes])}>"
 
 
 def _line(operator: str) -> str:
-    return {"prune": "solid", "add": "solid", "graft": "dashed", "drop": "dashed"}.get(operator, "dotted")
+    return {"prune": "solid", "add": "solid", "graft": "dashed", "drop": "dashed"}.get(
+        operator, "dotted"
+    )
 
 
 def _operator_key(operators: Iterable[str]) -> list[tuple[str, str]]:
     signs = {"solid": swatch(GREY, 24, 1), "dashed": "– – –", "dotted": "· · · ·"}
     return [(signs[_line(name)], text(name)) for name in dict.fromkeys(operators)]
+
+
+def _canvas(start: Any, entries: list[tuple[str, str]], notes: list[str]) -> graphviz.Digraph:
+    legends = [key(entries, across=6)] * bool(entries)
+    legends += class_key(start) if isinstance(start, Tree) else []
+    return new_graph([*legends, *notes], rankdir="LR", ranksep="0.3", nodesep="0.2")
 
 
 def _refuse(count: str) -> LimitError:
@@ -91,19 +122,33 @@ def draw_space(
         return _draw_graph(tree, {}, [])
     named: dict[str, Method] = name_parts(methods, as_method, "method") if methods else {}
     if len(named) > len(_PATH_COLOURS):
-        raise MethodError(f"{len(named)} paths cannot be told apart; draw up to {len(_PATH_COLOURS)}")
+        raise MethodError(
+            f"{len(named)} paths cannot be told apart; draw up to {len(_PATH_COLOURS)}"
+        )
     if (count := count_prunings(tree)) > MAX_DRAWN_STATES:
         raise _refuse(f"no fewer than {spell_count(count)}")
     used = [*(operators or ()), *(op for method in named.values() for op in method.operators)]
-    caption = [] if evaluation else [small(f"f is minus the {'training' if holdout is None else 'holdout'} errors.")]
-    evaluation = evaluation or (costs.training_loss() if holdout is None else costs.holdout_errors())
+    caption = (
+        []
+        if evaluation
+        else [small(f"f is minus the {'training' if holdout is None else 'holdout'} errors.")]
+    )
+    evaluation = evaluation or (
+        costs.training_loss() if holdout is None else costs.holdout_errors()
+    )
     data: dict[str, Any] = {"train": train, "holdout": holdout}
-    edges = Method([op for i, op in enumerate(used) if op not in used[:i]] or [Prune()], evaluation, BottomUp())
+    edges = Method(
+        [op for i, op in enumerate(used) if op not in used[:i]] or [Prune()], evaluation, BottomUp()
+    )
     try:
-        graph = state_space(tree, edges.operators, evaluation=evaluation, budget=MAX_DRAWN_STATES, **data)
+        graph = state_space(
+            tree, edges.operators, evaluation=evaluation, budget=MAX_DRAWN_STATES, **data
+        )
     except LimitError:
         raise _refuse(f"more than {MAX_DRAWN_STATES}") from None
-    paths = {name: _until_end(_trace_of(prune(tree, m, trace=True, **data))) for name, m in named.items()}
+    paths = {
+        name: _until_end(_trace_of(prune(tree, m, trace=True, **data))) for name, m in named.items()
+    }
     return _draw_graph(graph, paths, caption)
 
 
@@ -114,28 +159,35 @@ def _optimum(graph: nx.DiGraph) -> Any:
     return min(best, key=lambda state: graph.nodes[state]["size"], default=None)
 
 
-def _draw_graph(graph: nx.DiGraph, paths: Mapping[str, Sequence[Any]], caption: list[str]) -> Drawing:
+def _draw_graph(
+    graph: nx.DiGraph, paths: Mapping[str, Sequence[Any]], caption: list[str]
+) -> Drawing:
     if len(graph) > MAX_DRAWN_STATES:
         raise _refuse(f"{len(graph):,}")
     colours, optimum = dict(zip(paths, _PATH_COLOURS, strict=False)), _optimum(graph)
     entries = _operator_key(operator for *_, operator in graph.edges(data="operator"))
     entries += [(swatch(colour, 24, 3), text(name)) for name, colour in colours.items()]
-    picture, names = new_graph([key(entries), *caption] if entries else caption), {s: f"s{i}" for i, s in enumerate(graph)}
+    picture = _canvas(next(iter(graph)), entries, caption)
+    names = {state: f"s{index}" for index, state in enumerate(graph)}
     for state, value in graph.nodes(data="value"):
-        notes = [small(f"<b>{text(n)}</b>", colours[n]) for n, path in paths.items() if path[-1] == state]
+        notes = [
+            small(f"<b>{text(n)}</b>", colours[n]) for n, path in paths.items() if path[-1] == state
+        ]
         if best := state == optimum:
             notes.append(small("<b>optimum</b>", INK))
         picture.node(names[state], _state_label(state, value, notes), **(_CHOSEN if best else {}))
-    _rank_by_size(picture, {names[state]: size for state, size in graph.nodes(data="size")}, graph)
+    _rank_by_size(picture, {names[state]: size for state, size in graph.nodes(data="size")})
     for source, target, operator in graph.edges(data="operator"):
-        walkers = [colours[name] for name, path in paths.items() if (source, target) in pairwise(path)]
+        walkers = [
+            colours[name] for name, path in paths.items() if (source, target) in pairwise(path)
+        ]
         plain = {"color": PALE if paths else GREY}
         for style in [{"color": colour, "penwidth": "2.5"} for colour in walkers] or [plain]:
             picture.edge(names[source], names[target], style=_line(operator), **style)
     return Drawing(picture.source)
 
 
-def _rank_by_size(picture: graphviz.Digraph, sizes: Mapping[str, int], graph: nx.DiGraph) -> None:
+def _rank_by_size(picture: graphviz.Digraph, sizes: Mapping[str, int]) -> None:
     ranks = defaultdict(list)
     for name, size in sizes.items():
         ranks[size].append(name)
@@ -189,8 +241,10 @@ def draw_search(searched: Any, *, rejected: int = 2, states: int = 10) -> Drawin
     entries = [(swatch(RED, 24, 3), "taken"), (swatch(PALE, 24, 3), "refused")]
     entries += _operator_key(move.operator for move in (*steps, *others))
     counts = len(steps), len(taken), len(others), sum(map(len, refused.values()))
-    note = "Shown: {:,} of {:,} moves taken, {:,} of {:,} refused. Edges give the gain.".format(*counts)
-    picture = new_graph([key(entries), small(note)], ranksep="0.25")
+    note = "Shown: {:,} of {:,} moves taken, {:,} of {:,} refused. Edges give the gain.".format(
+        *counts
+    )
+    picture = _canvas(trace.start, entries, [small(note)])
     for i, following in zip(shown, [*shown[1:], None], strict=True):
         notes = [small("<b>result</b>", INK)] * (i == end)
         label = _state_label(path[i], trace.space.value(path[i]), notes)
@@ -199,13 +253,19 @@ def draw_search(searched: Any, *, rejected: int = 2, states: int = 10) -> Drawin
             _add_move(picture, trace.taken[i], f"p{i}", f"p{following}", color=RED, penwidth="2.5")
         elif following is not None:
             skipped = f"  {following - i:,} moves"
-            picture.edge(f"p{i}", f"p{following}", skipped, color=RED, penwidth="2.5", style="dotted")
+            picture.edge(
+                f"p{i}", f"p{following}", skipped, color=RED, penwidth="2.5", style="dotted"
+            )
         for j, move in enumerate(near[i]):
-            picture.node(f"r{i}_{j}", _state_label(move.state, trace.space.value(move.state)), color=PALE)
+            picture.node(
+                f"r{i}_{j}", _state_label(move.state, trace.space.value(move.state)), color=PALE
+            )
             _add_move(picture, move, f"p{i}", f"r{i}_{j}", color=PALE, fontcolor=GREY)
     return Drawing(picture.source)
 
 
-def _add_move(picture: graphviz.Digraph, move: Move[Any], tail: str, head: str, **style: str) -> None:
-    label = f"<  {text(move.operator)} {text(move.place)} <br/>  {_signed(move.gain)} >"
+def _add_move(
+    picture: graphviz.Digraph, move: Move[Any], tail: str, head: str, **style: str
+) -> None:
+    label = f"<{text(move.operator)} {text(move.place)}<br/>{_signed(move.gain)}>"
     picture.edge(tail, head, label, style=_line(move.operator), **style)

@@ -17,7 +17,6 @@ from treesearch.view.drawing import (
     PALETTE,
     RED,
     Drawing,
-    block,
     class_colour,
     key,
     new_graph,
@@ -40,18 +39,24 @@ def class_key(tree: Tree) -> list[str]:
     classes = tree.schema.classes or ()
     names = [text(f"class {c}" if tree._anonymous else c) for c in classes[: len(PALETTE)]]
     names += ["other classes"] * (len(classes) > len(PALETTE))
-    return [key((swatch(class_colour(i)), name) for i, name in enumerate(names))] if names else []
+    return (
+        [key(((swatch(class_colour(i)), name) for i, name in enumerate(names)), 8)] if names else []
+    )
 
 
 def _share_bar(tree: Tree, at: int) -> str:
     edges = np.round(np.append(0, np.cumsum(tree.values[at])) * 72).astype(int)
     widths = enumerate(np.diff(edges).tolist())
-    return strip([block(class_colour(c), width, 7) for c, width in widths if width] or [block(None, 72, 7)])
+    return strip([(class_colour(c), width) for c, width in widths if width] or [(None, 72)], 7)
 
 
 def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
     colour = GREY if mark == "removed" else INK
-    title = f"<b>{text(wording.prediction(tree, at))}</b>" if tree.is_leaf[at] else text(wording.test_name(tree, at))
+    title = (
+        f"<b>{text(wording.prediction(tree, at))}</b>"
+        if tree.is_leaf[at]
+        else text(wording.test_name(tree, at))
+    )
     parts = [f'<font color="{colour}">{title}</font>']
     if not tree.schema.is_regression:
         parts.append(_share_bar(tree, at))
@@ -64,7 +69,11 @@ def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
 
 
 def _add_tree(
-    graph: graphviz.Digraph, tree: Tree, prefix: str, marks: Mapping[int, str], max_depth: int | None
+    graph: graphviz.Digraph,
+    tree: Tree,
+    prefix: str,
+    marks: Mapping[int, str],
+    max_depth: int | None,
 ) -> None:
     depth = tree._links.depth
     for at in _shown(tree, max_depth):
@@ -74,7 +83,11 @@ def _add_tree(
         for branch, child in enumerate(() if last else tree._children(at)):
             words = wording.outcome(tree, at, branch) if tree.feature[at] >= 0 else ""
             words = "≤" + words[2:] if words.startswith("<=") else words.removeprefix("= ")
-            style = {"style": "dashed", "color": PALE} if marks.get(int(tree.ids[child])) == "removed" else {}
+            style = (
+                {"style": "dashed", "color": PALE}
+                if marks.get(int(tree.ids[child])) == "removed"
+                else {}
+            )
             graph.edge(f"{prefix}{at}", f"{prefix}{child}", f"< {text(words)} >", **style)
 
 
@@ -114,7 +127,9 @@ def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> 
     marks = dict.fromkeys(old.keys() - new.keys(), "removed")
     marks |= dict.fromkeys(after.leaves - before.leaves, "cut")
     marks |= {node: "grafted" for node, parent in new.items() if parent != old[node]}
-    graph = new_graph([*class_key(before), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3")
+    graph = new_graph(
+        [*class_key(before), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
+    )
     for name, tree in (("Before", before), ("After", after)):
         with graph.subgraph(name=f"cluster_{name}") as side:
             title = f"<<b>{name}</b>: {wording.leaves(tree.n_leaves)}>"

@@ -12,7 +12,9 @@ def number(value: float) -> str:
 
 
 def test_name(tree: Tree, at: int) -> str:
-    return f"t{tree.ids[at]}" if tree.feature[at] < 0 else tree.schema.features[tree.feature[at]].name
+    return (
+        f"t{tree.ids[at]}" if tree.feature[at] < 0 else tree.schema.features[tree.feature[at]].name
+    )
 
 
 def values_taking(tree: Tree, at: int, branch: int) -> tuple[str, ...] | None:

@@ -1,0 +1,76 @@
+"""The command line. Commands import what they need when they run, so that help is quick."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+from typing import Annotated
+
+import typer
+
+from treesearch import __version__
+from treesearch.cli import compare, listing, predict, prune
+from treesearch.cli.output import Notices, tell
+from treesearch.core.errors import TreesearchError
+
+COMMAND_GROUP = "treesearch.commands"
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"treesearch {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Prune decision trees and combine classifiers."""
+
+
+def _app() -> typer.Typer:
+    app = typer.Typer(callback=_options, add_completion=False, pretty_exceptions_enable=False)
+    app.command("compare")(compare.compare)
+    app.command("prune")(prune.prune)
+    app.command("predict")(predict.predict)
+    app.command("list")(listing.list_parts)
+    for point in entry_points(group=COMMAND_GROUP):
+        try:
+            app.command(point.name)(point.load())
+        except Exception as error:  # One broken package must not take the rest down.
+            tell(f"warning: the command {point.name!r} was skipped: {error}")
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    logger, notices = logging.getLogger("treesearch"), Notices()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notices)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            return int(_app()(arguments, prog_name="treesearch", standalone_mode=False) or 0)
+    except TreesearchError as error:
+        tell(f"error: {error}")
+    except MemoryError:
+        tell("error: out of memory; use fewer rows, or fewer --jobs")
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        # Usage errors are click's or Typer's own, by version, and both have this method.
+        if not hasattr(error, "format_message"):
+            raise
+        tell(f"error: {error.format_message()} (see --help)")
+    finally:
+        logger.removeHandler(notices)
+    return 2

@@ -1,0 +1,54 @@
+"""``treesearch compare``."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from treesearch.cli import options as opt
+from treesearch.cli.studies import run_study
+
+
+def compare(
+    context: typer.Context,
+    data: Annotated[
+        list[str], typer.Argument(help="Files, or built-in sets such as iris and led.")
+    ],
+    methods: Annotated[
+        str | None,
+        typer.Option(help="Names or module:name, with commas between. Default: all built in."),
+    ] = None,
+    seed: opt.Seed = 0,
+    as_json: opt.Json = False,
+    folds: opt.Folds = 10,
+    repeats: opt.Repeats = 1,
+    splits: opt.Splits = None,
+    jobs: opt.Jobs = None,
+    report: opt.Report = None,
+    csv: opt.Csv = None,
+    latex: opt.Latex = None,
+    cache: opt.Cache = None,
+    no_cache: opt.NoCache = False,
+    cache_key: opt.CacheKey = None,
+    scheduler: opt.Scheduler = None,
+    target: opt.Target = None,
+    task: opt.Task = None,
+    header: opt.Header = None,
+    delimiter: opt.Delimiter = None,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    unknown: opt.Unknown = None,
+    nominal: opt.Nominal = None,
+    ignore: opt.Ignore = None,
+    weights: opt.Weights = None,
+) -> None:
+    """Compare pruning methods by paired cross-validation."""
+    import treesearch as ts
+
+    chosen = (
+        None
+        if methods is None
+        else {name: opt.part_named(name, "method") for name in opt.names_in(methods)}
+    )
+    run_study(context, data, partial(ts.compare, data, chosen, read_options=opt.reading(context)))

@@ -1,0 +1,122 @@
+"""Options that several commands share."""
+
+import ast
+import importlib
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from treesearch.core.errors import MethodError, TreesearchError, suggestion
+
+
+def _option(panel: str, words: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        *names, help=words, rich_help_panel=panel, metavar=metavar, show_default=False
+    )
+
+
+def _reading(words: str, *names: str, metavar: str | None = None) -> Any:
+    return _option("Reading files", words, *names, metavar=metavar)
+
+
+def _study(words: str, *names: str, metavar: str | None = None) -> Any:
+    return _option("Studies", words, *names, metavar=metavar)
+
+
+Text = str | None
+Target = Annotated[
+    Text,
+    _reading("The class column's name, or its number from 0. Default: the last.", metavar="COLUMN"),
+]
+Task = Annotated[
+    Text, _reading("classification or regression, for a target of numbers.", metavar="KIND")
+]
+Header = Annotated[
+    bool | None, _reading("Whether the first row holds names.", "--header/--no-header")
+]
+Delimiter = Annotated[Text, _reading("The character between cells, or tab or space.")]
+Decimal = Annotated[Text, _reading("The decimal mark: a point or a comma.")]
+Encoding = Annotated[Text, _reading("The text encoding, such as cp1252.")]
+Sheet = Annotated[Text, _reading("The sheet of a workbook.")]
+Unknown = Annotated[list[str] | None, _reading("A cell that means unknown. Repeatable.")]
+Nominal = Annotated[
+    list[str] | None, _reading("A column of categories. Repeatable.", metavar="COLUMN")
+]
+Ignore = Annotated[
+    list[str] | None, _reading("A column to leave out. Repeatable.", metavar="COLUMN")
+]
+Weights = Annotated[Text, _reading("The column of row weights.", metavar="COLUMN")]
+
+Folds = Annotated[int, _study("Folds of stratified cross-validation. Default: 10.")]
+Repeats = Annotated[int, _study("How many times to repeat it. Default: 1.")]
+Splits = Annotated[int | None, _study("In its place, this many random splits, with 30% to test.")]
+Jobs = Annotated[int | None, _study("Processes to use. Default: one for each core.")]
+Report = Annotated[Path | None, _study("Write the findings as one HTML page.")]
+Csv = Annotated[Path | None, _study("Write the results as CSV.")]
+Latex = Annotated[Path | None, _study("Write the tables as LaTeX.")]
+Cache = Annotated[
+    Path | None, _study("Where finished folds are stored. Default: your cache folder.")
+]
+NoCache = Annotated[bool, _study("Neither store folds nor use stored ones.", "--no-cache")]
+CacheKey = Annotated[Text, _study("Store your own code's results too, under this key.")]
+Scheduler = Annotated[
+    Text, _study("Run on the Dask cluster with this scheduler.", metavar="ADDRESS")
+]
+
+Seed = Annotated[int, typer.Option(help="The seed of every random choice.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+Output = Annotated[Path | None, typer.Option(help="Write to this file instead of printing.")]
+
+_READING = "target task header delimiter decimal encoding sheet unknown nominal ignore weights"
+
+
+def reading(context: typer.Context) -> dict[str, Any]:
+    """The command's options for reading files, as far as they were given."""
+    given = {name: context.params.get(name) for name in _READING.split()}
+    return {name: value for name, value in given.items() if value not in (None, (), [])}
+
+
+def settings(pairs: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE options as keyword arguments. A value is a Python literal, or else text."""
+    parsed = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise MethodError(f"--set takes NAME=VALUE, such as confidence=0.1; got {pair!r}")
+        try:
+            literal = ast.literal_eval(value.title() if value in ("true", "false") else value)
+        except (ValueError, SyntaxError):
+            literal = value
+        parsed[name.replace("-", "_")] = literal
+    return parsed
+
+
+def names_in(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def part_named(name: str, kind: str, options: dict[str, Any] | None = None) -> Any:
+    """A registered part, or a user's own as module:name or file.py:name."""
+    from treesearch.core.registry import REGISTRY, Registry
+    from treesearch.pruning import catalogue  # noqa: F401  (Registers the built-in methods.)
+
+    registry = Registry({name: _imported(name)}) if ":" in name else REGISTRY
+    return registry.make(name, kind, options or {})
+
+
+def _imported(name: str) -> Any:
+    where, _, attribute = name.rpartition(":")
+    file = Path(where) if where.endswith(".py") else None
+    sys.path.insert(0, str((file.parent if file else Path()).resolve()))
+    try:
+        module = importlib.import_module(file.stem if file else where)
+    except TreesearchError:
+        raise
+    except Exception as error:
+        raise MethodError(f"cannot import {where!r}: {type(error).__name__}: {error}") from None
+    if not hasattr(module, attribute):
+        public = (key for key in vars(module) if not key.startswith("_"))
+        raise MethodError(f"{where} has no {attribute!r}; {suggestion(attribute, public)}")
+    return getattr(module, attribute)

@@ -1,0 +1,46 @@
+"""``treesearch predict``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from treesearch.cli import options as opt
+from treesearch.cli.output import check_outputs, emit_predictions
+
+
+def predict(
+    context: typer.Context,
+    tree: Annotated[Path, typer.Argument(help="A tree saved by prune --save.")],
+    data: Annotated[
+        str, typer.Argument(help="A file with the tree's features, or a built-in set.")
+    ],
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    output: opt.Output = None,
+    as_json: opt.Json = False,
+    target: opt.Target = None,
+    header: opt.Header = None,
+    delimiter: opt.Delimiter = None,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    unknown: opt.Unknown = None,
+    ignore: opt.Ignore = None,
+) -> None:
+    """Predict each row of a file with a saved tree."""
+    import treesearch as ts
+    from treesearch.core.arrays import read_only
+    from treesearch.data.dataset import features_for
+    from treesearch.data.files import read_features
+    from treesearch.study.design import is_built_in
+    from treesearch.tree.prediction import predictions_for, shares_for
+
+    check_outputs([output], [tree, data])
+    model = ts.load(tree)
+    if is_built_in(data):
+        X = features_for(model.schema, ts.datasets.load(data))
+    else:
+        X = read_only(read_features(data, model.schema, **opt.reading(context)))
+    shares = shares_for(model, X).tolist() if proba else None
+    labels = predictions_for(model, X).tolist()
+    emit_predictions(labels, model.schema.classes or (), shares, as_json, output)

@@ -1,0 +1,105 @@
+"""What a study found, in plain sentences."""
+
+from collections.abc import Iterable, Iterator
+
+from treesearch.study.design import Record
+from treesearch.study.results import Study
+from treesearch.study.significance import LEVEL
+from treesearch.study.tables import amount
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _error(row: Record) -> str:
+    return amount(row["error"], row["task"]) + ("%" if row["task"] == "classification" else "")
+
+
+def _sets(count: int) -> str:
+    return f"{count} data set{'s' * (count != 1)}"
+
+
+def findings(study: Study, truth: Study | None) -> Iterator[str]:
+    """``truth`` is the same methods on the LED domain, if they are pruning methods."""
+    rows = [row for row in study.overall if row["method"] not in study._bounds]
+    if rows:
+        yield from _accuracy(study, rows)
+    if rows and rows[0]["leaves"] is not None:
+        yield from _sizes(study, rows)
+    if truth is not None:
+        yield from _true_bias(truth)
+    if study.failures:
+        yield f"Left out because they failed: {len(study.failures)}, listed below."
+    for name in dict.fromkeys(row["method"] for row in study.results if row.get("stopped")):
+        yield f"{name} stopped on its search budget in some folds, so it may do better with more."
+
+
+def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
+    best = min(rows, key=lambda row: row["error"])
+    sentence = (
+        f"{best['method']} has the lowest mean error over {_sets(best['datasets'])}, {_error(best)}"
+    )
+    others = [
+        r
+        for r in study.overall
+        if r is not best and r["method"] in (study.baseline, *study._bounds)
+    ]
+    against = [f"{_error(row)} for {_called(study, row['method'])}" for row in others]
+    yield sentence + (f", against {_listed(against)}." if against else ".")
+    if (ranking := study.ranking) is not None:
+        first = min(ranking.ranks.values())
+        behind = [
+            name
+            for name, rank in ranking.ranks.items()
+            if rank - first > ranking.critical_difference
+        ]
+        test = f"Friedman's test, p = {ranking.p_value:.2g}"
+        if ranking.p_value >= LEVEL:
+            yield f"The differences in error across the data sets could be chance ({test})."
+        elif behind:
+            yield f"The ranks differ ({test}): significantly behind the first are {_listed(behind)}."
+        else:
+            yield f"The ranks differ ({test}), but no one pair differs significantly."
+    baseline = _called(study, study.baseline)
+    for key, word in (("wins", "more"), ("losses", "less")):
+        if found := [f"{row['method']} ({_sets(row[key])})" for row in rows if row[key]]:
+            yield f"Significantly {word} accurate than {baseline}: {_listed(found)}."
+    if not any(row["wins"] or row["losses"] for row in rows):
+        yield f"On no data set is anything significantly more or less accurate than {baseline}."
+
+
+def _called(study: Study, name: str) -> str:
+    return "the unpruned tree" if name == study.baseline == "none" else name
+
+
+def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
+    pruned = sorted(
+        (row for row in rows if row["method"] != study.baseline), key=lambda r: r["leaves"]
+    )
+    if len(pruned) > 1:
+        small, large = pruned[0], pruned[-1]
+        yield (
+            f"{small['method']} makes the smallest trees ({small['leaves']:.1f} leaves, error "
+            f"{_error(small)}) and {large['method']} the largest ({large['leaves']:.1f} leaves, "
+            f"error {_error(large)})."
+        )
+    for word, side in (("under", "larger"), ("over", "smaller")):
+        if names := [row["method"] for row in pruned if 2 * row[word] > row["datasets"]]:
+            yield (
+                f"On most sets, the trees of {_listed(names)} are significantly {side} than the best "
+                "pruning for the test fold. That optimum is itself too small and too accurate."
+            )
+
+
+def _true_bias(truth: Study) -> Iterator[str]:
+    rows = [row for row in truth.results if row["method"] != truth.baseline]
+    verdicts = {"under": "under-pruned", "over": "over-pruned", "unclear": "about the right size"}
+    clauses = [
+        f"{words} by {_listed(names)}" if bias != "unclear" else f"{words} under {_listed(names)}"
+        for bias, words in verdicts.items()
+        if (names := [row["method"] for row in rows if row["bias"] == bias])
+    ]
+    if clauses:
+        yield f"Against the true optimum of the LED domain, trees are {'; '.join(clauses)}."
