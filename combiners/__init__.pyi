@@ -2,6 +2,9 @@ from . import rules as rules
 from .checks import check_rule as check_rule
 from .comparison import compare as compare
 from .estimator import EnsembleClassifier as EnsembleClassifier
+from .forest.models import CompressedForestClassifier as CompressedForestClassifier
+from .forest.models import CompressedForestRegressor as CompressedForestRegressor
+from .forest.models import compress as compress
 from .profile import Profile as Profile
 from .rules.base import Rule as Rule
 from .rules.base import rule as rule

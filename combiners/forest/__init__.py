@@ -1,0 +1,1 @@
+"""Shrinking a fitted forest to a budget of nodes."""

@@ -1,0 +1,57 @@
+"""From a fitted forest and its rows to a few small trees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import frozen
+
+from combiners.forest.calibration import Calibration
+from combiners.forest.pool import pool_of
+from combiners.forest.space import ForestSpace, Point, build, explore
+from combiners.forest.stock import is_monotonic, regrown, trees_of
+from treesearch.core.errors import DataError
+from treesearch.data.dataset import Data, Dataset, conform
+from treesearch.data.schema import Schema
+from treesearch.tree.tree import Tree
+
+SET_ASIDE = 0.25
+
+
+@frozen(eq=False)
+class Shrunk:
+    """The trees kept, what makes probabilities of their mean, and the curve seen on the way."""
+
+    trees: Sequence[Tree]
+    calibration: Calibration | None
+    curve: tuple[Point, ...]
+
+
+def shrink_forest(forest: Any, data: Data, holdout: Data | None, nodes: int, seed: int) -> Shrunk:
+    trees = trees_of(forest)
+    schema, total = trees[0].schema, sum(tree.n_nodes for tree in trees)
+    train, budget = _training_rows(schema, data), min(nodes, total)
+    refit = not is_monotonic(forest)  # Pruning keeps such constraints, but refitting would not.
+    if holdout is not None:
+        held = conform(schema, holdout)
+        pool = pool_of(trees, train, budget, seed)
+        best, curve = explore(ForestSpace(pool, train, held, refit, seed), budget)
+    else:
+        # The forest's splits have seen every row, which would flatter deep trees and long
+        # refits. So the choice is rehearsed on a forest that has not seen the rows set aside.
+        rest, held = train.split(SET_ASIDE, seed=seed)
+        twins = trees_of(regrown(forest, rest, len(rest) / len(train), seed))
+        rest, held = (conform(twins[0].schema, part) for part in (rest, held))
+        rehearsal = ForestSpace(pool_of(twins, rest, budget, seed), rest, held, refit, seed)
+        best, curve = explore(rehearsal, budget)
+        pool = pool_of(trees, train, budget, seed)
+    if nodes >= total:
+        return Shrunk(trees, None, curve)
+    return Shrunk(*build(pool, best, train, seed), curve)
+
+
+def _training_rows(schema: Schema, data: Data) -> Dataset:
+    train, known = conform(schema, data), len(schema.classes or ())
+    if known and train.y.max() >= known:
+        label = (train.schema.classes or ())[train.y.max()]
+        raise DataError(f"the forest has no class {label!r}; give the rows that it was fitted on")
+    return train
