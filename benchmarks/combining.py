@@ -1,32 +1,16 @@
-"""The speed and memory of the combination rules and of ensemble selection.
+"""The speed and memory of the combination rules and of ensemble selection."""
 
-Run it with ``python benchmarks/combining.py [plurality memory scaling selection]``. Every figure
-is a ratio of two measurements from the same run, taken warm and on one thread. Times are
-processor times, which other work on the machine disturbs less.
-"""
-
-import sys
-import time
 import tracemalloc
 from functools import partial
 
 import numpy as np
+from measure import best_time
 from threadpoolctl import threadpool_limits
 
 import combiners as cb
 import treesearch as ts
 
 MEMBERS, CLASSES, FEATURES, REFERENCE_ROWS = 25, 10, 4, 2_000
-
-
-def best_time(work, repeats=3):
-    times = []
-    with threadpool_limits(1):
-        for _ in range(repeats):
-            start = time.process_time()
-            work()
-            times.append(time.process_time() - start)
-    return min(times)
 
 
 def sample(rows, members=MEMBERS, classes=CLASSES):
@@ -125,11 +109,3 @@ def selection(pool=500, rows=1_000, steps=25):
     if len(chosen) != 1:
         raise RuntimeError("running sums and recombining chose different members")
     return {f"forward selection from {pool}, times as fast as recombining": recombined / summed}
-
-
-BENCHMARKS = {"plurality": plurality, "memory": memory, "scaling": scaling, "selection": selection}
-
-if __name__ == "__main__":
-    for wanted in sys.argv[1:] or BENCHMARKS:
-        for label, figure in BENCHMARKS[wanted]().items():
-            print(f"{figure:8.2f}  {label}", flush=True)

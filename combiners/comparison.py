@@ -164,7 +164,7 @@ def compare(
 def _tables(
     data: Any, pool: Mapping[str, Any] | None
 ) -> tuple[dict[str, Any], list[Failure], str, bool]:
-    """The tables and those that failed, what their profiles hold, and whether they have features."""
+    """The tables, the failures, what the profiles hold, and whether they have features."""
     pairs = data if isinstance(data, Mapping) else {"predictions": data}
     if pairs and all(
         isinstance(p, tuple) and p and isinstance(p[0], Profile) for p in pairs.values()

@@ -26,7 +26,7 @@ def default_pool(seed: int, rows: int) -> dict[str, Any]:
 
 
 def numeric_features(train: Dataset, test: Dataset) -> tuple[Floats, Floats]:
-    """Nominal features one-hot, and numbers standardised on the training rows, unknown ones at 0."""
+    """Nominal features one-hot, and numbers standardised on the training rows, gaps at 0."""
     from sklearn.preprocessing import StandardScaler
 
     sizes = [len(feature.values or ()) for feature in train.schema.features]

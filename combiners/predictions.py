@@ -49,7 +49,7 @@ def read_predictions(
 def _labels(column: Column) -> Array:
     nominal = column.as_nominal()
     texts = np.array([*map(text_of, nominal.values or ()), None], dtype=object)
-    return texts[np.nan_to_num(nominal.numbers, nan=-1).astype(int)]
+    return texts.take(np.nan_to_num(nominal.numbers, nan=-1).astype(int))
 
 
 def _features(columns: Sequence[Column]) -> Any:
@@ -77,12 +77,12 @@ def _check_labels(members: Sequence[Column], votes: dict[str, Array]) -> None:
         others = set().union(*(labels for name, labels in seen.items() if name != column.name))
         if column.values is None and (np.nan_to_num(column.numbers) % 1).any():
             raise DataError(
-                f"column {column.name!r} holds fractions, not labels; name every column of supports "
-                "member:class, or pass it to --feature or --ignore"
+                f"column {column.name!r} holds fractions, not labels; name each column of "
+                "supports member:class, or pass it to --feature or --ignore"
             )
         if others and len(own - others) > max(5, len(column.numbers) / 2):
             raise DataError(
-                f"column {column.name!r} looks like row ids, not a member's labels; pass it to --ignore"
+                f"column {column.name!r} looks like row ids, not labels; pass it to --ignore"
             )
     spellings: dict[str, str] = {}
     for name, own in seen.items():

@@ -69,6 +69,8 @@ def test_a_round_trip_keeps_predictions(table, model, tmp_path):
         np.testing.assert_allclose(
             getattr(ours, output)(rows), getattr(model, output)(rows), atol=1e-12, rtol=0
         )
+    singles = rows.to_numpy(np.float32)
+    assert np.array_equal(tree.predict(singles), model.predict(rows))
     np.testing.assert_allclose(back.feature_importances_, model.feature_importances_, atol=1e-12)
     assert (type(back), back.get_params()) == (type(model), model.get_params())
     assert pickle.dumps(model) == before
@@ -97,7 +99,8 @@ def test_a_pruned_model_is_really_smaller_and_stands_alone(table, tmp_path):
     assert len(plot_tree(small, ax=FigureCanvasAgg(Figure()).figure.subplots())) >= 3
     assert len(pickle.dumps(small)) < len(pickle.dumps(model)) / 5
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(small))
-    code = "import pickle,sys; sys.modules['treesearch']=None; print(pickle.load(open('m.pkl','rb')).get_depth())"
+    code = "import pickle, sys; sys.modules['treesearch'] = None;"
+    code += "print(pickle.load(open('m.pkl','rb')).get_depth())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "1\n"
 
 

@@ -104,7 +104,7 @@ class PruningPath:
     def _totals(self, cost: Floats) -> Floats:
         """Each tree's sum of a per-node cost over its leaves."""
         tree = self._tree
-        below = np.bincount(tree._links.parent[1:], cost[1:], tree.n_nodes)
+        below = np.bincount(tree._links.parent[1:], cost[1:], tree.n_nodes).astype(np.float64)
         added = np.where(tree.is_leaf, cost, differences(cost, below))
         totals = np.cumsum(np.bincount(self._stage, added, len(self)))
         # What the running sum leaves of a cost that came and went is rounding, not loss.

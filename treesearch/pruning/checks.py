@@ -71,12 +71,12 @@ def _examples(regression: bool) -> Iterator[tuple[Tree, Dataset, Dataset]]:
 
 
 def _problems(method: Method, tree: Tree, train: Dataset, holdout: Dataset) -> Iterator[str]:
-    def run(**options: bool) -> Result:
+    def run(**options: Any) -> Result:
         return prune(tree, method, train=train, holdout=holdout, **options)
 
     for cost in method._family:
         if isinstance(cost, LeafCost) and not _is_local(cost, Evidence(tree, train, holdout)):
-            yield "a node's cost depends on other nodes; use node.total and node.priors for the root"
+            yield "a node's cost depends on other nodes; for the root, use node.total"
     first, traced = run(), run(trace=True)
     if not first.tree.is_grafting_of(tree):
         yield "the result is not a simplification of the tree; keep its tests, in their order"

@@ -32,5 +32,5 @@ class Evidence:
 
 def gather(tree: Tree, train: Data | None, holdout: Data | None, **settings: Any) -> Evidence:
     tree = named_after(named_after(tree, train), holdout)
-    conformed = (None if data is None else conform(tree.schema, data) for data in (train, holdout))
-    return Evidence(tree, *conformed, **settings)
+    seen, unseen = (None if d is None else conform(tree.schema, d) for d in (train, holdout))
+    return Evidence(tree, seen, unseen, **settings)

@@ -53,7 +53,7 @@ def mep(m: float | None = None) -> Method:
     return Method([Prune()], costs.expected_errors(m), BottomUp(), name="mep")
 
 
-def mep_m(ms: Iterable[float] = tuple(2.0**power for power in range(-1, 11))) -> Method:
+def mep_m(ms: Iterable[float] = (0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)) -> Method:
     """Minimum error pruning, with m chosen on the holdout."""
     family = [costs.expected_errors(m) for m in ms]
     return Method([Prune()], family, BottomUp(), OnHoldout(), name="mep-m")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import ClassVar, Protocol, TypeAlias, runtime_checkable
+from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from attrs import field, frozen
@@ -88,7 +88,7 @@ class CrossValidated(_ByError):
         return self._pick(candidates.leaves, sums[0] / rows, sums[1] / rows, independent)
 
     def _splits(self, train: Dataset, evidence: Evidence) -> list[Split]:
-        cv = self.folds if evidence.cv is None else evidence.cv
+        cv: Any = self.folds if evidence.cv is None else evidence.cv
         if isinstance(cv, Integral):
             return fold_rows(train.y, int(cv), evidence.seed)
         return checked_splits(
@@ -100,4 +100,5 @@ def _matches(own: Candidates, fold: Candidates) -> Ints:
     if own.alphas is None or fold.alphas is None:
         return np.arange(len(own))
     between = np.append(np.sqrt(own.alphas[:-1]) * np.sqrt(own.alphas[1:]), np.inf)
-    return np.searchsorted(fold.alphas, between * (1 + TOLERANCE), side="right") - 1
+    matches: Ints = np.searchsorted(fold.alphas, between * (1 + TOLERANCE), side="right") - 1
+    return matches

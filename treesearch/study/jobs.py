@@ -41,7 +41,8 @@ def work(index: int, job: Job, table: Table) -> tuple[int, Answers]:
         try:
             if job.version != code_version():
                 raise MethodError("a worker runs another version of treesearch; install this one")
-            measure = job.experiment.prepare(*map(table.take, job.split), job.seed)
+            train, test = map(table.take, job.split)
+            measure = job.experiment.prepare(train, test, job.seed)
         except Exception as error:
             return index, dict.fromkeys(job.contestants, _message(error))
         for name, contestant in job.contestants.items():

@@ -16,8 +16,8 @@ from treesearch.tree.routing import SPREAD
 from treesearch.tree.tree import Tree
 
 KNOWN_FIELDS = frozenset(
-    "left_child right_child feature threshold impurity n_node_samples weighted_n_node_samples "
-    "missing_go_to_left".split()
+    {"left_child", "right_child", "feature", "threshold", "missing_go_to_left"}
+    | {"impurity", "n_node_samples", "weighted_n_node_samples"}
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from treesearch.core.arrays import Array, Floats, read_only
+from treesearch.core.arrays import Array, Floats, Ints, read_only
 from treesearch.core.errors import MethodError
 from treesearch.core.ties import first_highest
 from treesearch.data.columns import is_frame
@@ -49,24 +49,34 @@ def aligned(tree: Tree, data: Data) -> tuple[Tree, Dataset]:
     return tree, conform(tree.schema, data)
 
 
-def merged_values(tree: Tree, X: Floats) -> Floats:
-    return merge_values(tree._tests, tree._shares, tree.values, X, reach(tree._tests, X))
+def _spread_rows(tree: Tree, X: Floats, at: Ints) -> tuple[Ints, Floats]:
+    """The rows that stopped short of a leaf, and the merged values of their leaves."""
+    rows = np.flatnonzero(~tree.is_leaf.take(at))
+    if not len(rows):
+        return rows, tree.values[:0]
+    own = read_only(X[rows], np.float64)
+    return rows, merge_values(tree._tests, tree._shares, tree.values, own, at[rows])
 
 
 def outputs_for(tree: Tree, X: Floats) -> Array:
-    """Each row's class position or number. Only rows that are spread need their leaves merged."""
-    at = reach(tree._tests, X)
-    regression = tree.schema.is_regression
-    outputs: Array = (tree.values[:, 0] if regression else tree.labels)[at]
-    if (spread := np.flatnonzero(~tree.is_leaf[at])).size:
-        merged = merged_values(tree, read_only(X[spread]))
-        outputs[spread] = merged[:, 0] if regression else first_highest(merged)
+    """Each row's class position or number."""
+    at, regression = reach(tree._tests, X), tree.schema.is_regression
+    outputs: Array = (tree.values[:, 0] if regression else tree.labels).take(at)
+    rows, merged = _spread_rows(tree, X, at)
+    outputs[rows] = merged[:, 0] if regression else first_highest(merged)
     return outputs
+
+
+def merged_values(tree: Tree, X: Floats) -> Floats:
+    at = reach(tree._tests, X)
+    values, (rows, merged) = tree.values.take(at, axis=0), _spread_rows(tree, X, at)
+    values[rows] = merged
+    return values
 
 
 def predictions_for(tree: Tree, X: Floats) -> Array:
     outputs = outputs_for(tree, X)
-    return outputs if tree.schema.is_regression else tree._classes[outputs]
+    return outputs if tree.schema.is_regression else tree._classes.take(outputs)
 
 
 def shares_for(tree: Tree, X: Floats) -> Floats:
@@ -78,6 +88,10 @@ def shares_for(tree: Tree, X: Floats) -> Floats:
 def encoded(tree: Tree, table: Any) -> tuple[Tree, Floats]:
     """A tree, and a table's features in its order and codes."""
     tree = named_after(tree, table)
+    features = tree.schema.features
+    singles = type(table) is np.ndarray and table.dtype == np.float32
+    if singles and table.shape[1:] == (len(features),) and all(f.values is None for f in features):
+        return tree, read_only(table)  # Widening it would take as long as predicting.
     return tree, features_for(tree.schema, table)
 
 

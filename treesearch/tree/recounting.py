@@ -14,7 +14,7 @@ from treesearch.tree.tree import Tree
 
 def editable_tests(tree: Tree) -> Tests:
     """A copy that grafting may edit. All recounts use one, so the kernel compiles only once."""
-    return Tests(*(array.copy() for array in tree._tests))
+    return Tests._make(array.copy() for array in tree._tests)
 
 
 def cases_at(tree: Tree, at: int, data: Dataset) -> Array:

@@ -54,13 +54,14 @@ def descend(tests: Tests, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
         while count:
             still = 0
             for lane in range(count):
-                i = np.uint64(live[lane])  # Unsigned indices spare numba's test for negative ones.
-                t = np.uint64(at[i])
-                value = X[np.uint64(rows[i]), np.uint64(feature[t])]
+                # Unsigned indices spare numba's test for negative ones.
+                own = np.uint64(live[lane])
+                t = np.uint64(at[own])
+                value = X[np.uint64(rows[own]), np.uint64(feature[t])]
                 branch = branch_for(value, cut[t], unknown[t] if value != value else 0)
                 if branch != SPREAD:
                     child = kids[np.uint64(first[t] + branch)]
-                    at[i], live[still] = child, live[lane]
+                    at[own], live[still] = child, live[lane]
                     still += feature[np.uint64(child)] >= 0
             count = still
 
@@ -103,10 +104,7 @@ def merge_values(tests: Tests, share: Floats, values: Floats, X: Floats, at: Int
     out = np.zeros((len(X), values.shape[1]))
     nodes, parts = np.empty(len(share), np.int64), np.empty(len(share))
     for row in range(len(X)):
-        nodes[0], parts[0], count = at[row], 1.0, 1
-        if tests.feature[at[row]] >= 0:
-            count = _spread(tests, share, X[row], at[row], nodes, parts)
-        for i in range(count):
+        for i in range(_spread(tests, share, X[row], at[row], nodes, parts)):
             for column in range(values.shape[1]):
                 out[row, column] += parts[i] * values[nodes[i], column]
     return out

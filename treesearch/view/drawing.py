@@ -52,7 +52,8 @@ def strip(blocks: Iterable[tuple[str | None, int]], height: int) -> str:
         cells.append(f'<td fixedsize="true" width="{width}" height="{height}"{fill}></td>')
         total += width
     size = f'fixedsize="true" width="{total}" height="{height}"'
-    return f'<table {size} border="0" cellspacing="0" cellpadding="0"><tr>{"".join(cells)}</tr></table>'
+    row = "".join(cells)
+    return f'<table {size} border="0" cellspacing="0" cellpadding="0"><tr>{row}</tr></table>'
 
 
 def stack(parts: Iterable[str], padding: int = 1) -> str:
@@ -63,7 +64,9 @@ def stack(parts: Iterable[str], padding: int = 1) -> str:
 
 def key(entries: Iterable[tuple[str, str]], across: int = 4) -> str:
     """A legend of (sign, markup) pairs."""
-    cells = [f'<td>{sign}</td><td align="left">{words}  </td>' for sign, words in entries]
+    cells = [
+        f'<td align="right">{sign}</td><td align="left">{words}  </td>' for sign, words in entries
+    ]
     rows = ("".join(cells[start : start + across]) for start in range(0, len(cells), across))
     return f'<table border="0" cellspacing="2">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
 
@@ -113,7 +116,9 @@ def _by_pygraphviz(source: str, format: str) -> bytes:
     done = subprocess.run([sys.executable, "-c", code], input=source.encode(), capture_output=True)
     if done.returncode or not done.stdout:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashed"
-        raise DataError(f"Graphviz could not make the picture ({cause}); draw less, or save as .dot")
+        raise DataError(
+            f"Graphviz could not make the picture ({cause}); draw less, or save as .dot"
+        )
     return done.stdout
 
 

@@ -131,7 +131,8 @@ def to_sql(tree: Tree, *, unknown: Literal["merge", "null"] = "merge") -> str:
         lines.append(f"  ELSE {_merged(tree, 0)}")
     elif spreads and unknown == "merge":
         votes = "\n    UNION ALL ".join(
-            f"SELECT {_literal(label)} AS ts_label, {place} AS ts_place, {_merged(tree, place)} AS ts_share"
+            f"SELECT {_literal(label)} AS ts_label, {place} AS ts_place, "
+            f"{_merged(tree, place)} AS ts_share"
             for place, label in enumerate(classes or ())
         )
         order = "ORDER BY ROUND(ts_share, 9) DESC, ts_place LIMIT 1"

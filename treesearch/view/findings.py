@@ -59,7 +59,7 @@ def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
         if ranking.p_value >= LEVEL:
             yield f"The differences in error across the data sets could be chance ({test})."
         elif behind:
-            yield f"The ranks differ ({test}): significantly behind the first are {_listed(behind)}."
+            yield f"The ranks differ ({test}): well behind the first: {_listed(behind)}."
         else:
             yield f"The ranks differ ({test}), but no one pair differs significantly."
     baseline = _called(study, study.baseline)
@@ -88,8 +88,8 @@ def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
     for word, side in (("under", "larger"), ("over", "smaller")):
         if names := [row["method"] for row in pruned if 2 * row[word] > row["datasets"]]:
             yield (
-                f"On most sets, the trees of {_listed(names)} are significantly {side} than the best "
-                "pruning for the test fold. That optimum is itself too small and too accurate."
+                f"On most sets, the trees of {_listed(names)} are significantly {side} than the "
+                "best pruning for the test fold. That optimum is itself too small and too accurate."
             )
 
 

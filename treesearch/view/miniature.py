@@ -45,7 +45,7 @@ def _rows(tree: Tree, colours: list[str]) -> Iterator[tuple[list[str | None], in
         return pixels
 
     for level in range(tree.depth + 1):
-        nodes = np.flatnonzero(tree._links.depth == level)
+        nodes = np.flatnonzero(tree._links.depth == level).tolist()
         if level:
             yield row([(x[at], x[at], INK) for at in nodes]), 3
         fills = [colours[at] if tree.is_leaf[at] else INK for at in nodes]
@@ -60,7 +60,7 @@ def _rows(tree: Tree, colours: list[str]) -> Iterator[tuple[list[str | None], in
         )
         if splits := [at for at in nodes if not tree.is_leaf[at]]:
             yield row([(x[at], x[at], INK) for at in splits]), 2
-            yield row([(x[at + 1], x[tree._children(at)[-1]], INK) for at in splits]), 1
+            yield row([(x[at + 1], x[int(tree._children(at)[-1])], INK) for at in splits]), 1
 
 
 def _painted(pixels: list[str | None], height: int) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from treesearch.core.text import printable
 from treesearch.study.design import Record
@@ -31,7 +31,7 @@ _STYLE: Any = {
 
 
 @contextmanager
-def _figure(width: float, height: float, out: io.StringIO) -> Iterator[Figure]:
+def _figure(width: float, height: float, out: io.StringIO) -> Iterator[Any]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The reader's browser has the fonts.
         figure = Figure((width, height), layout="constrained")
@@ -51,7 +51,8 @@ def _scale(row: Record) -> float:
 
 def _log_x(axes: Any, span: float) -> None:
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 200 else (1,)))
+    spaced = LogLocator(subs=(1, 2, 5) if span < 200 else (1,))
+    axes.xaxis.set_major_locator(MaxNLocator(6) if span < 5 else spaced)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
 
@@ -70,7 +71,7 @@ def error_against_size(study: Study) -> str:
     across, out = min(3, len(names)), io.StringIO()
     down = math.ceil(len(names) / across)
     with _figure(9.5, (2.4 if across == 3 else 3.6) * down + 0.8, out) as figure:
-        legend = {}
+        legend: dict[str, Any] = {}
         for place, name in enumerate(names, start=1):
             legend |= _panel(figure.add_subplot(down, across, place), study, name)
         figure.legend(legend.values(), legend, loc="outside upper center", ncols=7, frameon=False)

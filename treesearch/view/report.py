@@ -118,7 +118,7 @@ def _grid(data: Dataset, seed: int) -> Section:
                 "",
                 "",
                 "",
-                "too many states" if "budget" in row.note else "needs a global f",
+                "needs a global f" if "global f" in row.note else "too many states",
             ]
         value = "" if pd.isna(row.value) else f"{row.value:.2f}"
         stopped = "stopped on its budget" if row.note else ""

@@ -47,7 +47,7 @@ def class_key(tree: Tree) -> list[str]:
 def _share_bar(tree: Tree, at: int) -> str:
     edges = np.round(np.append(0, np.cumsum(tree.values[at])) * 72).astype(int)
     widths = enumerate(np.diff(edges).tolist())
-    return strip([(class_colour(c), width) for c, width in widths if width] or [(None, 72)], 7)
+    return strip([(class_colour(c), width) for c, width in widths if width] or [(PALE, 72)], 7)
 
 
 def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:

@@ -1,0 +1,22 @@
+"""Measure everything, or the parts named: python benchmarks/run.py [growing sweeps ...]"""
+
+import combining
+import commands
+import peers
+import scaling
+from measure import report
+
+report(
+    {
+        "growing": peers.growing,
+        "fitted-tree": peers.fitted_tree,
+        "sweeps": scaling.sweeps,
+        "rows": scaling.rows,
+        "memory": scaling.memory,
+        "waits": commands.waits,
+        "plurality": combining.plurality,
+        "rule-memory": combining.memory,
+        "rule-rows": combining.scaling,
+        "selection": combining.selection,
+    }
+)

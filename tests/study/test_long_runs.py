@@ -1,0 +1,146 @@
+"""Processes, stored folds and Dask must never change a number."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from makers import noisy
+
+import treesearch as ts
+from treesearch.study import store
+
+SETS, METHODS = [noisy(0, 120, gaps=0.1), noisy(1, 120)], ["rep", "ccp-cv", "ebp"]
+posix = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+
+
+def charging(charge):
+    return ts.Method([ts.Prune()], ts.LeafCost(lambda node: node.errors + charge), ts.BottomUp())
+
+
+def found_stored(*arguments, **options):
+    """How many folds needed no work, and the study."""
+    progress = []
+    study = ts.compare(*arguments, progress=lambda done, _: progress.append(done), **options)
+    return progress[0], study
+
+
+def test_the_number_of_jobs_changes_nothing():
+    methods = [*METHODS, charging(1)]
+    assert ts.compare(SETS, methods, jobs=2).records == ts.compare(SETS, methods).records
+    assert ts.compare(SETS, methods, seed=1).records != ts.compare(SETS, methods).records
+
+
+def test_nothing_stale_is_served(tmp_path, monkeypatch):
+    options = {"folds": 3, "cache": tmp_path}
+    first = ts.compare(SETS[0], METHODS, **options)
+    stored, again = found_stored(SETS[0], METHODS, **options)
+    assert (stored, again.to_json()) == (3, first.to_json())
+    assert found_stored({"noisy-0": SETS[1]}, METHODS, **options)[0] == 0
+    assert found_stored(SETS[0], [ts.methods.ebp(0.1)], **options)[0] == 0
+    assert found_stored(SETS[0], METHODS, seed=1, **options)[0] == 0
+    assert found_stored(SETS[0], METHODS, grower=ts.C45(min_leaf=5), **options)[0] == 0
+    monkeypatch.setattr(store, "code_version", lambda: "another release")
+    assert found_stored(SETS[0], METHODS, **options)[0] == 0
+
+
+def test_a_users_code_is_stored_only_under_their_key(tmp_path):
+    options = {"folds": 3, "cache": tmp_path}
+    small, large = (ts.compare(SETS[0], charging(charge), **options) for charge in (50, 0))
+    assert small.results[0]["leaves"] == 1 < large.results[0]["leaves"]
+    runs = [found_stored(SETS[0], charging(1), cache_key=key, **options)[0] for key in "aab"]
+    assert runs == [0, 3, 0]
+
+
+def test_a_damaged_store_is_reported_and_passed_over(tmp_path, caplog):
+    (tmp_path / "folds.sqlite").write_bytes(b"junk" * 1000)
+    assert ts.compare(SETS[0], "pep", cache=tmp_path).records == ts.compare(SETS[0], "pep").records
+    assert "cannot be stored" in caplog.text
+
+
+STALLING = """
+import os, time
+import treesearch as ts
+
+def cost(node):
+    with open("calls", "a") as log:
+        log.write(".")
+    if os.path.exists("stall") and os.path.getsize("calls") > 12:
+        open("stalled", "w").close()
+        time.sleep(600)
+    return node.errors + 1
+
+mine = ts.Method([ts.Prune()], ts.LeafCost(cost), ts.BottomUp())
+"""
+COMMAND = [
+    sys.executable,
+    "-m",
+    "treesearch",
+    "compare",
+    "led",
+    "--methods",
+    "ebp,own:mine",
+    "--json",
+]
+
+
+def stalled_run(folder, *options):
+    (folder / "own.py").write_text(STALLING)
+    (folder / "stall").touch()
+    process = subprocess.Popen(
+        [*COMMAND, *options], cwd=folder, start_new_session=True, stderr=subprocess.PIPE, text=True
+    )
+    while not (folder / "stalled").exists():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    return process
+
+
+@posix
+def test_a_killed_study_resumes_with_the_same_numbers(tmp_path):
+    options = ["--cache", "store", "--cache-key", "v1", "--jobs", "1"]
+    with stalled_run(tmp_path, *options) as process:
+        os.killpg(process.pid, signal.SIGKILL)
+    (tmp_path / "stall").unlink()
+
+    def finish(*options):
+        (tmp_path / "calls").write_text("")
+        results = json.loads(subprocess.check_output([*COMMAND, *options], cwd=tmp_path))
+        return results, (tmp_path / "calls").stat().st_size
+
+    (resumed, resumed_calls), (plain, plain_calls) = (
+        finish(*options),
+        finish("--no-cache", "--jobs", "1"),
+    )
+    assert resumed == plain
+    assert 0 < resumed_calls < plain_calls
+
+
+@posix
+def test_ctrl_c_stops_a_study_quietly(tmp_path):
+    with stalled_run(tmp_path, "--no-cache", "--jobs", "2") as process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+
+
+@posix
+def test_dask_gives_the_same_numbers_and_survives_a_lost_worker():
+    distributed = pytest.importorskip("distributed")
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+        victim = next(iter(cluster.workers.values())).pid
+
+        def lose_a_worker(done, total):
+            if done == 3:
+                os.kill(victim, signal.SIGKILL)
+
+        options = {"repeats": 3, "methods": [*METHODS, charging(1)]}
+        study = ts.compare(
+            SETS, scheduler=cluster.scheduler_address, progress=lose_a_worker, **options
+        )
+        assert victim not in [worker.pid for worker in cluster.workers.values()]
+    assert study.to_json() == ts.compare(SETS, **options).to_json()

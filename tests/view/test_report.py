@@ -1,0 +1,78 @@
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from makers import noisy, noisy_table
+
+import treesearch as ts
+
+HOSTILE = "<script>alert(1)</script>$x^$"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.words = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
+
+    def handle_data(self, data):
+        self.words.append(data.strip())
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    X, y = noisy_table(0, 120)
+    hostile = X, [f"<img src={label}>" for label in y]
+    methods = {"<b>rep</b>": "rep", "ebp": "ebp", "none": "none"}
+    study = ts.compare({HOSTILE: hostile, "plain": noisy(1, 100)}, methods, folds=3, seed=7)
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    ts.write_report(study, path)
+    return study, path
+
+
+def check(page, study):
+    words = " ".join(page.words)
+    best = min(study.overall, key=lambda row: row["error"])
+    assert (
+        f"{best['method']} has the lowest mean error over 2 data sets, {best['error']:.1%}" in words
+    )
+    headings = [
+        "Findings",
+        "Results",
+        "Ranks",
+        "Error against size",
+        "Bias",
+        "Bias on the LED domain",
+        "A search graph",
+    ]
+    assert [word for word in page.words if word in headings] == headings
+    assert "too small and too accurate by construction" in words
+    assert "Seed 7; treesearch" in words
+    assert page.tags.count("svg") == 5
+    assert page.words.count(HOSTILE) >= 5
+    assert not {"script", "img", "b", "link"} & set(page.tags)
+    assert all(link.startswith("#") for link in page.links)
+
+
+def test_the_report_is_whole_and_keeps_names_as_text(report):
+    check(Page(report[1].read_text(encoding="utf-8")), report[0])
+
+
+def test_the_report_opens_in_chromium(report, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if browser is None:
+        pytest.skip("needs Chromium on the PATH")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
+    opened = subprocess.run(
+        [*command, report[1].as_uri()], capture_output=True, timeout=120, check=True
+    )
+    check(Page(opened.stdout.decode()), report[0])
