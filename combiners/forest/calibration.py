@@ -50,7 +50,8 @@ def calibrate(scores: Floats, targets: Floats, weights: Floats) -> tuple[Calibra
 
 def _logits(scores: Floats, stretch: float) -> Floats:
     centred = (scores - scores.mean(axis=1, keepdims=True)) * stretch + 1 / scores.shape[1]
-    return np.arcsinh(centred / KNEE)
+    logits: Floats = np.arcsinh(centred / KNEE)
+    return logits
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -52,9 +52,10 @@ class _CompressedForest(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = forest.n_features_in_
         self._calibration = shrunk.calibration
         for name in "classes_", "feature_names_in_":
-            vars(self).pop(name, None)
             if hasattr(forest, name):
                 setattr(self, name, getattr(forest, name).copy())
+            elif hasattr(self, name):
+                delattr(self, name)
         return self
 
     def _mean(self, X: Any) -> Floats:

@@ -1,6 +1,5 @@
 """A forest's trees in the order in which to keep them, and their splits likewise."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +13,8 @@ from treesearch.tree.tree import Tree
 
 RANKING_CELLS = 10_000_000
 """Trees are ranked on as many rows as keep trees × rows × classes within this."""
+EASY_WEIGHT = 0.2
+"""In pruning, the weight of a row without error. The worst error adds 2."""
 
 
 @frozen(eq=False)
@@ -38,8 +39,9 @@ class Pool:
 
 
 def likely_count(nodes: int, available: int) -> int:
-    """A first guess at how many trees to keep: about as many as each would have leaves."""
-    return min(max(round(math.sqrt(nodes / 2)), 1), available)
+    """A first guess at how many trees to keep. As the budget grows, depth gains the most."""
+    guess: float = min((nodes / 2) ** (1 / 2), 2.2 * nodes ** (1 / 3))
+    return min(max(round(guess), 1), available)
 
 
 def mean_values(trees: Sequence[Tree], X: Floats) -> Floats:
@@ -101,11 +103,10 @@ def _forward_order(residuals: Array) -> list[int]:
 
 
 def _stressing_mistakes(trees: Sequence[Tree], train: Dataset) -> Dataset:
-    """The rows with half of the weight dealt out by the trees' squared error, as in boosting.
+    """The rows, weighted up by the trees' squared error on them, as in boosting.
 
     Pruned on these, a tree spends its nodes on what the others get wrong.
     """
     shares = mean_values(trees, train.X)
     errors = ((shares - targets_of(train, shares.shape[1])) ** 2).sum(axis=1)
-    mean = np.average(errors, weights=train.weights)
-    return evolve(train, weights=train.weights * (1 + errors / (mean or 1.0)))
+    return evolve(train, weights=train.weights * (EASY_WEIGHT + errors))

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from attrs import evolve
 
-from combiners.forest.pool import targets_of
-from treesearch.core.arrays import Array, Floats, Ints
+from combiners.forest.lessons import Lesson
+from treesearch.core.arrays import Array, Floats, Ints, read_only
 from treesearch.core.jit import kernel
-from treesearch.data.dataset import Dataset
 from treesearch.tree.routing import reach
 from treesearch.tree.tree import Tree
 
@@ -25,19 +24,17 @@ def leaves_of(trees: Sequence[Tree], X: Floats) -> Array:
     return leaves
 
 
-def refits(trees: Sequence[Tree], train: Dataset, seed: int) -> Iterator[Floats]:
-    """Nodes × outputs of values: the trees' own, and then as each stage leaves them."""
-    own = np.concatenate([tree.values for tree in trees])
-    yield own
-    regression, targets = train.schema.is_regression, targets_of(train, own.shape[1])
+def refits(trees: Sequence[Tree], own: Floats, lesson: Lesson, seed: int) -> Iterator[Floats]:
+    """Nodes × outputs of values as each stage leaves them, starting from ``own``."""
+    regression, targets = trees[0].schema.is_regression, lesson.targets
     # Standard units let one rate serve every target, and let float32 hold any.
     centre, unit = (targets.mean(), targets.std() or 1.0) if regression else (0.0, 1.0)
     values, targets32 = (((a - centre) / unit).astype(np.float32) for a in (own, targets))
-    leaves, weights = leaves_of(trees, train.X), train.weights / train.weights.mean()
+    leaves, weights = leaves_of(trees, lesson.X), read_only(lesson.weights)
     squares, random = np.ones(len(own), np.float32), np.random.default_rng(seed)
     for rate, passes in STAGES:
         for _ in range(passes):
-            order = random.permutation(len(train))
+            order = random.permutation(len(leaves))
             _descend(values, squares, leaves, targets32, weights, order, rate, not regression)
         yield values.astype(np.float64) * unit + centre
 
@@ -89,7 +86,8 @@ def mean_at(values: Floats, leaves: Array) -> Floats:
             leaf = leaves[row, j]
             for c in range(values.shape[1]):
                 total[row, c] += values[leaf, c]
-    return total / leaves.shape[1]
+    total /= leaves.shape[1]
+    return total
 
 
 def on_simplex(scores: Floats) -> tuple[Floats, float]:

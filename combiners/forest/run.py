@@ -1,13 +1,13 @@
 """From a fitted forest and its rows to a few small trees."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from attrs import frozen
 
 from combiners.forest.calibration import Calibration
-from combiners.forest.pool import pool_of
-from combiners.forest.space import ForestSpace, Point, build, explore
+from combiners.forest.space import Material, Point, explore
 from combiners.forest.stock import is_monotonic, regrown, trees_of
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Data, Dataset, conform
@@ -30,23 +30,21 @@ def shrink_forest(forest: Any, data: Data, holdout: Data | None, nodes: int, see
     trees = trees_of(forest)
     schema, total = trees[0].schema, sum(tree.n_nodes for tree in trees)
     train, budget = _training_rows(schema, data), min(nodes, total)
-    refit = not is_monotonic(forest)  # Pruning keeps such constraints, but refitting would not.
+    # Pruning keeps monotonic constraints, but refitting would not.
+    prepare = partial(Material.of, budget=budget, seed=seed, refit=not is_monotonic(forest))
+    material = prepare(trees, train)
     if holdout is not None:
-        held = conform(schema, holdout)
-        pool = pool_of(trees, train, budget, seed)
-        best, curve = explore(ForestSpace(pool, train, held, refit, seed), budget)
+        best, curve = explore(material, conform(schema, holdout), budget)
     else:
         # The forest's splits have seen every row, which would flatter deep trees and long
         # refits. So the choice is rehearsed on a forest that has not seen the rows set aside.
         rest, held = train.split(SET_ASIDE, seed=seed)
         twins = trees_of(regrown(forest, rest, len(rest) / len(train), seed))
         rest, held = (conform(twins[0].schema, part) for part in (rest, held))
-        rehearsal = ForestSpace(pool_of(twins, rest, budget, seed), rest, held, refit, seed)
-        best, curve = explore(rehearsal, budget)
-        pool = pool_of(trees, train, budget, seed)
+        best, curve = explore(prepare(twins, rest), held, budget)
     if nodes >= total:
         return Shrunk(trees, None, curve)
-    return Shrunk(*build(pool, best, train, seed), curve)
+    return Shrunk(*material.build(best), curve)
 
 
 def _training_rows(schema: Schema, data: Data) -> Dataset:

@@ -9,18 +9,22 @@ import numpy as np
 from attrs import define, evolve, field, frozen
 
 from combiners.forest.calibration import Calibration, calibrate
-from combiners.forest.pool import Pool, likely_count, mean_values, targets_of
+from combiners.forest.lessons import Lesson, lessons_of
+from combiners.forest.pool import Pool, likely_count, mean_values, pool_of, targets_of
 from combiners.forest.refit import leaves_of, mean_at, on_simplex, predicting, refits
 from treesearch.core.arrays import Floats
 from treesearch.core.driver import search
 from treesearch.core.local import HillClimbing
 from treesearch.core.space import Move
-from treesearch.core.ties import difference
 from treesearch.data.dataset import Dataset
 from treesearch.tree.tree import Tree
 
-SIZES = (1 / 64, 1 / 16, 1 / 4, 1, 2)
+SIZES = (1 / 64, 1 / 16, 1 / 4, 1 / 2, 1, 2)
 """The sizes on the curve, as multiples of the budget."""
+PATIENCE = 2
+"""Refitting ends after this many stages without gain."""
+CAUTION = 1.0
+"""A move must gain this many standard errors, or a small holdout would lead the search astray."""
 
 
 class Point(NamedTuple):
@@ -38,67 +42,115 @@ class Shape(NamedTuple):
     trees: int
 
 
-@frozen
+@frozen(eq=False)
 class Trial:
-    """A shape after some stages of refitting, and how it did on the holdout.
+    """A shape after some stages of one lesson, and how it did on the holdout.
 
-    ``loss`` is the squared error of the numbers or calibrated probabilities. It decides, being
-    steadier than a count of mistakes.
+    ``losses`` are the rows' squared errors, of numbers or of calibrated probabilities, times
+    their shares of the weight. They decide, being steadier than a count of mistakes.
     """
 
     shape: Shape
+    lesson: int
     stages: int
     calibration: Calibration | None
-    loss: float
+    losses: Floats
     point: Point
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+
+@frozen(eq=False)
+class Material:
+    """What small forests are made from. Without lessons, leaves keep their own values."""
+
+    pool: Pool
+    lessons: Sequence[Lesson]
+    seed: int
+
+    @classmethod
+    def of(
+        cls, trees: Sequence[Tree], train: Dataset, budget: int, seed: int, *, refit: bool
+    ) -> "Material":
+        lessons = lessons_of(trees, train, seed) if refit else ()
+        return cls(pool_of(trees, train, budget, seed), lessons, seed)
+
+    def stages(self, trees: Sequence[Tree], lesson: int) -> Iterator[Floats]:
+        """Nodes × outputs of values: the trees' own, and then as each stage leaves them."""
+        own = np.concatenate([tree.values for tree in trees])
+        yield own
+        if self.lessons:
+            yield from refits(trees, own, self.lessons[lesson], self.seed)
+
+    def build(self, trial: Trial) -> tuple[Sequence[Tree], Calibration | None]:
+        """A trial's trees, and what makes probabilities of their mean."""
+        trees = self.pool.pruned(trial.shape.trees, trial.shape.nodes)
+        values = next(islice(self.stages(trees, trial.lesson), trial.stages, None))
+        if trial.calibration is None or not trial.stages:
+            return predicting(trees, values), trial.calibration
+        shares, narrowed = on_simplex(values)
+        return predicting(trees, shares), evolve(trial.calibration, stretch=narrowed)
 
 
 @define(eq=False)
 class ForestSpace:
-    """Shapes, joined by doubling and halving the number of trees. f is minus the holdout loss."""
+    """Shapes, joined by doubling or halving the trees, and by quartering the nodes."""
 
-    pool: Pool
-    train: Dataset
+    material: Material
     holdout: Dataset
-    refit: bool
-    seed: int
     trials: dict[Shape, Trial] = field(factory=dict)
 
     def moves(self, state: Shape) -> Iterator[Move[Shape]]:
-        most = min(len(self.pool.trees), max(state.nodes // 3, 1))
-        for operator, count in ("halve", -(-state.trees // 2)), ("double", 2 * state.trees):
-            if (shape := Shape(state.nodes, min(count, most))) != state:
-                gain = difference(self.value(shape), self.value(state))
-                yield Move(operator, shape.trees, gain, shape.trees, state, partial(Shape, *shape))
+        most = min(len(self.material.pool.trees), max(state.nodes // 3, 1))
+        for operator, shape in (
+            ("fewer trees", Shape(state.nodes, (state.trees + 1) // 2)),
+            ("more trees", Shape(state.nodes, min(2 * state.trees, most))),
+            ("fewer nodes", self.likely(state.nodes // 4)),
+        ):
+            if shape != state:
+                gains = self.trial(state).losses - self.trial(shape).losses
+                gain = float(gains.sum() - CAUTION * gains.std() * np.sqrt(len(gains)))
+                yield Move(operator, shape, gain, self.size(shape), state, partial(Shape, *shape))
 
-    def value(self, state: Shape) -> float:
-        return -self.trial(state).loss
+    def value(self, state: Shape) -> None:
+        """A gain depends on the spread between two states, so there is no global f."""
 
     def size(self, state: Shape) -> int:
-        return state.trees
+        return state.nodes
+
+    def likely(self, nodes: int) -> Shape:
+        return Shape(max(nodes, 1), likely_count(nodes, len(self.material.pool.trees)))
 
     def trial(self, shape: Shape) -> Trial:
-        """The shape at its best stage. Refitting ends at the first stage that does not help."""
+        """The shape at its best lesson and stage."""
         if shape not in self.trials:
-            trees = self.pool.pruned(shape.trees, shape.nodes)
-            leaves = leaves_of(trees, self.holdout.X)
-            for stage, values in enumerate(refits(trees, self.train, self.seed)):
-                trial = self._judge(shape, stage, len(values), mean_at(values, leaves))
-                if stage and trial.loss >= self.trials[shape].loss:
-                    break
-                self.trials[shape] = trial
-                if not self.refit:
-                    break
+            self.trials[shape] = min(self._tries(shape), key=lambda trial: trial.loss)
         return self.trials[shape]
 
-    def _judge(self, shape: Shape, stages: int, nodes: int, scores: Floats) -> Trial:
-        point = Point(nodes, shape.trees, _error(scores, self.holdout))
-        if self.holdout.schema.is_regression:
-            return Trial(shape, stages, None, point.error, point)
-        targets, weights = targets_of(self.holdout, scores.shape[1]), self.holdout.weights
-        calibration, chances = calibrate(scores, targets, weights)
-        loss = np.average(((chances - targets) ** 2).sum(axis=1), weights=weights)
-        return Trial(shape, stages, calibration, float(loss), point)
+    def _tries(self, shape: Shape) -> Iterator[Trial]:
+        trees = self.material.pool.pruned(shape.trees, shape.nodes)
+        leaves = leaves_of(trees, self.holdout.X)
+        # The first shape settles the lesson, which depends on the data more than on the size.
+        settled = {trial.lesson for trial in self.trials.values()}
+        for lesson in settled or range(len(self.material.lessons) or 1):
+            seen = []
+            for stage, values in enumerate(self.material.stages(trees, lesson)):
+                scores = mean_at(values, leaves)
+                point = Point(len(values), len(trees), _error(scores, self.holdout))
+                trial = Trial(shape, lesson, stage, *_judge(scores, self.holdout), point)
+                yield trial
+                seen.append(trial.loss)
+                if stage - np.argmin(seen) >= PATIENCE:
+                    break
+
+
+def _judge(scores: Floats, data: Dataset) -> tuple[Calibration | None, Floats]:
+    calibration, targets = None, targets_of(data, scores.shape[1])
+    if not data.schema.is_regression:
+        calibration, scores = calibrate(scores, targets, data.weights)
+    return calibration, ((scores - targets) ** 2).sum(axis=1) * data.weights / data.weights.sum()
 
 
 def _error(scores: Floats, data: Dataset) -> float:
@@ -107,26 +159,12 @@ def _error(scores: Floats, data: Dataset) -> float:
     return float(np.average(losses, weights=data.weights))
 
 
-def explore(space: ForestSpace, budget: int) -> tuple[Trial, tuple[Point, ...]]:
-    """The best trial within the budget, and the best point at each size up to the whole forest."""
-    trees = space.pool.trees
+def explore(material: Material, holdout: Dataset, budget: int) -> tuple[Trial, tuple[Point, ...]]:
+    """The trial chosen within the budget, and a point for each size up to the whole forest."""
+    space, trees = ForestSpace(material, holdout), material.pool.trees
     total = sum(tree.n_nodes for tree in trees)
-    sizes = sorted({min(max(int(budget * share), 1), total) for share in SIZES})
-    rungs = [space.trial(Shape(size, likely_count(size, len(trees)))) for size in sizes]
-    start = min((rung for rung in rungs if rung.shape.nodes <= budget), key=lambda rung: rung.loss)
-    best = space.trial(search(space, start.shape, HillClimbing()).state)
-    whole = Point(total, len(trees), _error(mean_values(trees, space.holdout.X), space.holdout))
-    points = [rung.point for rung in rungs if rung is not start] + [best.point, whole]
-    return best, tuple(sorted({point.nodes: point for point in points}.values()))
-
-
-def build(
-    pool: Pool, trial: Trial, train: Dataset, seed: int
-) -> tuple[Sequence[Tree], Calibration | None]:
-    """A trial's trees, fitted to these rows, and what makes probabilities of their mean."""
-    trees = pool.pruned(trial.shape.trees, trial.shape.nodes)
-    values = next(islice(refits(trees, train, seed), trial.stages, None))
-    if trial.calibration is None or not trial.stages:
-        return predicting(trees, values), trial.calibration
-    shares, narrowed = on_simplex(values)
-    return predicting(trees, shares), evolve(trial.calibration, stretch=narrowed)
+    best = space.trial(search(space, space.likely(budget), HillClimbing()).state)
+    sizes = {max(int(budget * share), 1) for share in SIZES} - {best.shape.nodes}
+    points = [space.trial(space.likely(size)).point for size in sorted(sizes) if size < total]
+    whole = Point(total, len(trees), _error(mean_values(trees, holdout.X), holdout))
+    return best, tuple(sorted({p.nodes: p for p in (*points, best.point, whole)}.values()))

@@ -45,6 +45,7 @@ def trees_of(forest: Any) -> list[Tree]:
         raise DataError(
             f"the members are of type {type(member).__name__}; only bagging of trees compresses"
         )
+    schema_of(member)  # Bagging does not record that it is multi-output, but its members do.
     return [member_tree(forest, schema, i) for i in range(len(forest.estimators_))]
 
 
@@ -56,7 +57,7 @@ def regrown(forest: Any, rows: Dataset, share: float, seed: int) -> Any:
     """A forest of the same settings on other rows, which are ``share`` of its own in number."""
     twin = clone(forest).set_params(oob_score=False, verbose=0, random_state=seed % 2**32)
     if isinstance(twin.max_samples, Integral):
-        twin.max_samples = min(max(int(twin.max_samples * share), 1), len(rows))
+        twin.max_samples = min(max(int(int(twin.max_samples) * share), 1), len(rows))
     y = rows.y if rows.schema.is_regression else forest.classes_[rows.y]
     weights = None if (rows.weights == 1).all() else rows.weights
     return twin.fit(rows.X, y, sample_weight=weights)
