@@ -1,22 +1,20 @@
 """What a 100-tree random forest loses when it is cut to 5% of its nodes, and what that costs.
 
-Run it with ``python benchmarks/forest.py [data folder]``. Rows are split 60/20/20 into training,
-holdout and test rows, and figures are means over seeds. The rival is the small forest, retrained
-to the same budget, that does best on the holdout. Times are processor times, warm, on one thread.
+Rows are split 60/20/20 into training, holdout and test rows, and figures are means over seeds.
+The rival is the small forest, retrained to the same budget, that does best on the holdout.
 """
 
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
+from measure import DATA
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import combiners as cb
 import treesearch as ts
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # Small test sets are noisy and cheap, so they get more seeds.
 SETS = {
     "letter": ("more/letter.arff", 4),
@@ -55,16 +53,16 @@ def trial(data, seed):
     return [*(100 * model.score(test.X, test.y) for model in models), own_time / fit_time]
 
 
-def compression(folder=DATA):
+def compression():
     """Targets: at most 1 point lost, at most half of the rival's loss, and 5 times the fit."""
     figures, means = {}, []
     with threadpool_limits(1):
         trial(ts.datasets.load("iris"), 0)
         for name, (file, seeds) in SETS.items():
-            if file and not (Path(folder) / file).is_file():
-                print(f"Skipping {name}: {Path(folder) / file} is absent.", file=sys.stderr)
+            if file and not (DATA / file).is_file():
+                print(f"Skipping {name}: {DATA / file} is absent.", file=sys.stderr)
                 continue
-            data = ts.read(Path(folder) / file) if file else ts.datasets.load(name)
+            data = ts.read(DATA / file) if file else ts.datasets.load(name)
             means.append(np.mean([trial(data, seed) for seed in range(seeds)], axis=0).tolist())
             figures |= {f"{name}, {what}": x for what, x in zip(FIGURES, means[-1], strict=True)}
     full, rival, small, _ = np.mean(means, axis=0).tolist()
@@ -72,8 +70,3 @@ def compression(folder=DATA):
         "mean points lost, retrained": full - rival,
         "mean points lost, compressed": full - small,
     }
-
-
-if __name__ == "__main__":
-    for label, figure in compression(*sys.argv[1:2]).items():
-        print(f"{figure:8.2f}  {label}", flush=True)

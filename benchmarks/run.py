@@ -2,6 +2,7 @@
 
 import combining
 import commands
+import forest
 import peers
 import scaling
 from measure import report
@@ -10,6 +11,7 @@ report(
     {
         "growing": peers.growing,
         "fitted-tree": peers.fitted_tree,
+        "forest": forest.compression,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,

@@ -15,6 +15,7 @@ mine = ts.Method(
     evaluation=ts.LeafCost(lambda node: node.errors + 0.5 * np.sqrt(node.n)),
     strategy=ts.BottomUp(),
 )
-result = ts.prune(ts.grow(ts.datasets.load("iris")), mine, trace=True)
-ts.draw_search(result).save(Path(sys.argv[1] if len(sys.argv) > 1 else ".") / "search.svg")
+result = ts.prune(ts.grow(ts.datasets.load("breast-cancer")), mine, trace=True)
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+ts.draw_search(result, rejected=1).save(folder / "search.svg")
 print(ts.to_text(result.tree))

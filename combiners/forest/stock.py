@@ -45,7 +45,6 @@ def trees_of(forest: Any) -> list[Tree]:
         raise DataError(
             f"the members are of type {type(member).__name__}; only bagging of trees compresses"
         )
-    schema_of(member)  # Bagging does not record that it is multi-output, but its members do.
     return [member_tree(forest, schema, i) for i in range(len(forest.estimators_))]
 
 

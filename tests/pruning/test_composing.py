@@ -77,6 +77,7 @@ def test_refusals_give_the_reason(build, message):
         (ts.LeafCost(lambda node: node.counts), "one number for each"),
         (ts.LeafCost(lambda node: node.holdout.errors), 'needs="holdout"'),
         (lambda tree: float("nan"), "not NaN"),
+        (lambda node: node.errors + 1, "wrap it in LeafCost"),
     ],
 )
 def test_a_faulty_evaluation_is_named(evaluation, message, fast):
@@ -108,6 +109,13 @@ def test_enumeration_is_refused_past_its_budget():
     train = noisy(rows=100)
     with pytest.raises(ts.LimitError, match="more than 5"):
         ts.state_space(ts.grow(train), [ts.Graft()], train=train, budget=5)
+
+
+def test_a_trace_too_big_to_keep_is_refused_but_the_search_is_not(monkeypatch):
+    monkeypatch.setattr("treesearch.core.limits.MAX_HELD_LEAVES", 100)
+    with pytest.raises(ts.LimitError, match="without a trace"):
+        ts.prune(perfect(64), "mep", trace=True)
+    assert ts.prune(perfect(64), "mep", fast=False).tree == ts.prune(perfect(64), "mep").tree
 
 
 def test_local_strategies_have_their_biases():

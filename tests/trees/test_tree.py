@@ -1,6 +1,7 @@
 import copy
 import pickle
 
+import attrs
 import numpy as np
 import oracle
 import pandas as pd
@@ -137,6 +138,7 @@ def test_every_method_takes_tiny_data(name, X, y):
         (lambda: ts.grow(noisy(), criterion="best"), "criterion must be one of"),
         (lambda: ts.grow(noisy(), min_leaf=0), "min_leaf must be"),
         (lambda: ts.grow(np.ones((3, 3))), "Dataset"),
+        (lambda: attrs.evolve(noisy(), X=noisy().X + 9), "'colour' has a code out of range"),
         (lambda: noisy().split(1.5), "share must be"),
         (lambda: figure_1().cut([42]), "no node 42"),
         (lambda: figure_1().predict([[1]]), "feature"),

@@ -2,9 +2,11 @@
 
 import math
 
+from treesearch.core.errors import LimitError
+
 MAX_STATES = 100_000
 MAX_TRACED_MOVES = 2_000_000
-MAX_HELD_NODES = 20_000_000
+MAX_HELD_LEAVES = 10_000_000
 MAX_DRAWN_NODES = 10_000
 MAX_DRAWN_STATES = 200
 MAX_CLASSES = 1_000
@@ -15,3 +17,12 @@ MAX_FILE_BYTES = 2 * 1024**3
 def spell_count(count: int) -> str:
     """A count for a message. Counts of prunings pass the digits that Python will print."""
     return f"{count:,}" if count < 10**15 else f"10^{int(math.log10(count))}"
+
+
+def check_held(leaves: int, states: int) -> None:
+    """Refuse to keep more states, once their summed sizes pass the limit."""
+    if leaves > MAX_HELD_LEAVES:
+        raise LimitError(
+            f"keeping {states:,} states takes {leaves:,} leaves, past the limit of "
+            f"{MAX_HELD_LEAVES:,}; start from a smaller tree, or sweep it without a trace"
+        )

@@ -1,7 +1,7 @@
 """Strategies that commit to each move as they go."""
 
 from collections.abc import Generator, Hashable, Iterable, Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
 
 from attrs import field, frozen
 
@@ -107,14 +107,15 @@ class GreedyDescent:
             passed.add(state)
 
 
-def relay(moves: Iterable[Move[S]], into: list[Move[S]]) -> str | None:
-    """Collect a strategy's moves, and return its reason for giving up, if it gave one."""
-    iterator = iter(moves)
-    while True:
-        try:
-            into.append(next(iterator))
-        except StopIteration as end:
-            return None if end.value is None else str(end.value)
+class Relay(Generic[S]):
+    """Passes a strategy's moves on, and then holds its reason for giving up, if it gave one."""
+
+    def __init__(self, moves: Any) -> None:
+        self._moves = moves
+        self.reason: str | None = None
+
+    def __iter__(self) -> Iterator[Move[S]]:
+        self.reason = yield from self._moves
 
 
 @frozen(init=False)
@@ -133,10 +134,11 @@ class Chain:
         return frozenset(need for stage in self.stages for need in getattr(stage, "requires", ()))
 
     def search(self, space: Space[Any], start: S) -> Generator[Move[S], None, str | None]:
-        moves: list[Move[S]] = []
-        reasons = [
-            relay(stage.search(space, moves[-1].state if moves else start), moves)
-            for stage in self.stages
-        ]
-        yield from moves
+        state, reasons = start, []
+        for stage in self.stages:
+            moves: Relay[S] = Relay(stage.search(space, state))
+            for move in moves:
+                yield move
+                state = move.state
+            reasons.append(moves.reason)
         return "; ".join(filter(None, reasons)) or None

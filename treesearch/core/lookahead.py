@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, TypeAlias, cast
 from attrs import field, frozen
 
 from treesearch.core.errors import LimitError, check_whole, validator
-from treesearch.core.limits import MAX_STATES, spell_count
+from treesearch.core.limits import MAX_STATES, check_held, spell_count
 from treesearch.core.space import Move, S, Space
 from treesearch.core.ties import difference
 
@@ -23,7 +23,7 @@ class _Explored(Generic[S]):
         self.space = space
         self.arrival: dict[S, Move[S] | None] = {start: None}
         self.best, self.best_value = start, self._value(start)
-        self._order = itertools.count()
+        self._order, self._held = itertools.count(), 0
 
     def _value(self, state: S) -> float:
         return cast(float, self.space.value(state))
@@ -33,6 +33,8 @@ class _Explored(Generic[S]):
         if move.state in self.arrival:
             return False
         self.arrival[move.state] = move
+        self._held += move.size
+        check_held(self._held, len(self.arrival))
         value = self._value(move.state)
         lead = difference(value, self.best_value)
         if lead > 0 or (lead == 0 and move.size < self.space.size(self.best)):
@@ -134,6 +136,7 @@ def every_move(space: Space[S], start: S, budget: int) -> Iterator[Move[S]]:
     known = getattr(space, "at_least", lambda _: 1)(start)
     if known > budget:
         raise refuse(f"no fewer than {spell_count(known)}")
+    check_held(known * space.size(start) // 2, known)
     seen, todo = {start}, deque([start])
     while todo:
         for move in space.moves(todo.popleft()):

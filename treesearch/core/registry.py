@@ -74,7 +74,7 @@ class Registry:
         for name, entry in self._entries.items():
             try:
                 found[name] = _build(name, entry, {})
-            except MethodError:
+            except Exception:  # It needs arguments, or is broken; asking for it says which.
                 continue
         return {name: part for name, part in found.items() if _is_a(part, kind)}
 

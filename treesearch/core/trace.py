@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from attrs import field, frozen
 
 from treesearch.core.errors import LimitError
-from treesearch.core.limits import MAX_HELD_NODES, MAX_TRACED_MOVES
+from treesearch.core.limits import MAX_TRACED_MOVES, check_held
 from treesearch.core.space import Move, S, Space
 from treesearch.core.text import printable
 
@@ -70,11 +70,7 @@ def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph
         if state is made:
             graph.add_node(state, value=space.value(state), size=move.size)
             held += move.size
-        if held > MAX_HELD_NODES:
-            raise LimitError(
-                f"the graph's first {len(states):,} states hold over {MAX_HELD_NODES:,} leaves; "
-                "start from a smaller state, or draw the search, which needs only a part"
-            )
+            check_held(held, len(states))
         source = states.setdefault(move.source, move.source)
         if not graph.has_edge(source, state):
             graph.add_edge(source, state, operator=move.operator, place=move.place, gain=move.gain)

@@ -43,6 +43,13 @@ class Dataset(PickledByFields):
             classes is not None and rows and not 0 <= self.y.min() <= self.y.max() < len(classes)
         ):
             raise DataError("y does not hold the schema's class codes; use Dataset.from_xy")
+        # Kernels use codes as indices, unchecked.
+        for column, feature in zip(self.X.T, self.schema.features, strict=True):
+            if (
+                feature.values is not None
+                and ((column < 0) | (column >= len(feature.values))).any()
+            ):
+                raise DataError(f"{feature.name!r} has a code out of range; use Dataset.from_xy")
 
     @classmethod
     def from_xy(

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treesearch.core.driver import Outcome, search
-from treesearch.core.errors import DataError, LimitError, MethodError, check_whole
-from treesearch.core.limits import MAX_HELD_NODES, MAX_STATES
+from treesearch.core.driver import Outcome, search, walk
+from treesearch.core.errors import DataError, MethodError, check_whole
+from treesearch.core.limits import MAX_STATES
 from treesearch.core.local import BottomUp
 from treesearch.core.lookahead import every_move
 from treesearch.core.trace import Trace, graph_of
@@ -164,16 +164,13 @@ def _candidates(
     operators, evaluation, strategy = method.operators, method._family[0], method.strategy
     if fast and not trace and (path := descent(operators, evaluation, strategy, evidence)):
         return path, None, []
-    outcome = search(
-        TreeSpace(operators, evaluation, evidence), evidence.tree, strategy, trace=trace
-    )
-    trees = [evidence.tree, *(move.state for move in outcome.moves)]
+    space = TreeSpace(operators, evaluation, evidence)
+    outcome, moves = walk(space, evidence.tree, strategy, trace, keep=True)
+    trees = [evidence.tree, *(move.state for move in moves)]
     if not method._descends:
         return Listed(trees), outcome, []
     # A stage ends where the next move loses more than any before it.
-    stage, alphas = stages(
-        np.maximum.accumulate([-move.gain for move in outcome.moves] or np.empty(0))
-    )
+    stage, alphas = stages(np.maximum.accumulate([-move.gain for move in moves] or np.empty(0)))
     ends = np.searchsorted(stage, np.arange(len(alphas)), side="right")
     return Listed([trees[end] for end in ends], alphas), outcome, []
 
@@ -197,9 +194,4 @@ def state_space(
     method = Method(operators, scored, BottomUp())
     evidence = evidence_for(method, tree, train, holdout)
     space = TreeSpace(method.operators, scored, evidence)
-    if MAX_HELD_NODES / tree.n_nodes < (states := space.at_least(evidence.tree)) <= budget:
-        raise LimitError(
-            f"the space has {states:,} states of up to {tree.n_nodes:,} nodes, past the limit of "
-            f"{MAX_HELD_NODES:,} nodes in all; take a branch of the tree"
-        )
     return graph_of(space, evidence.tree, every_move(space, evidence.tree, budget))

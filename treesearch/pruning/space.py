@@ -53,6 +53,11 @@ class _Scored:
             value = 0.0 - self.totals[0]
         else:
             value = self._evaluation(self.tree)
+        if np.ndim(value):
+            raise MethodError(
+                f"the evaluation {name_of(self._evaluation)} gave an array, not one number for the "
+                "tree; if it is a cost for each node, wrap it in LeafCost"
+            )
         if not isinstance(value, int | float | np.number) or math.isnan(value):
             raise MethodError(
                 f"the evaluation {name_of(self._evaluation)} gave {value!r} for {self.tree!r}; "

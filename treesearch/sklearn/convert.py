@@ -34,7 +34,8 @@ def schema_of(model: Any) -> Schema:
         raise DataError(f"a {kind} is not a scikit-learn tree or ensemble of trees; {hint}")
     if not hasattr(model, "tree_") and not len(getattr(model, "estimators_", ())):
         raise DataError(f"this {kind} is not fitted; call its fit method first")
-    if getattr(model, "n_outputs_", 1) > 1:
+    # Bagging does not record its outputs, but its members do.
+    if getattr(getattr(model, "estimators_", [model])[0], "n_outputs_", 1) > 1:
         raise DataError(f"this {kind} is multi-output; fit one model for each target")
     named = hasattr(model, "feature_names_in_")
     names = model.feature_names_in_ if named else default_names(model.n_features_in_)

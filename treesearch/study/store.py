@@ -1,6 +1,7 @@
 """Finished folds on disk, under keys that change whenever their results could."""
 
 import hashlib
+import inspect
 import json
 import logging
 import sqlite3
@@ -54,18 +55,18 @@ def _describe(value: Any, user_key: str | None) -> Any:
     if module == "numpy" and hasattr(value, "tolist"):
         return _describe(value.tolist(), user_key)
     name = f"{module}.{owner.__qualname__}"
-    ours = module.split(".")[0] in _PACKAGES and "<" not in name
-    if not (ours and (owner is value or attrs.has(owner))):
+    # A bound method, closure or wrapper carries state that its name does not show.
+    plain = inspect.isfunction(value) and value.__closure__ is None
+    is_value = owner is not value and attrs.has(owner)
+    if not (module.split(".")[0] in _PACKAGES and (plain or is_value)):
         if user_key is None:
             raise _ForeignCodeError
         name += f" under {user_key}"
-    if owner is not value and attrs.has(owner):
+    if is_value:
         return [name, _describe(attrs.asdict(value, recurse=False), user_key)]
-    return (
-        [name, _describe(value.get_params(deep=False), user_key)]
-        if hasattr(value, "get_params") and owner is not value
-        else name
-    )
+    if owner is not value and hasattr(value, "get_params"):
+        return [name, _describe(value.get_params(deep=False), user_key)]
+    return name
 
 
 def fingerprint(value: Any, user_key: str | None) -> str | None:

@@ -62,13 +62,19 @@ def stack(parts: Iterable[str], padding: int = 1) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
 
 
-def key(entries: Iterable[tuple[str, str]], across: int = 4) -> str:
-    """A legend of (sign, markup) pairs."""
-    cells = [
-        f'<td align="right">{sign}</td><td align="left">{words}  </td>' for sign, words in entries
-    ]
-    rows = ("".join(cells[start : start + across]) for start in range(0, len(cells), across))
-    return f'<table border="0" cellspacing="2">{"".join(f"<tr>{row}</tr>" for row in rows)}</table>'
+def key(*groups: list[tuple[str, str]]) -> list[str]:
+    """A legend of (sign, markup) pairs, each group on rows of its own; none if all are empty."""
+    rows = "".join(
+        "<tr>"
+        + "".join(
+            f'<td align="right">{sign}</td><td align="left">{words}  </td>'
+            for sign, words in group[i : i + 6]
+        )
+        + "</tr>"
+        for group in groups
+        for i in range(0, len(group), 6)
+    )
+    return [f'<table border="0" cellspacing="2">{rows}</table>'] if rows else []
 
 
 def swatch(colour: str, width: int = 10, height: int = 10) -> str:
@@ -92,7 +98,7 @@ def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
             **font,
             "shape": "box",
             "style": "rounded",
-            "margin": "0.07,0.05",
+            "margin": "0.12,0.06",
             "color": GREY,
         },
         edge_attr={**font, "fontsize": "10", "color": GREY, "arrowsize": "0.6"},

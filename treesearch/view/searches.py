@@ -79,9 +79,8 @@ def _operator_key(operators: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def _canvas(start: Any, entries: list[tuple[str, str]], notes: list[str]) -> graphviz.Digraph:
-    legends = [key(entries, across=6)] * bool(entries)
-    legends += class_key(start) if isinstance(start, Tree) else []
-    return new_graph([*legends, *notes], rankdir="LR", ranksep="0.3", nodesep="0.2")
+    legend = key(entries, class_key(start) if isinstance(start, Tree) else [])
+    return new_graph([*legend, *notes], rankdir="LR", ranksep="0.4", nodesep="0.2")
 
 
 def _refuse(count: str) -> LimitError:

@@ -34,14 +34,12 @@ _MARKS = {
 }
 
 
-def class_key(tree: Tree) -> list[str]:
-    """The legend of class colours, if the tree has classes."""
+def class_key(tree: Tree) -> list[tuple[str, str]]:
+    """The legend's entries for class colours."""
     classes = tree.schema.classes or ()
     names = [text(f"class {c}" if tree._anonymous else c) for c in classes[: len(PALETTE)]]
     names += ["other classes"] * (len(classes) > len(PALETTE))
-    return (
-        [key(((swatch(class_colour(i)), name) for i, name in enumerate(names)), 8)] if names else []
-    )
+    return [(swatch(class_colour(i)), name) for i, name in enumerate(names)]
 
 
 def _share_bar(tree: Tree, at: int) -> str:
@@ -108,7 +106,7 @@ def _shown(tree: Tree, max_depth: int | None) -> list[int]:
 def draw_tree(tree: Tree, *, max_depth: int | None = None) -> Drawing:
     """A tree with each node's id, weight and class shares, down to ``max_depth``."""
     _shown(tree, max_depth)
-    graph = new_graph(class_key(tree), ordering="out", ranksep="0.3")
+    graph = new_graph(key(class_key(tree)), ordering="out", ranksep="0.3")
     _add_tree(graph, tree, "n", {}, max_depth)
     return Drawing(graph.source)
 
@@ -128,7 +126,7 @@ def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> 
     marks |= dict.fromkeys(after.leaves - before.leaves, "cut")
     marks |= {node: "grafted" for node, parent in new.items() if parent != old[node]}
     graph = new_graph(
-        [*class_key(before), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
+        [*key(class_key(before)), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
     )
     for name, tree in (("Before", before), ("After", after)):
         with graph.subgraph(name=f"cluster_{name}") as side:
