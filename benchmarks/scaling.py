@@ -47,36 +47,38 @@ def sweeps():
 
 
 def table(rows):
-    """Ten features: six continuous, two whole, two nominal; 2% unknown; 10% of classes wrong."""
+    """Ten features: six continuous, one whole, three nominal; 2% unknown; 10% of classes wrong."""
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(rows, 6)).round(4)).add_prefix("x")
-    X["i"], X["j"] = random.integers(100, size=(2, rows))
-    X["c"], X["d"] = (
-        pd.Categorical.from_codes(c, list("pqrs")) for c in random.integers(4, size=(2, rows))
+    X["i"] = random.integers(100, size=rows)
+    X["c"], X["d"], X["e"] = (
+        pd.Categorical.from_codes(c, list("pqrs")) for c in random.integers(4, size=(3, rows))
     )
     y = (X["x0"] * X["x1"] > 0).astype(int) + (X["x2"] + (X["c"] == "p") > X["i"] / 50)
     y = np.where(random.random(rows) < 0.1, random.integers(3, size=rows), y)
     return X.mask(random.random(X.shape) < 0.02).assign(y=y)
 
 
-def seconds_at(rows, folder):
+def jobs_at(rows, folder):
     path = Path(folder) / f"{rows}.csv"
     table(rows).to_csv(path, index=False)
-    repeats = 3 if rows < 10**6 else 1
-    times = {"reading CSV": best_time(lambda: ts.read(path), repeats)}
     train, holdout = ts.read(path).split()
-    times["growing"], tree = best_time(lambda: ts.grow(train), repeats), ts.grow(train)
-    for name in ts.names()[1:]:
-        work = partial(ts.prune, tree, name, train=train, holdout=holdout, cv=2)
-        times[name] = best_time(work, repeats if "folds" in ts.method(name).needs else 3)
-    return times
+    tree = ts.grow(train)
+    jobs = {"reading CSV": partial(ts.read, path), "growing": partial(ts.grow, train)}
+    prune = partial(ts.prune, tree, train=train, holdout=holdout, cv=2)
+    return tree.n_nodes, jobs | {name: partial(prune, name) for name in ts.names()[1:]}
 
 
 def rows():
     """Time at 1,000,000 rows over time at 100,000. Methods that cross-validate use two folds."""
     with tempfile.TemporaryDirectory() as folder:
-        small, large = seconds_at(100_000, folder), seconds_at(1_000_000, folder)
-    return {f"{name} ({large[name]:.2f} s)": large[name] / small[name] for name in small}
+        (few, small), (many, large) = jobs_at(100_000, folder), jobs_at(1_000_000, folder)
+        figures = {f"nodes ({many:,})": many / few}
+        for name in small:
+            base = best_time(small[name], 2)
+            seconds = best_time(large[name], 3 if base < 0.1 else 1)
+            figures[f"{name} ({seconds:.2f} s)"] = seconds / base
+    return figures
 
 
 PEAK = """
