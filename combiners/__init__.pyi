@@ -11,5 +11,5 @@ from .rules.base import rule as rule
 from .rules.fitted import FittedRule as FittedRule
 from .selection.operators import AddMember as AddMember
 from .selection.operators import DropMember as DropMember
-from .selection.run import Selection as Selection
+from .selection.run import SelectionResult as SelectionResult
 from .selection.run import select as select

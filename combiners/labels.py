@@ -1,7 +1,6 @@
 """Class labels of any type, and their positions in a list of classes."""
 
-from collections.abc import Iterable, Sequence
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,10 @@ import numpy as np
 from treesearch.core.arrays import Array, Ints
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_CLASSES
+from treesearch.data.schema import label_array
 
 ABSENT = -1
 """The position of a missing label: an abstention, or a rejected row."""
-
-
-def label_array(labels: Iterable[Any]) -> Array:
-    """The labels in their natural dtype, or as objects where numpy would convert some."""
-    listed = list(labels)
-    for family in (str, bytes, bool | np.bool_, Real):
-        if all(isinstance(label, family) for label in listed):
-            return np.array(listed)
-    return np.fromiter(listed, dtype=object, count=len(listed))
 
 
 def factorized(cells: Any, owner: str) -> tuple[Ints, list[Any]]:

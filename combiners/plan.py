@@ -14,7 +14,7 @@ from combiners.profile import LEVELS, Level, Profile
 from combiners.rules.base import Rule, as_rule
 from combiners.rules.fitted import FittedRule
 from combiners.rules.needs import level_of, needs_truth
-from combiners.selection.run import Selection, select
+from combiners.selection.run import SelectionResult, select
 from treesearch.core.arrays import Array, Bools, Floats
 from treesearch.core.errors import DataError, MethodError, check_choice, check_whole
 from treesearch.data.sampling import Split, checked_splits, fold_rows
@@ -92,7 +92,7 @@ class Plan:
 
     def fit(
         self, profile: Profile, y: Array, weights: Floats
-    ) -> tuple[FittedRule, Selection | None]:
+    ) -> tuple[FittedRule, SelectionResult | None]:
         if self.selection is None:
             return self.rule.fit(profile, y, weights), None
         found = select(profile, y, rule=self.rule, sample_weight=weights, **self.selection)

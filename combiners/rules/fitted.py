@@ -13,6 +13,7 @@ from combiners.rules.decisions import checked, not_negative, probabilities
 from combiners.rules.needs import check_input, needs_truth, with_fallbacks
 from treesearch.core.arrays import Array, Bools, Floats, Ints, PickledByFields, read_only
 from treesearch.core.errors import DataError, MethodError
+from treesearch.data.schema import label_array
 
 if TYPE_CHECKING:
     from combiners.rules.base import Rule
@@ -54,7 +55,7 @@ class FittedRule(PickledByFields):
         chosen = decide(fitted, profile)
         if not self._check_rejections(chosen < 0):
             return fitted.classes[chosen]
-        return labels.label_array([*fitted.classes.tolist(), self._reject_label()])[chosen]
+        return label_array([*fitted.classes.tolist(), self._reject_label()])[chosen]
 
     def predict_proba(self, profile: Profile) -> Floats:
         """Rows × classes shares whose argmax is the prediction; NaN where that is the label."""

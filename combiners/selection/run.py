@@ -33,7 +33,7 @@ Evaluation: TypeAlias = str | Callable[[Profile, Array, Rule], float]
 
 
 @frozen(eq=False)
-class Selection:
+class SelectionResult:
     """The committee that a search chose.
 
     Attributes:
@@ -76,7 +76,7 @@ def select(
     folds: int = 5,
     seed: int = 0,
     trace: bool = False,
-) -> Selection:
+) -> SelectionResult:
     """Search for the members that are best together. Ties go to the smaller committee.
 
     Args:
@@ -104,7 +104,9 @@ def select(
     chosen = registry.strategy(strategy) if isinstance(strategy, str) else strategy
     outcome = search(space, first, chosen, trace=trace)
     end = outcome.state
-    return Selection(end.members, space.value(end), _fit(pool, end), outcome.stopped, outcome.trace)
+    return SelectionResult(
+        end.members, space.value(end), _fit(pool, end), outcome.stopped, outcome.trace
+    )
 
 
 def _check_options(evaluation: object, operators: object, folds: int, seed: int) -> None:

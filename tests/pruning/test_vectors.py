@@ -2,6 +2,7 @@
 
 import math
 
+import attrs
 import numpy as np
 import pytest
 from makers import figure_1, leaf, perfect, split
@@ -90,8 +91,10 @@ def test_regression_alphas():
 
 def test_cutting_by_id_by_predicate_and_by_agreement():
     tree = figure_1()
-    assert ts.prune(tree, ts.methods.cut([3, 2])).tree.leaves == {1, 2}
+    assert ts.prune(tree, ts.methods.cut([3, 2])).tree.leaf_nodes == {1, 2}
     assert ts.prune(tree, ts.methods.cut_where(lambda b: b.n < 12)).tree.twigs == {4}
+    twice = attrs.evolve(ts.methods.cut([3, 2]), strategy=ts.Chain(ts.TopDown(), ts.TopDown()))
+    assert ts.prune(tree, twice).tree.leaf_nodes == {1, 2}
     with pytest.raises(ts.DataError, match="no node 77"):
         ts.prune(tree, ts.methods.cut([77]))
     agreeing = split(

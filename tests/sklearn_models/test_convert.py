@@ -224,3 +224,31 @@ def test_refusals(table, monkeypatch):
     model.tree_.children_right[0] = 10**6
     with pytest.raises(ts.DataError, match="do not make a tree"):
         ts.from_sklearn(model)
+
+
+def test_cuts_that_float32_cannot_hold_are_refused():
+    X, y = 1.7e9 + np.arange(40.0)[:, None], np.arange(40) >= 20
+    with pytest.raises(ts.DataError, match="float32"):
+        ts.to_sklearn(ts.grow((X, y)))
+    assert ts.to_sklearn(ts.grow((X - X.mean(), y))).score(X - X.mean(), y) == 1
+
+
+def test_grafting_applies_class_weights(table):
+    X, y = table
+    by_class = DecisionTreeClassifier(class_weight={"x": 3, "y": 1, "z": 1}, random_state=0).fit(
+        X, y
+    )
+    weights = np.where(y == "x", 3, 1)
+    by_row = DecisionTreeClassifier(random_state=0).fit(X, y, weights)
+    expected = ts.prune(ts.from_sklearn(by_row), "ebp", train=(X, y, weights)).tree
+    assert ts.prune(ts.from_sklearn(by_class), "ebp", train=table).tree == expected
+
+
+def test_clipped_statistics_are_pointed_out(table):
+    model = DecisionTreeClassifier(monotonic_cst=[1, 0, 0, 0, 0, 0]).fit(table[0], table[1] == "x")
+    with pytest.warns(ts.DataWarning, match="monotonic_cst"):
+        tree = ts.from_sklearn(model)
+    np.testing.assert_allclose(
+        tree.predict_proba(table[0]), model.predict_proba(table[0]), atol=1e-12
+    )
+    assert ts.to_sklearn(tree.recount((table[0], table[1] == "x"))).monotonic_cst is None

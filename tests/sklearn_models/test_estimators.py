@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from makers import noisy_table
 from sklearn.datasets import load_diabetes, load_wine
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -71,3 +71,10 @@ def test_importances_match_scikit_learn():
     ours = ts.TreeClassifier("none", grower="cart", min_leaf=1).fit(X, y)
     peer = DecisionTreeClassifier(random_state=0).fit(X, y)
     np.testing.assert_allclose(ours.feature_importances_, peer.feature_importances_, atol=1e-12)
+
+
+@pytest.mark.parametrize("grower", ["c45", "cart"])
+def test_boosting_fits_the_training_rows(grower):
+    X, y = load_wine(return_X_y=True)
+    stump = ts.TreeClassifier(grower=grower, max_depth=1)
+    assert AdaBoostClassifier(stump).fit(X, y).score(X, y) > 0.95 > stump.fit(X, y).score(X, y)

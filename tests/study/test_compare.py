@@ -5,7 +5,7 @@ import json
 import numpy as np
 import oracle
 import pytest
-from makers import noisy
+from makers import noisy, noisy_table
 from scipy import stats
 
 import treesearch as ts
@@ -140,3 +140,12 @@ def test_the_grid_shows_which_strategies_reach_the_best_f():
         assert rows["value"]["bottom-up"] == pytest.approx(rows["value"]["exhaustive"])
         assert rows["visited"]["bottom-up"] < rows["visited"]["exhaustive"]
     assert "global f" in grid["note"]["pessimistic margin", "beam"]
+
+
+def test_two_folds_that_agree_by_chance_prove_nothing():
+    assert corrected_t_test(np.array([2 / 75, 2 / 75]), 1.0, step=1 / 75) > 0.05
+
+
+def test_a_name_keeps_its_meaning_beside_a_variant():
+    study = ts.compare(list(noisy_table(0, 40)), [ts.methods.ebp(0.01), "ebp"], folds=2)
+    assert study.methods == {"ebp-2": ts.methods.ebp(0.01), "ebp": ts.methods.ebp()}

@@ -53,6 +53,7 @@ def test_a_users_code_is_stored_only_under_their_key(tmp_path):
     assert small.results[0]["leaves"] == 1 < large.results[0]["leaves"]
     runs = [found_stored(SETS[0], charging(1), cache_key=key, **options)[0] for key in "aab"]
     assert runs == [0, 3, 0]
+    assert found_stored(SETS[0], charging(2), cache_key="a", **options)[0] == 0
 
 
 def test_a_damaged_store_is_reported_and_passed_over(tmp_path, caplog):

@@ -19,7 +19,7 @@ def test_the_node_sets_of_figure_1():
     tree = figure_1()
     assert tree.internal_nodes == {0, 2, 3, 4}
     assert tree.twigs == {3, 4}
-    assert tree.leaves == {1, 5, 6, 7, 8, 9}
+    assert tree.leaf_nodes == {1, 5, 6, 7, 8, 9}
     assert (tree.n_nodes, tree.n_leaves, tree.depth) == (10, 6, 3)
     assert tree.children(4) == (7, 8, 9)
     assert tree.path(8) == ((0, 1), (2, 1), (4, 1))
@@ -181,3 +181,25 @@ def test_the_led_domain_has_its_published_bayes_error():
     sample = ts.datasets.led(40_000, seed=3)
     tree = ts.grow(ts.datasets.led())
     assert tree.error(sample) == pytest.approx(tree.error(truth), abs=0.01)
+
+
+def test_weights_that_sum_to_one_are_shares_and_other_small_ones_are_pointed_out():
+    X, y = noisy_table(0, 200)
+    assert ts.grow((X, y, np.full(200, 1 / 200))) == ts.grow((X, y))
+    with pytest.warns(ts.DataWarning, match="scale them"):
+        ts.grow((X, y, np.full(200, 0.01)))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"feature": [10**10, -1, -1]},
+        {"end": [3, 9, 3]},
+        {"unknown": [2, -1, -1]},
+        {"counts": [[-1, 0]] * 3},
+        {"ids": [0]},
+    ],
+)
+def test_an_unsound_tree_cannot_be_made(change):
+    with pytest.raises(ts.DataError):
+        attrs.evolve(ts.grow(([[1], [2], [3], [4]], [0, 0, 1, 1])), **change)

@@ -1,5 +1,6 @@
 """An immutable table of weighted cases."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -43,6 +44,8 @@ class Dataset(PickledByFields):
             classes is not None and rows and not 0 <= self.y.min() <= self.y.max() < len(classes)
         ):
             raise DataError("y does not hold the schema's class codes; use Dataset.from_xy")
+        if rows and not 0 <= self.weights.min() <= self.weights.max() < 1e140:
+            raise DataError("weights must be finite, not negative and below 1e140; rescale them")
         # Kernels use codes as indices, unchecked.
         for column, feature in zip(self.X.T, self.schema.features, strict=True):
             if (
@@ -58,8 +61,9 @@ class Dataset(PickledByFields):
         """A copy of a table from numpy, pandas, polars or lists.
 
         Strings, booleans and categories are nominal; NaN and None are unknown. Rows of zero
-        weight are dropped, and so, with a warning, are rows without a target. ``task`` settles
-        whether a target of numbers is "classification" or "regression".
+        weight are dropped, and so, with a warning, are rows without a target. Weights count cases;
+        if they sum to 1, they are scaled to sum to the number of rows. ``task`` settles whether a
+        target of numbers is "classification" or "regression".
         """
         matrix, features, named = encoding.infer_features(X)
         target, floats = encoding.target_column(y, len(matrix))
@@ -122,8 +126,21 @@ def assemble(
     y = target.numbers
     if not keep.all():
         matrix, y, weights = matrix[keep], y[keep], weights[keep]
+    # Weights that sum to 1 are shares, as in boosting, but the methods count cases.
+    if math.isclose(weights.sum(), 1.0, rel_tol=1e-6):
+        weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
     return Dataset(matrix, y, weights, Schema(features, target.values, target.name, named), name)
+
+
+def is_pair(data: Any) -> bool:
+    """Whether something that could be a bare table, or a list of sets, is (X, y) instead."""
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+        return False
+    X = data[0]
+    if isinstance(X, tuple | list):
+        return bool(X) and not is_pair(X) and isinstance(X[0], tuple | list | np.ndarray)
+    return len(getattr(X, "shape", ())) == 2
 
 
 def _unpack(data: Any) -> tuple[Any, Any, Any]:
@@ -140,7 +157,7 @@ def as_dataset(data: Data, task: Task | None = None) -> Dataset:
 
 def features_for(schema: Schema, table: Any) -> Floats:
     """The features of a dataset, an (X, y) pair or a bare table, in a model's order and codes."""
-    if isinstance(table, tuple) and len(table) in (2, 3) and np.ndim(table[0]) == 2:
+    if is_pair(table):
         table = table[0]
     if not isinstance(table, Dataset):
         return read_only(encoding.encode_features(schema, table))

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,7 +57,7 @@ class Feature:
         _refuse_repeats(self.values, f"in column {self.name!r}, the value")
 
 
-@frozen(cache_hash=True)
+@frozen
 class Schema:
     """The columns of a table.
 
@@ -88,16 +90,24 @@ class Schema:
         """The features' names."""
         return tuple(feature.name for feature in self.features)
 
+    @cached_property
+    def _arities(self) -> Ints:
+        """Each feature's number of values; 0 if it is numeric."""
+        return np.array([len(feature.values or ()) for feature in self.features], dtype=np.int64)
+
     @property
     def is_regression(self) -> bool:
         """Whether the target is a number."""
         return self.classes is None
 
 
-def label_array(labels: Sequence[Label]) -> Array:
-    """Labels as an array that keeps their types: numpy would turn a mixture into strings."""
-    mixed = len({type(label) for label in labels}) > 1
-    return np.array(labels, dtype=object if mixed else None)
+def label_array(labels: Iterable[Any]) -> Array:
+    """The labels in their natural dtype, or as objects where numpy would convert some."""
+    listed = list(labels)
+    for family in (str, bytes, bool | np.bool_, Real):
+        if all(isinstance(label, family) for label in listed):
+            return np.array(listed)
+    return np.fromiter(listed, dtype=object, count=len(listed))
 
 
 def positions_in(known: Sequence[object], values: Sequence[object]) -> Ints:

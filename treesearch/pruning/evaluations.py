@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 from treesearch.core.arrays import Floats, read_only
-from treesearch.core.errors import MethodError, check_choice, validator
+from treesearch.core.errors import MethodError, check_choice, suggestion, validator
 from treesearch.core.ties import TOLERANCE, differences
 from treesearch.data.encoding import Task
 from treesearch.pruning.nodes import Branches, Nodes, Splits
@@ -45,8 +45,16 @@ class _Expression:
 
     def _evaluate(self, function: Callable[[Any], Any], nodes: Nodes, *, splits: bool) -> Floats:
         """One number for each node. With ``splits``, those of leaves do not matter."""
-        with np.errstate(all="ignore"):
-            raw = function(nodes)
+        try:
+            with np.errstate(all="ignore"):
+                raw = function(nodes)
+        except AttributeError as error:
+            if error.obj is not nodes:
+                raise
+            hint = suggestion(error.name, (name for name in dir(nodes) if name[0] != "_"))
+            if hasattr(Branches, error.name or ""):
+                hint = "only a MoveScore sees the branch under a node"
+            raise MethodError(f"{self!r} cannot read node.{error.name}; {hint}") from None
         try:
             if raw is None:
                 raise TypeError
@@ -87,10 +95,11 @@ class LeafCost(_Expression):
 
     def _costs(self, nodes: Nodes) -> tuple[Floats, Floats]:
         """What each node costs as a leaf, and as a split."""
+        nodes = nodes._alone(has_tests=False)
         as_leaf = self._evaluate(self.cost, nodes, splits=False)
         if self.split is None:
             return as_leaf, read_only(np.zeros(len(as_leaf)))
-        return as_leaf, self._evaluate(self.split, nodes, splits=True)
+        return as_leaf, self._evaluate(self.split, nodes._alone(has_tests=True), splits=True)
 
     def _totals(self, nodes: Nodes) -> tuple[Floats, Floats]:
         """What each node costs as a leaf, and with the branch that it has."""
@@ -149,7 +158,7 @@ class WeakestLink(_Expression):
     risk: Callable[[Nodes], Any] = field(validator=_callable)
 
     def _risks(self, nodes: Nodes) -> Floats:
-        return self._evaluate(self.risk, nodes, splits=False)
+        return self._evaluate(self.risk, nodes._alone(has_tests=False), splits=False)
 
     def _gains(self, branches: Branches) -> Floats:
         risks = self._risks(branches)

@@ -1,11 +1,13 @@
 """The data that a method may draw on besides the tree."""
 
+from functools import cached_property
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from treesearch.data.dataset import Data, Dataset, conform
-from treesearch.tree.prediction import named_after
+from treesearch.tree.naming import named_after
+from treesearch.tree.recounting import as_counted
 from treesearch.tree.tree import Grower, Tree
 
 
@@ -28,6 +30,14 @@ class Evidence:
     grower: Grower | None = None
     cv: Any = None
     seed: int = 0
+    _full: Tree = Factory(lambda self: self.tree, takes_self=True)  # Outlasts a chain's stages.
+
+    @cached_property
+    def _counted(self) -> Dataset | None:
+        """``train`` as operators need it."""
+        if self.train is None or self.tree.schema.is_regression:
+            return self.train
+        return as_counted(self._full, self.train)
 
 
 def gather(tree: Tree, train: Data | None, holdout: Data | None, **settings: Any) -> Evidence:

@@ -1,8 +1,9 @@
 """Growing and pruning in one step, for callers that have data but no tree."""
 
+import math
 from typing import Any
 
-from treesearch.core.errors import check_choice
+from treesearch.core.errors import check_choice, check_number
 from treesearch.data.dataset import Dataset
 from treesearch.data.schema import Schema
 from treesearch.pruning.method import Method
@@ -25,7 +26,10 @@ def named_grower(
     given: dict[str, Any] = {} if criterion is None else {"criterion": criterion}
     if name == "c45":
         return C45(min_leaf=min_leaf, max_depth=max_depth, **given)
-    return Cart(min_samples_leaf=min_leaf, max_depth=max_depth, random_state=seed, **given)
+    check_number("min_leaf", min_leaf, 0, strict=True)
+    return Cart(
+        min_samples_leaf=math.ceil(min_leaf), max_depth=max_depth, random_state=seed, **given
+    )
 
 
 def data_for(

@@ -34,7 +34,7 @@ class Ledger(NamedTuple):
 
 
 def prune_and_graft(cost: LeafCost, evidence: Evidence, slack: float, largest: bool) -> Tree:
-    tree, train = evidence.tree, evidence.train
+    tree, train = evidence.tree, evidence._counted
     assert train is not None
     n, links = tree.n_nodes, tree._links
     counts = tree.counts.copy(), np.empty(tree.counts.shape), np.empty(tree.counts.shape)

@@ -9,9 +9,9 @@ from treesearch.core.arrays import Floats
 from treesearch.core.local import BottomUp, GreedyDescent, TopDown
 from treesearch.pruning import costs
 from treesearch.pruning.costs import Formula
-from treesearch.pruning.evaluations import MoveScore
+from treesearch.pruning.evaluations import LeafCost, MoveScore
 from treesearch.pruning.method import Method
-from treesearch.pruning.nodes import Branches
+from treesearch.pruning.nodes import Branches, Nodes
 from treesearch.pruning.operators import Graft, Prune, PruneOneStep
 from treesearch.pruning.selection import CrossValidated, OnHoldout
 
@@ -35,7 +35,11 @@ __all__ = [
 
 def none() -> Method:
     """No pruning: the baseline."""
-    return Method([], costs.training_loss(), BottomUp(), name="none")
+    return Method([], LeafCost(_nothing), BottomUp(), name="none")
+
+
+def _nothing(node: Nodes) -> float:
+    return 0.0
 
 
 def rep() -> Method:
@@ -102,7 +106,7 @@ def cut(nodes: Iterable[int]) -> Method:
 
 
 def _listed(branch: Branches, ids: tuple[int, ...]) -> Floats:
-    branch._evidence.tree._mask(ids)  # Refuses an id that the tree never had.
+    branch._evidence._full._mask(ids)  # Refuses an id that the tree never had.
     return np.where(np.isin(branch.id, ids), 1.0, -1.0)
 
 

@@ -29,11 +29,19 @@ class Nodes:
     An entry must be used only for its own node, since nodes may come in any batch and order.
     """
 
+    _has_tests = False
+
     def __init__(
         self, tree: Tree, evidence: Evidence, needs: str | None = None, trial: Trial | None = None
     ) -> None:
         self._tree, self._evidence, self._needs, self._trial = tree, evidence, needs, trial
         self._at = slice(None) if trial is None else trial.at
+
+    def _alone(self, *, has_tests: bool) -> "Nodes":
+        """The same nodes without their branches, sharing what has been worked out."""
+        view = Nodes.__new__(Nodes)
+        vars(view).update(vars(self), _has_tests=has_tests)
+        return view
 
     @cached_property
     def _summary(self) -> tuple[Floats, Ints, Floats]:
@@ -96,7 +104,8 @@ class Nodes:
             return read_only(self.n * tree._impurity)
         if train is None:
             raise MethodError(
-                f"a tree grown by {tree._criterion} does not record its squared error; give train="
+                f"a tree grown by {tree._criterion} does not record its squared error; prune "
+                'with train=, or take risk="impurity"'
             )
         return read_only(tally(tree, train).errors)
 
@@ -107,7 +116,9 @@ class Nodes:
 
     @property
     def numeric(self) -> Bools:
-        """Whether the node's test has a threshold."""
+        """Whether the node's test has a threshold. A leaf has no test, so its cost cannot ask."""
+        if not self._has_tests:
+            raise MethodError("node.numeric describes a split; read it in split=, not in the cost")
         return ~np.isnan(self._tree.threshold[self._at])
 
     @cached_property
@@ -137,6 +148,8 @@ class Nodes:
 
 class Splits(Nodes):
     """`Nodes`, with statistics of each one's own split."""
+
+    _has_tests = True
 
     def _over_children(self, values: Floats) -> Floats:
         parent = self._tree._links.parent

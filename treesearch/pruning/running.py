@@ -22,7 +22,6 @@ from treesearch.pruning.fast import descent, end_of_search
 from treesearch.pruning.method import Method
 from treesearch.pruning.operators import Operator
 from treesearch.pruning.space import TreeSpace
-from treesearch.tree.recounting import check_training_rows
 from treesearch.tree.tree import Grower, Tree
 
 if TYPE_CHECKING:
@@ -118,10 +117,7 @@ def evidence_for(
             f"{method._title} needs grower=, such as C45() or Cart(), to grow a tree in each "
             "fold; this tree does not record how it was grown"
         )
-    evidence = gather(tree, train, holdout, **settings)
-    if "train" in needs and evidence.train is not None and not tree.schema.is_regression:
-        check_training_rows(evidence.tree, evidence.train)
-    return evidence
+    return gather(tree, train, holdout, **settings)
 
 
 def _search(

@@ -153,7 +153,8 @@ class TreeSpace:
 
     def _made(self, operator: Operator, scored: _Scored, at: int) -> Iterator[Move[Tree]]:
         state, node = scored.tree, int(scored.tree.ids[at])
-        for tree in operator.apply(state, node, self.evidence.train):
+        counts = getattr(operator, "needs", None) == "train"
+        for tree in operator.apply(state, node, self.evidence._counted if counts else None):
             if not isinstance(tree, Tree) or not at < tree.n_nodes < state.n_nodes:
                 raise MethodError(
                     f"{operator!r} made {tree!r} of {state!r} at node {node}; "

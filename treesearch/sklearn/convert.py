@@ -1,5 +1,6 @@
 """Trees from and to fitted scikit-learn estimators."""
 
+import warnings
 from typing import Any, Literal
 
 import numpy as np
@@ -8,9 +9,9 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 from sklearn.tree import BaseDecisionTree
 
 from treesearch.core.arrays import Array
-from treesearch.core.errors import DataError, check_choice, check_whole
-from treesearch.data.dataset import Data, Dataset, conform
-from treesearch.data.encoding import default_names
+from treesearch.core.errors import DataError, DataWarning, check_choice, check_whole
+from treesearch.data.dataset import Data, Dataset, conform, is_pair
+from treesearch.data.encoding import checked_weights, default_names
 from treesearch.data.schema import Feature, Schema, positions_in
 from treesearch.tree.cart import Cart, plain_nodes, read_nodes, stock_estimator
 from treesearch.tree.routing import SPREAD
@@ -65,6 +66,13 @@ def from_sklearn(model: Any, member: int | None = None) -> Tree:
     Weights that sum to 1, as in boosting, are scaled to sum to the number of rows.
     """
     schema = schema_of(model)
+    if getattr(model, "monotonic_cst", None) is not None:
+        warnings.warn(
+            "under monotonic_cst, scikit-learn keeps clipped predictions in place of the training "
+            "statistics; prune on a holdout, since methods that read those statistics are inexact",
+            DataWarning,
+            stacklevel=2,
+        )
     if member is None and isinstance(model, BaseDecisionTree):
         classes = None if schema.classes is None else np.arange(len(schema.classes))
         return evolve(read_nodes(model, schema, classes), grower=Cart(**model.get_params()))
@@ -93,7 +101,11 @@ def out_of_bag(model: Any, member: int, data: Data) -> Dataset:
     """The rows of an ensemble's training data that one member never saw: a free holdout."""
     schema = schema_of(model)
     _check_member(model, member)
-    data = conform(schema, data)
+    # Weights are put back last, since dropping rows of zero weight would shift the positions.
+    weights = data[2] if is_pair(data) and len(data) == 3 else None  # type: ignore[index, misc]
+    data = conform(schema, data if weights is None else data[:2])  # type: ignore[index]
+    if weights is not None:
+        data = evolve(data, weights=checked_weights(weights, len(data)))
     if not hasattr(model, "estimators_samples_"):
         raise DataError(f"a {type(model).__name__} draws no samples of rows; use a holdout")
     if len(data) != getattr(model, "_n_samples", len(data)):
@@ -104,7 +116,7 @@ def out_of_bag(model: Any, member: int, data: Data) -> Dataset:
     unseen = np.setdiff1d(np.arange(len(data)), model.estimators_samples_[member])
     if not len(unseen):
         raise DataError("this member saw every row; fit with bootstrap=True, or use a holdout")
-    return data.take(unseen)
+    return data.take(unseen[data.weights[unseen] > 0])
 
 
 def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") -> Any:
@@ -117,6 +129,8 @@ def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") 
     check_choice("unknown", unknown, ("refuse", "heavier"))
     _check_expressible(tree, unknown)
     settings = dict(tree.grower.settings) if isinstance(tree.grower, Cart) else {}
+    if tree._rows is None:  # Recounted leaves no longer keep to the constraints.
+        settings.pop("monotonic_cst", None)
     model = stock_estimator(tree.schema, {"criterion": tree._criterion, **settings})
     width, outputs = len(tree.schema.features), tree.values.shape[1]
     # Fitting a stand-in yields the constructor and state of whichever version is installed.
@@ -147,6 +161,11 @@ def _check_expressible(tree: Tree, unknown: str) -> None:
                 f"{feature.name!r}, and scikit-learn's splits are binary and numeric; encode the "
                 "feature as numbers before growing, or use TreeClassifier"
             )
+    if tree._too_fine and tree.n_nodes > 1:
+        raise DataError(
+            "scikit-learn cannot express this tree: it compares in float32, and the tree was cut "
+            "between closer values than that; subtract the features' means before growing"
+        )
     shares_out = (tree.unknown[~tree.is_leaf] == SPREAD).any()
     if tree._saw_unknowns and shares_out and unknown == "refuse":
         raise DataError(

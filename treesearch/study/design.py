@@ -11,7 +11,7 @@ from attrs import evolve, field, frozen
 from treesearch.core.arrays import Array
 from treesearch.core.errors import DataError, MethodError, TreesearchError, check_whole, validator
 from treesearch.data import datasets
-from treesearch.data.dataset import Dataset, as_dataset
+from treesearch.data.dataset import Dataset, as_dataset, is_pair
 from treesearch.data.files import read
 from treesearch.data.sampling import Split, fold_rows, holdout_rows
 
@@ -97,8 +97,7 @@ def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list
     if isinstance(sources, Mapping):
         listed = [(str(name), source) for name, source in sources.items()]
     else:
-        pair = isinstance(sources, tuple) and sources and np.ndim(sources[0]) == 2
-        one = pair or isinstance(sources, str) or not isinstance(sources, Iterable)
+        one = is_pair(sources) or isinstance(sources, str) or not isinstance(sources, Iterable)
         listed = [("", source) for source in ([sources] if one else sources)]
     opened: dict[str, Dataset] = {}
     errors: list[tuple[str, TreesearchError]] = []
@@ -130,13 +129,13 @@ def name_parts(given: Any, build: Callable[[Any], Any], unnamed: str) -> dict[st
         parts = {str(name): build(part) for name, part in given.items()}
     else:
         parts = {}
-        for item in (
-            given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-        ):
+        items = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        reserved = {item: build(item) for item in items if isinstance(item, str)}
+        for item in items:
             part = build(item)
             name = item if isinstance(item, str) else getattr(part, "name", None) or unnamed
-            if parts.get(name) != part:
-                parts[distinct(name, parts)] = part
+            taken = reserved | parts
+            parts[name if taken.get(name) == part else distinct(name, taken)] = part
     if not parts:
         raise MethodError(f"give at least one {unnamed} to compare")
     return parts

@@ -73,11 +73,17 @@ class Study:
         base = _column(cells[self.baseline], "error")
         tested = [name for name in rows if name not in (self.baseline, *self._bounds)]
         gaps = {name: _column(cells[name], "error") - base for name in tested}
-        raw = [corrected_t_test(gaps[name], self._overlap(cells[name])) for name in tested]
+        folds = cells[self.baseline]
+        counted = not self._independent and self._task(dataset) == "classification"
+        step = 1 / folds[0]["test_rows"] if counted else 0.0
+        raw = [corrected_t_test(gaps[name], self._overlap(folds), step) for name in tested]
         for name, p in zip(tested, holm(raw), strict=True):
             verdict = "tie" if p >= LEVEL else "win" if gaps[name].mean() < 0 else "loss"
             rows[name].update(p_value=p, verdict=verdict)
         return list(rows.values())
+
+    def _task(self, dataset: str) -> str:
+        return "regression" if self._tables[dataset].y.dtype.kind == "f" else "classification"
 
     def _overlap(self, folds: Sequence[Record]) -> float:
         shared = _column(folds, "test_rows").sum() / _column(folds, "train_rows").sum()
@@ -91,13 +97,11 @@ class Study:
             elif key not in ("fold", "frontier", "train_rows", "test_rows"):
                 mean = float(_column(folds, key).mean())
                 row[key] = None if np.isnan(mean) else mean
-        row["task"] = (
-            "regression" if self._tables[row["dataset"]].y.dtype.kind == "f" else "classification"
-        )
+        row["task"] = self._task(row["dataset"])
         row["error_sd"] = float(_column(folds, "error").std(ddof=min(1, len(folds) - 1)))
         if "optimum_leaves" in row:
             gaps = _column(folds, "leaves") - _column(folds, "optimum_leaves")
-            sure = corrected_t_test(gaps, self._overlap(folds)) < LEVEL
+            sure = corrected_t_test(gaps, self._overlap(folds), step=1) < LEVEL
             row["size_ratio"] = row["leaves"] / row["optimum_leaves"]
             row["bias"] = "unclear" if not sure else "under" if gaps.mean() > 0 else "over"
         return {**row, "p_value": None, "verdict": None}

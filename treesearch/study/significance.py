@@ -11,14 +11,18 @@ from treesearch.core.arrays import Floats
 LEVEL = 0.05
 
 
-def corrected_t_test(differences: Floats, overlap: float) -> float:
-    """The two-sided p of Nadeau and Bengio's test. ``overlap`` is test rows over training rows."""
+def corrected_t_test(differences: Floats, overlap: float, step: float = 0.0) -> float:
+    """The two-sided p of Nadeau and Bengio's test. ``overlap`` is test rows over training rows.
+
+    Counts come in whole ``step``s, so a few folds can agree by chance. The variance is taken to be
+    no less than that of rounding to a step.
+    """
     from scipy import stats
 
     count, mean = len(differences), float(np.mean(differences))
     if count < 2 or mean == 0:
         return 1.0
-    variance = (1 / count + overlap) * float(np.var(differences, ddof=1))
+    variance = (1 / count + overlap) * max(float(np.var(differences, ddof=1)), step**2 / 12)
     return float(2 * stats.t.sf(abs(mean) / math.sqrt(variance), count - 1)) if variance else 0.0
 
 

@@ -6,7 +6,7 @@ import json
 import logging
 import sqlite3
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,25 @@ def _describe(value: Any, user_key: str | None) -> Any:
         name += f" under {user_key}"
     if is_value:
         return [name, _describe(attrs.asdict(value, recurse=False), user_key)]
-    if owner is not value and hasattr(value, "get_params"):
-        return [name, _describe(value.get_params(deep=False), user_key)]
-    return name
+    return [name, _describe(_settings_in(value), user_key)]
+
+
+def _settings_in(value: Any) -> Any:
+    """The values that a user's object carries. Their key vouches only for the code."""
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if inspect.ismethod(value):
+        return value.__self__
+    if inspect.isfunction(value):
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return cells, value.__defaults__, value.__kwdefaults__
+    if inspect.isclass(value) or inspect.ismodule(value):
+        return None
+    return (
+        value.get_params(deep=False)
+        if hasattr(value, "get_params")
+        else getattr(value, "__dict__", None)
+    )
 
 
 def fingerprint(value: Any, user_key: str | None) -> str | None:
@@ -75,7 +91,7 @@ def fingerprint(value: Any, user_key: str | None) -> str | None:
         return str(
             joblib.hash(json.dumps([code_version(), versions(), _describe(value, user_key)]))
         )
-    except _ForeignCodeError:
+    except (_ForeignCodeError, RecursionError):
         return None
 
 

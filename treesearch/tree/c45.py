@@ -1,14 +1,22 @@
 """The C4.5 grower."""
 
+import warnings
 from typing import Literal
 
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treesearch.core.errors import DataError, check_choice, check_number, check_whole, validator
+from treesearch.core.errors import (
+    DataError,
+    DataWarning,
+    check_choice,
+    check_number,
+    check_whole,
+    validator,
+)
 from treesearch.data.dataset import Data, as_dataset
 from treesearch.tree.cases import cases_of
-from treesearch.tree.induction import Settings, bench_for, induce, rank
+from treesearch.tree.induction import Settings, bench_for, induce, rank, too_fine
 from treesearch.tree.routing import SPREAD
 from treesearch.tree.shape import branch_totals
 from treesearch.tree.tree import Tree
@@ -62,7 +70,15 @@ class C45:
             criterion="gini" if gini else "entropy",
             grower=self,
             saw_unknowns=bool((ranked.keys.min(axis=1)[feature[feature >= 0]] < 0).any()),
+            too_fine=too_fine(ranked, feature, threshold),
         )
+        if len(end) == 1 and full.errors[0] > 0 and 10 * full.n[0] < len(data):
+            warnings.warn(
+                f"the tree is one leaf: its {len(data):,} rows weigh only {full.n[0]:.3g} in all, "
+                "and weights count cases; scale them to about 1 a row",
+                DataWarning,
+                stacklevel=3,
+            )
         tree = full._cut(branch_totals(full.end, full.errors) >= full.errors - 1e-3)
         return evolve(tree, ids=np.arange(tree.n_nodes))
 

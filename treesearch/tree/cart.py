@@ -1,5 +1,6 @@
 """scikit-learn's CART as a grower, and the reading of its fitted trees."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from treesearch.core.arrays import Array, Ints, read_only
+from treesearch.core.arrays import Array, Floats, Ints, read_only
 from treesearch.core.errors import DataError, MethodError, suggestion
 from treesearch.core.jit import kernel
 from treesearch.data.dataset import Data, Dataset, as_dataset, conform
@@ -19,17 +20,24 @@ KNOWN_FIELDS = frozenset(
     {"left_child", "right_child", "feature", "threshold", "missing_go_to_left"}
     | {"impurity", "n_node_samples", "weighted_n_node_samples"}
 )
+_FOR_CLASSES = ("gini", "entropy", "log_loss")
 
 
 def _plain(value: Any) -> Any:
     """A setting in a form that hashes and saves as JSON. A mapping becomes pairs."""
     if isinstance(value, Mapping):
         value = list(value.items())
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
         return tuple(map(_plain, value))
-    return value if isinstance(value, str | int | float) else None
+    if isinstance(
+        value, np.random.RandomState
+    ):  # Its state cannot be kept; the default seed serves.
+        return None
+    if value is not None and not isinstance(value, str | int | float):
+        raise MethodError(f"a setting of CART must be a number, text, list or dict; got {value!r}")
+    return value
 
 
 @frozen(init=False, repr=False)
@@ -50,20 +58,33 @@ class Cart:
         return f"Cart({', '.join(f'{name}={value!r}' for name, value in self.settings)})"
 
     def __call__(self, data: Data) -> Tree:
-        data = _ordered(as_dataset(data))
+        criterion = dict(self.settings).get("criterion")
+        task: Any = criterion and ("classification" if criterion in _FOR_CLASSES else "regression")
+        data = _ordered(as_dataset(data, task))
         model = stock_estimator(data.schema, dict(self.settings))
         if model.random_state is None:
             model.random_state = 0
         if isinstance(weights := getattr(model, "class_weight", None), dict):
-            codes = positions_in(data.schema.classes or (), list(weights)).tolist()
-            by_code = dict(zip(codes, weights.values(), strict=True))
-            model.class_weight = {code: by_code.get(code, 1.0) for code in np.unique(data.y)}
+            factors = class_factors(weights, data)
+            model.class_weight = {code: factors[code] for code in np.unique(data.y)}
         try:
             model.fit(data.X, data.y, sample_weight=data.weights)
         except ValueError as error:
             raise DataError(f"CART cannot grow this tree: {' '.join(str(error).split())}") from None
         classes = None if data.schema.is_regression else model.classes_
         return evolve(read_nodes(model, data.schema, classes), grower=self)
+
+
+def class_factors(class_weight: Any, data: Dataset) -> Floats:
+    """What scikit-learn's ``class_weight``, a dict or "balanced", multiplies each class by."""
+    classes = data.schema.classes or ()
+    if isinstance(class_weight, str):
+        totals = np.bincount(data.y, data.weights, len(classes))
+        even = totals.sum() / np.count_nonzero(totals)
+        return np.asarray(even / np.where(totals > 0, totals, even))
+    factors = np.ones(len(classes) + 1)  # The last takes labels that the data lacks.
+    factors[positions_in(classes, list(class_weight))] = list(class_weight.values())
+    return factors[:-1]
 
 
 def stock_estimator(schema: Schema, settings: Mapping[str, Any]) -> Any:
@@ -78,6 +99,8 @@ def stock_estimator(schema: Schema, settings: Mapping[str, Any]) -> Any:
                 f"CART has no setting {name!r}; {suggestion(name, model.get_params())}"
             )
         is_pairs = name == "class_weight" and isinstance(value, tuple)
+        if is_pairs and not all(isinstance(pair, tuple) for pair in value):
+            raise MethodError(f'class_weight must be a dict or "balanced"; got {value!r}')
         setattr(model, name, dict(value) if is_pairs else value)
     return model
 
@@ -131,7 +154,9 @@ def read_nodes(model: Any, schema: Schema, classes: Any, features: Any = None) -
     if not np.isin(nodes["feature"][split], np.arange(len(column))).all():
         raise DataError("the model tests a feature that it does not have; fit it again")
     weight = nodes["weighted_n_node_samples"].astype(np.float64)
-    if np.isclose(weight[0], 1.0):  # Boosting's weights sum to 1, but methods count cases.
+    if math.isclose(
+        weight[0], 1.0, rel_tol=1e-6
+    ):  # Boosting's weights sum to 1, but methods count cases.
         weight = weight * (nodes["n_node_samples"][0] / weight[0])
     return Tree(
         schema=schema,

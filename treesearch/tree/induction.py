@@ -87,6 +87,21 @@ def _rank_small_wholes(keys: Array) -> Floats:
     return values[:count]
 
 
+def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
+    """Whether a threshold and the next training value are one number as float32."""
+    coarse = np.abs(threshold) >= 128  # Below this, float32 parts any two values that a cut can.
+    with np.errstate(over="ignore"):
+        for f in np.unique(feature[coarse]):
+            values, cuts = (
+                ranked.values[ranked.start[f] : ranked.start[f + 1]],
+                threshold[feature == f],
+            )
+            following = values[np.searchsorted(values, cuts, side="right")]
+            if (following.astype(np.float32) == cuts.astype(np.float32)).any():
+                return True
+    return False
+
+
 def bench_for(data: Dataset, ranked: Ranked, classes: int, *, gini: bool) -> Bench:
     rows = len(data) + 1
     cells = min(rows, 2**16)  # A larger histogram would leave the processor's cache.

@@ -7,9 +7,10 @@ import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.tree.routing import SPREAD
-from treesearch.tree.storage import MALFORMED, from_flat, problem_in, to_flat
+from treesearch.tree.storage import FLAGS, MALFORMED, from_flat, problem_in, to_flat
 from treesearch.tree.tree import Tree
 
+_ABOUT = "treesearch"  # The root's key for all that is not a node's own.
 _OPTIONAL = ("values", "impurity", "rows")
 
 
@@ -28,14 +29,14 @@ def to_nested(tree: Tree) -> dict[str, Any]:
         if parent >= 0:
             nodes[parent].setdefault("children", []).append(node)
         nodes.append(node)
-    nodes[0]["about"] = about
+    nodes[0][_ABOUT] = about
     return nodes[0]
 
 
 def from_nested(nested: Mapping[str, Any]) -> Tree:
     try:
         nodes = _preorder(nested)
-        about = nested["about"] if "about" in nested else _guess_about(nodes)
+        about = nested[_ABOUT] if _ABOUT in nested else _guess_about(nodes)
         return from_flat({**about, "nodes": _columns(nodes, about["schema"]["features"])})
     except MALFORMED as error:
         raise DataError(
@@ -63,7 +64,9 @@ def _preorder(root: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 def _guess_about(nodes: list[Mapping[str, Any]]) -> dict[str, Any]:
     """For a tree that was typed in: classes and nominal values are numbered."""
     features = {
-        str(node["feature"]): None if "threshold" in node else list(range(len(node["children"])))
+        str(node["feature"]): list(range(len(node["children"])))
+        if node.get("threshold") is None
+        else None
         for node in nodes
         if node.get("children") and node.get("feature") is not None
     }
@@ -73,7 +76,7 @@ def _guess_about(nodes: list[Mapping[str, Any]]) -> dict[str, Any]:
         "target": "class",
         "named": True,
     }
-    flags = {"float32": False, "saw_unknowns": False, "anonymous": True}
+    flags = {flag: flag == "anonymous" for flag in FLAGS}
     return {"schema": schema, "grower": None, "criterion": "entropy", **flags}
 
 
@@ -81,18 +84,17 @@ def _columns(nodes: list[Mapping[str, Any]], features: list[Any]) -> dict[str, A
     index = {feature["name"]: place for place, feature in enumerate(features)}
     splits = [node if node.get("children") else {} for node in nodes]
     ids = [node.get("id") for node in nodes]
+    ours = _ABOUT in nodes[0]  # Otherwise further keys are the user's own.
     if len({len(node["counts"]) for node in nodes}) > 1:
         raise ValueError("the nodes' counts differ in length")
     return {
-        "id": ids if all(isinstance(i, int) for i in ids) else list(range(len(nodes))),
+        "id": ids
+        if all(isinstance(i, int) for i in ids) and len(set(ids)) == len(ids)
+        else list(range(len(nodes))),
         "children": [len(node.get("children", ())) for node in splits],
         "feature": [-1 if n.get("feature") is None else index[str(n["feature"])] for n in splits],
         "threshold": [node.get("threshold") for node in splits],
-        "unknown": [node.get("unknown", SPREAD) for node in splits],
+        "unknown": [node.get("unknown", SPREAD) if ours else SPREAD for node in splits],
         "counts": np.array([node["counts"] for node in nodes], dtype=np.float64),
-        **{
-            key: [n[key] for n in nodes]
-            for key in _OPTIONAL
-            if "about" in nodes[0] and key in nodes[0]
-        },
+        **{key: [node[key] for node in nodes] for key in _OPTIONAL if ours and key in nodes[0]},
     }

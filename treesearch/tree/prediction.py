@@ -3,44 +3,15 @@
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from treesearch.core.arrays import Array, Floats, Ints, read_only
 from treesearch.core.errors import MethodError
 from treesearch.core.ties import first_highest
-from treesearch.data.columns import is_frame
 from treesearch.data.dataset import Data, Dataset, conform, features_for
-from treesearch.data.encoding import infer_features
-from treesearch.data.schema import Schema
+from treesearch.tree.naming import named_after
 from treesearch.tree.routing import class_losses, merge_values, reach, residual_moments
 from treesearch.tree.tree import Tree
-
-
-def named_after(tree: Tree, data: Any) -> Tree:
-    """A tree that was typed in, under the features, values and classes that the data declares."""
-    if not tree._anonymous or data is None:
-        return tree
-    if isinstance(data, Dataset):
-        schema = data.schema
-    else:
-        pair = isinstance(data, tuple) and len(data) in (2, 3) and np.ndim(data[0]) == 2
-        table = data[0] if pair else data
-        schema = Schema(infer_features(table)[1], None, named=is_frame(table))
-    own = tree.schema
-    if not set(own.names) <= set(schema.names):
-        return tree
-    order = [schema.names.index(name) for name in own.names]
-    features = list(schema.features)
-    for mine, index in zip(own.features, order, strict=True):
-        if len(mine.values or ()) != len(features[index].values or ()):
-            features[index] = mine
-    fits = len(schema.classes or ()) == len(own.classes or ())
-    return evolve(
-        tree,
-        schema=evolve(schema, features=features, classes=schema.classes if fits else own.classes),
-        feature=np.array([*order, -1])[tree.feature],
-        anonymous=False,
-    )
 
 
 def aligned(tree: Tree, data: Data) -> tuple[Tree, Dataset]:

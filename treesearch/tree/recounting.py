@@ -1,10 +1,12 @@
 """Counting a tree's cases again, as grafting must."""
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.core.arrays import Array
 from treesearch.core.errors import DataError, MethodError
 from treesearch.data.dataset import Data, Dataset
+from treesearch.tree.cart import Cart
 from treesearch.tree.cases import add_cases, cases_of
 from treesearch.tree.orders import steps_to
 from treesearch.tree.prediction import aligned
@@ -54,12 +56,21 @@ def grafted(tree: Tree, at: int, child: int, train: Dataset) -> Tree:
     return tree._with_counts(counts)._keep(keep)
 
 
-def check_training_rows(tree: Tree, train: Dataset) -> None:
-    """Grafting mixes old counts with new ones, so both must come from the same cases."""
-    totals = np.bincount(train.y, train.weights, minlength=tree.counts.shape[1])
-    if len(totals) > tree.counts.shape[1] or not np.allclose(totals, tree.counts[0], rtol=1e-5):
-        raise DataError(
-            f"train= does not have the tree's class counts (total weight {totals.sum():g} against "
-            f"{tree.n[0]:g}); give the rows and weights that it was grown from, or prune "
-            "tree.recount(train)"
-        )
+def as_counted(tree: Tree, train: Dataset) -> Dataset:
+    """The training rows with the weights that the tree counted, class weights included.
+
+    Grafting mixes old counts with new ones, so both must come from the same cases.
+    """
+    root = tree.counts[0]
+    totals = np.bincount(train.y, train.weights, minlength=len(root))
+    if len(totals) == len(root):
+        if np.allclose(totals, root, rtol=1e-5):
+            return train
+        weighted = isinstance(tree.grower, Cart) and dict(tree.grower.settings).get("class_weight")
+        if weighted and tree._rows is not None and tree._rows[0] == (root[train.y] > 0).sum():
+            return evolve(train, weights=train.weights * root[train.y] / totals[train.y])
+    raise DataError(
+        f"train= has the class counts {totals[:8].round(2).tolist()}, but the tree has "
+        f"{root[:8].round(2).tolist()}; give the rows and weights that it was grown from, or "
+        "prune tree.recount(train)"
+    )

@@ -15,13 +15,13 @@ from treesearch.core.limits import MAX_FILE_BYTES
 from treesearch.data.schema import Feature, Label, Schema
 from treesearch.tree.c45 import C45
 from treesearch.tree.cart import Cart
-from treesearch.tree.routing import SPREAD
 from treesearch.tree.shape import ends_of
 from treesearch.tree.tree import Grower, Tree
 
 FORMAT, VERSION = "treesearch-tree", 1
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-_FLAGS = ("float32", "saw_unknowns", "anonymous")
+FLAGS = ("float32", "saw_unknowns", "too_fine", "anonymous")
+_GROWERS: dict[str, Any] = {"c45": C45, "cart": Cart}
 
 
 def to_flat(tree: Tree) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def to_flat(tree: Tree) -> dict[str, Any]:
         "schema": json.loads(json.dumps(attrs.asdict(tree.schema))),
         "grower": _describe(tree.grower),
         "criterion": tree._criterion,
-        **{flag: getattr(tree, f"_{flag}") for flag in _FLAGS},
+        **{flag: getattr(tree, f"_{flag}") for flag in FLAGS},
         "nodes": {
             "id": tree.ids.tolist(),
             "children": tree._links.arity.tolist(),
@@ -76,7 +76,7 @@ def from_flat(flat: Any) -> Tree:
 
     end = ends_of(column("children", "i").tolist())
     _require(end is not None, "the numbers of children do not make one tree")
-    _require(all(isinstance(flat[flag], bool) for flag in _FLAGS), "a flag is not true or false")
+    _require(all(isinstance(flat[flag], bool) for flag in FLAGS), "a flag is not true or false")
     grower = flat["grower"]
     tree = Tree(
         schema=schema,
@@ -89,14 +89,11 @@ def from_flat(flat: Any) -> Tree:
         values=column("values", "if", table) if "values" in nodes else None,
         impurity=column("impurity", "if") if "impurity" in nodes else None,
         rows=column("rows", "i") if "rows" in nodes else None,
-        grower=None
-        if grower is None
-        else {"c45": C45, "cart": Cart}[grower["kind"]](**grower["settings"]),
+        grower=None if grower is None else _GROWERS[grower["kind"]](**grower["settings"]),
         criterion=_text(flat["criterion"]),
-        **{flag: flat[flag] for flag in _FLAGS},
+        **{flag: flat[flag] for flag in FLAGS},
     )
-    _check_tests(tree)
-    _check_statistics(tree)
+    _require(len(np.unique(tree.ids)) == count, "two nodes have the same id")
     return tree
 
 
@@ -117,28 +114,6 @@ def _schema(flat: Any) -> Schema:
         _require(all(isinstance(c, Label) and c == c for c in classes), "a class is not a label")
     features = [Feature(_text(f["name"]), f["values"]) for f in flat["features"]]
     return Schema(features, classes, _text(flat["target"]), bool(flat["named"]))
-
-
-def _check_tests(tree: Tree) -> None:
-    arity, feature, features = tree._links.arity, tree.feature, tree.schema.features
-    _require(len(tree.threshold) == tree.n_nodes, "there must be a threshold for each node")
-    _require(len(np.unique(tree.ids)) == tree.n_nodes, "two nodes have the same id")
-    _require((arity != 1).all(), "a split must have at least two children")
-    _require(((feature >= -1) & (feature < len(features))).all(), "a feature is out of range")
-    _require((feature[tree.is_leaf] == -1).all(), "a leaf tests a feature")
-    _require(((tree.unknown >= SPREAD) & (tree.unknown < arity)).all(), "a branch is out of range")
-    values = np.array([len(f.values or ()) for f in features] + [0])[feature]
-    expected = np.where(np.isnan(tree.threshold), values, 2)
-    _require((arity == expected)[feature >= 0].all(), "a test has the wrong number of children")
-
-
-def _check_statistics(tree: Tree) -> None:
-    _require((tree.counts >= 0).all(), "counts must not be negative")
-    _require(tree.counts.max() < 1e150, "a count is too large")
-    if tree.schema.is_regression:
-        _require(tree._values is not None, "a regression tree must have values")
-    elif tree._values is not None:
-        _require((tree._values >= 0).all(), "class shares must not be negative")
 
 
 def problem_in(error: Exception) -> str:

@@ -24,6 +24,7 @@ from treesearch.core.ties import differences
 from treesearch.data.dataset import Data, Dataset
 from treesearch.data.schema import Schema, label_array
 from treesearch.tree import routing, shape, statistics
+from treesearch.tree.soundness import check_sound
 
 Grower: TypeAlias = Callable[[Dataset], "Tree"]
 
@@ -62,7 +63,11 @@ class Tree(PickledByFields):
     _criterion: str = "entropy"
     _float32: bool = False  # Values are cast before they are compared, as in scikit-learn.
     _saw_unknowns: bool = False
+    _too_fine: bool = False  # A cut parts training values that are equal as float32.
     _anonymous: bool = False  # Typed in without class or value names, which data then supplies.
+
+    def __attrs_post_init__(self) -> None:
+        check_sound(self)
 
     @property
     def n_nodes(self) -> int:
@@ -92,7 +97,7 @@ class Tree(PickledByFields):
         )
 
     @property
-    def leaves(self) -> frozenset[int]:
+    def leaf_nodes(self) -> frozenset[int]:
         """L(T), as ids."""
         return frozenset(self.ids[self.is_leaf].tolist())
 

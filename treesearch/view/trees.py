@@ -123,7 +123,7 @@ def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> 
     if not new.keys() <= old.keys():
         raise DataError("the second tree has nodes that the first lacks; give the full tree first")
     marks = dict.fromkeys(old.keys() - new.keys(), "removed")
-    marks |= dict.fromkeys(after.leaves - before.leaves, "cut")
+    marks |= dict.fromkeys(after.leaf_nodes - before.leaf_nodes, "cut")
     marks |= {node: "grafted" for node, parent in new.items() if parent != old[node]}
     graph = new_graph(
         [*key(class_key(before)), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
