@@ -1,5 +1,6 @@
 """``treesearch combine``, which reaches the command line through an entry point."""
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from treesearch.cli import options as opt
-from treesearch.cli.output import check_outputs, emit_predictions
+from treesearch.cli.output import check_outputs, emit_predictions, tell
 from treesearch.cli.studies import run_study
 from treesearch.core.errors import DataError, MethodError
 
@@ -83,6 +84,8 @@ def combine(
         raise MethodError("--output, --proba, --set, --fallback and --reject-label need --rule")
     check_outputs([output], [predictions])
     profile, y = read_predictions(predictions, truth, feature or (), **opt.reading(context))
+    if sys.stderr.isatty():  # A column of true classes under another name would vote unseen.
+        tell(f"Combining {', '.join(map(str, profile.members))}.")
     if rule is None:
         chosen = (
             None

@@ -1,5 +1,6 @@
 """Checking members' outputs as users hold them, and packing them into a profile's array."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 from combiners import labels
 from combiners.chunks import row_slices
 from treesearch.core.arrays import Array
-from treesearch.core.errors import DataError
+from treesearch.core.errors import DataError, DataWarning
 from treesearch.data.columns import as_matrix, is_frame, raw_columns
 
 Names: TypeAlias = tuple[str | int, ...]
@@ -32,7 +33,22 @@ def _owners(names: Names) -> list[str]:
     return [f"member {name!r}" for name in names]
 
 
+def _check_orientation(outputs: Any, dimensions: int) -> None:
+    """A few long arrays in a list are more likely one for each member than one for each row."""
+    if not (isinstance(outputs, list | tuple) and outputs):
+        return
+    shape: tuple[int, ...] = getattr(outputs[0], "shape", ())
+    if len(shape) == dimensions and shape[0] > max(len(outputs), 20):
+        warnings.warn(
+            f"this list is read as {len(outputs)} rows of {shape[0]:,} members; if it holds an "
+            "array for each member, give np.stack(outputs, axis=1) or {member: output}",
+            DataWarning,
+            stacklevel=4,
+        )
+
+
 def pack_labels(votes: Any, classes: Any, members: Any) -> Packed:
+    _check_orientation(votes, 1)
     if isinstance(votes, Mapping):
         columns, own_names = list(votes.values()), list(votes)
     else:
@@ -140,6 +156,7 @@ def _ranking(ranking: Any) -> list[Any]:
 
 
 def pack_supports(supports: Any, classes: Any, members: Any, member_classes: Any) -> Packed:
+    _check_orientation(supports, 2)
     known = None if classes is None else labels.declared(classes)
     if isinstance(supports, Mapping):
         names = member_names(supports if members is None else members, len(supports))

@@ -1,5 +1,6 @@
 """A file of members' predictions as a profile."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +14,11 @@ from treesearch.data.columns import Column
 from treesearch.data.files import read_columns
 from treesearch.data.schema import text_of
 
-_TRUTH_NAMES = ("truth", "true", "actual", "target", "class", "label", "y", "y_true")
+_TRUTH_NAME = re.compile(
+    r"(ground.?)?truth|y(.?(true|test))?|target|class|label"
+    r"|(true|actual|gold|observed)(.?(class|label|y))?",
+    re.IGNORECASE,
+)
 
 
 def read_predictions(
@@ -28,7 +33,7 @@ def read_predictions(
     A column holds one member's labels or, if all are named member:class, one of its supports.
     """
     columns = {column.name: column for column in read_columns(path, **options)}
-    truth = truth or next((name for name in columns if name.lower() in _TRUTH_NAMES), None)
+    truth = truth or next(filter(_TRUTH_NAME.fullmatch, columns), None)
     for name in (*filter(None, [truth]), *features, *ignore):
         if name not in columns:
             raise DataError(f"{path} has no column {name!r}; {suggestion(name, columns)}")
@@ -40,10 +45,24 @@ def read_predictions(
     X = _features([columns[name] for name in features])
     y = None if truth is None or truth in ignore else _labels(columns[truth])
     if all(":" in column.name for column in members):
-        return _supports(members, X), y
-    votes = {column.name: _labels(column) for column in members}
-    _check_labels(members, votes)
-    return Profile.from_labels(votes, X=X), y
+        profile = _supports(members, X)
+    else:
+        votes = {column.name: _labels(column) for column in members}
+        _check_labels(members, votes)
+        profile = Profile.from_labels(votes, X=X)
+    if y is not None:
+        _check_truth(truth, y, profile)
+    return profile, y
+
+
+def _check_truth(name: str | None, y: Array, profile: Profile) -> None:
+    true, predicted = sorted(set(y.tolist()) - {None}), profile.classes.tolist()
+    if true and set(true).isdisjoint(predicted):
+        raise DataError(
+            f"column {name!r} has true classes such as {true[0]!r}, none of which a member "
+            f"predicts ({', '.join(map(repr, predicted[:5]))}); spell them alike, or name the "
+            "right column with --truth"
+        )
 
 
 def _labels(column: Column) -> Array:

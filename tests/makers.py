@@ -6,6 +6,19 @@ from hypothesis import strategies as st
 
 import treesearch as ts
 
+AWKWARD = [
+    "a&b",
+    "a<b",
+    'a"b',
+    "größe",
+    "a&amp;b",
+    r"\N\G\n\\",
+    "<b>x</b>",
+    "]",
+    "it's {a|b}",
+    "$x$",
+]
+
 
 def leaf(*counts):
     return {"counts": list(counts)}

@@ -76,11 +76,11 @@ from .tree.storage import load as load
 from .tree.tree import Tree as Tree
 from .view.drawing import Drawing as Drawing
 from .view.export import to_rules as to_rules
-from .view.export import to_sql as to_sql
 from .view.export import to_text as to_text
 from .view.report import write_report as write_report
 from .view.searches import draw_search as draw_search
 from .view.searches import draw_space as draw_space
+from .view.sql import to_sql as to_sql
 from .view.trees import draw_pruning as draw_pruning
 from .view.trees import draw_tree as draw_tree
 

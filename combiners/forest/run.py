@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from combiners.forest.calibration import Calibration
 from combiners.forest.space import Material, Point, explore
@@ -12,6 +12,7 @@ from combiners.forest.stock import is_monotonic, regrown, trees_of
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Data, Dataset, conform
 from treesearch.data.schema import Schema
+from treesearch.tree.cart import class_factors
 from treesearch.tree.tree import Tree
 
 SET_ASIDE = 0.25
@@ -32,19 +33,28 @@ def shrink_forest(forest: Any, data: Data, holdout: Data | None, nodes: int, see
     train, budget = _training_rows(schema, data), min(nodes, total)
     # Pruning keeps monotonic constraints, but refitting would not.
     prepare = partial(Material.of, budget=budget, seed=seed, refit=not is_monotonic(forest))
-    material = prepare(trees, train)
+    weighed = partial(_with_class_weights, forest)
+    material = prepare(trees, weighed(train))
     if holdout is not None:
-        best, curve = explore(material, conform(schema, holdout), budget)
+        best, curve = explore(material, weighed(conform(schema, holdout)), budget)
     else:
         # The forest's splits have seen every row, which would flatter deep trees and long
         # refits. So the choice is rehearsed on a forest that has not seen the rows set aside.
         rest, held = train.split(SET_ASIDE, seed=seed)
         twins = trees_of(regrown(forest, rest, len(rest) / len(train), seed))
-        rest, held = (conform(twins[0].schema, part) for part in (rest, held))
+        rest, held = (weighed(conform(twins[0].schema, part)) for part in (rest, held))
         best, curve = explore(prepare(twins, rest), held, budget)
     if nodes >= total:
         return Shrunk(trees, None, curve)
     return Shrunk(*material.build(best), curve)
+
+
+def _with_class_weights(forest: Any, rows: Dataset) -> Dataset:
+    """Without them, the refit would undo the forest's favour to some classes."""
+    if rows.schema.is_regression or not (given := getattr(forest, "class_weight", None)):
+        return rows
+    weights = rows.weights * class_factors(given, rows)[rows.y]
+    return evolve(rows, weights=weights).take(weights > 0)
 
 
 def _training_rows(schema: Schema, data: Data) -> Dataset:

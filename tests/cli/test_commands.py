@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,31 @@ def test_compare_prints_json_or_a_table_and_writes_files(run):
     assert ["iris", *(f"{100 * row['error']:.1f}" for row in expected.results[2:])] in map(
         str.split, table.splitlines()
     )
+
+
+def test_compare_names_its_targets_and_reads_only_files_by_the_options(run):
+    status, out, err = run("compare data.csv iris no.csv --target colour --methods pep --jobs 1")
+    assert "Predicting colour, class; by stratified" in out
+    assert (status, err[-1]) == (2, "error: no.csv: no such file; check the path")
+
+
+def test_a_drawing_can_stop_at_a_depth(run):
+    run("prune iris --draw top.dot --draw-depth 1")
+    assert Path("top.dot").read_text().count("->") == 2
+
+
+def test_an_interrupt_that_python_drops_still_stops_the_command(run, monkeypatch):
+    class Callback:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def compiling(*_):
+        Callback()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(ts, "load", compiling)
+    assert run("predict tree.json data.csv")[0] == 130
 
 
 def test_a_users_method_joins_by_module_and_name(run):
@@ -167,6 +193,9 @@ def test_combine_applies_and_compares_rules(run):
         ("combine votes.csv --rule majority", "--fallback"),
         ("combine votes.csv --rule knora-e", "--feature"),
         ("combine data.csv --rule plurality", "fractions"),
+        ("combine coded.csv --rule bks", "none of which a member predicts"),
+        ("prune data.csv --target KIND", "did you mean 'kind'"),
+        ("prune data.csv --ignore 0,1", "one column to each"),
         ("shrink", "shrink"),
     ],
 )
@@ -176,6 +205,7 @@ def test_bad_input_gives_one_line_and_leaves_old_files(run, command, cause):
         "ragged": "a,b\n1,x\n2,y,z\n3,x\n",
         "weighted": "a,w,c\n1,1,x\n1,-2,y\n",
         "votes": "m1,m2\nx,y\ny,y\n",
+        "coded": "m1,m2,Ground Truth\nx,y,0\ny,y,1\n",
     }
     for name, text in files.items():
         Path(f"{name}.csv").write_text(text)

@@ -130,3 +130,10 @@ def test_a_new_class_suits_a_fixed_rule_but_not_a_trained_one():
 def test_bad_profiles(make, message):
     with pytest.raises(ts.TreesearchError, match=message):
         make()
+
+
+def test_a_list_of_members_outputs_is_pointed_out():
+    with pytest.warns(ts.DataWarning, match="3 rows of 50 members"):
+        cb.Profile.from_labels([np.zeros(50, int)] * 3)
+    with pytest.warns(ts.DataWarning, match=r"np\.stack"):
+        cb.Profile.from_supports([np.ones((50, 2))] * 3)

@@ -161,12 +161,30 @@ def test_a_number_can_mean_unknown(load):
     np.testing.assert_equal(data.X[:, 0], [np.nan, np.nan, np.nan, 4])
 
 
-@pytest.mark.parametrize("name", ["id", "PassengerId", "patient_id", ""])
+@pytest.mark.parametrize("name", ["id", "PassengerId", "patient_id"])
 def test_a_column_called_id_is_refused(load, name):
     text = table(**{name: range(100, 160, 3), "x": [1, 2] * 10})
-    with pytest.raises(DataError, match=f"'{name or 'Unnamed: 0'}' holds row ids.*--ignore"):
+    with pytest.raises(DataError, match=f"'{name}' holds row ids.*--ignore"):
         load(text)
     assert load(text, ignore=[0]).schema.names == ("x",)
+
+
+def test_the_nameless_index_of_r_and_pandas_is_left_out_aloud(load):
+    text = table(**{"": range(100, 160, 3), "x": [1, 2] * 10})
+    with pytest.warns(DataWarning, match="'Unnamed: 0', holds row ids and is left out"):
+        assert load(text).schema.names == ("x",)
+
+
+def test_ids_with_a_few_repeats_are_pointed_out(load):
+    with pytest.warns(DataWarning, match="'id' looks like row ids"):
+        assert load(table(id=[*range(40), 3], x=[1] * 41)).schema.names == ("id", "x")
+
+
+def test_many_whole_classes_are_pointed_out(load):
+    text = "x,rings\n" + "".join(f"{i % 7},{i % 25}\n" for i in range(300))
+    with pytest.warns(DataWarning, match="'rings' has 25 different.*--task regression"):
+        assert len(load(text).schema.classes) == 25
+    assert len(load(text, task="classification").schema.classes) == 25
 
 
 @pytest.mark.parametrize("cells", [range(1, 21), [f"case{i}" for i in range(20)]])

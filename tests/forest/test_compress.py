@@ -235,3 +235,15 @@ def test_unusable_models_are_refused(make, message):
 def test_bad_budgets_are_refused(budget):
     with pytest.raises(MethodError, match="max_nodes"):
         shrunk(Forest(2), X, CODES, budget)
+
+
+def test_the_forests_class_weights_outlive_the_refit():
+    X, y = make_classification(3000, 8, weights=[0.92], flip_y=0.05, class_sep=0.6, random_state=0)
+    forest = Forest(20, min_samples_leaf=20, class_weight="balanced", random_state=0)
+    train, holdout, rare = (
+        (X[:1000], y[:1000]),
+        (X[1000:1500], y[1000:1500]),
+        X[1500:][y[1500:] == 1],
+    )
+    small = cb.compress(forest.fit(*train), *train, max_nodes=150, holdout=holdout)
+    assert small.predict(rare).mean() > forest.predict(rare).mean() - 0.1

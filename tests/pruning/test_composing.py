@@ -1,6 +1,7 @@
 """Composing methods: refusals, missing data, tracing, the registry and the contract check."""
 
 import itertools
+import math
 import pickle
 
 import numpy as np
@@ -204,3 +205,16 @@ def test_sound_parts_pass_the_check(part):
 def test_faulty_parts_fail_the_check(part, message):
     with pytest.raises(ts.MethodError, match=message):
         ts.check_part(part)
+
+
+@pytest.mark.parametrize("cost", [lambda node: 1 if node.n else 0, lambda node: math.sqrt(node.n)])
+def test_a_cost_written_for_one_node_is_explained(cost):
+    with pytest.raises(ts.MethodError, match=r"gets arrays.*np\.where"):
+        ts.prune(figure_1(), ts.Method([ts.Prune()], ts.LeafCost(cost), ts.BottomUp()))
+
+
+def test_the_table_of_steps_says_what_the_selection_chose():
+    train, holdout = ts.datasets.load("iris").split()
+    result = ts.prune(ts.grow(train), "ccp-1se", holdout=holdout, trace=True)
+    step = next(s for s in result.trace.steps if s.taken and s.move.state == result.tree)
+    assert str(result.trace).endswith(f"chose the state after step {step.number}.")

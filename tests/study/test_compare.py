@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from makers import noisy, noisy_table
 from scipy import stats
@@ -149,3 +150,8 @@ def test_two_folds_that_agree_by_chance_prove_nothing():
 def test_a_name_keeps_its_meaning_beside_a_variant():
     study = ts.compare(list(noisy_table(0, 40)), [ts.methods.ebp(0.01), "ebp"], folds=2)
     assert study.methods == {"ebp-2": ts.methods.ebp(0.01), "ebp": ts.methods.ebp()}
+
+
+def test_a_bare_frame_is_not_taken_for_a_list_of_files():
+    with pytest.raises(ts.DataError, match=r"\(X, y\)"):
+        ts.compare(pd.DataFrame({"iris": [1, 2], "y": [0, 1]}))

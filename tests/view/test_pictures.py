@@ -1,28 +1,14 @@
 import re
-import sqlite3
 import xml.etree.ElementTree as ET
 
 import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from makers import figure_1, noisy, noisy_table, perfect
+from makers import AWKWARD, figure_1, noisy, perfect
 
 import combiners as cb
 import treesearch as ts
-
-AWKWARD = [
-    "a&b",
-    "a<b",
-    'a"b',
-    "größe",
-    "a&amp;b",
-    r"\N\G\n\\",
-    "<b>x</b>",
-    "]",
-    "it's {a|b}",
-    "$x$",
-]
 
 
 def texts(drawing):
@@ -114,42 +100,3 @@ def test_an_ensemble_search_draws_with_the_same_code():
 def test_refusals_give_the_count_and_the_fix(draw, message):
     with pytest.raises(ts.TreesearchError, match=message):
         draw()
-
-
-def test_text_and_rules():
-    X = pd.DataFrame({"sky": ["sun"] * 6 + ["rain"] * 6, "heat": [1, 2, 3, 7, 8, 9] * 2})
-    tree = ts.grow((X, ["in"] * 3 + ["out"] * 3 + ["in"] * 6))
-    assert ts.to_text(tree).splitlines() == [
-        "sky = rain: in (n = 6)",
-        "sky = sun",
-        "|   heat <= 3: in (n = 3)",
-        "|   heat > 3: out (n = 3)",
-    ]
-    assert (
-        ts.to_rules(tree).splitlines()[-1] == "IF sky = sun AND heat > 3 THEN class = out (n = 3)"
-    )
-
-
-def in_sqlite(expression, X):
-    database = sqlite3.connect(":memory:")
-    X.to_sql("cases", database, index=False)
-    return [row[0] for row in database.execute(f"SELECT {expression} FROM cases ORDER BY rowid")]
-
-
-@pytest.mark.parametrize("grower", [ts.C45(min_leaf=6), ts.Cart(max_depth=5)])
-def test_sql_predicts_as_the_tree_does(grower):
-    X, y = noisy_table(0, 300, gaps=0.15)
-    tree = grower((X, y))
-    X["colour"] = X["colour"].astype(object).where(np.arange(300) % 20 > 0, "never seen")
-    assert in_sqlite(ts.to_sql(tree), X) == tree.predict(X).tolist()
-
-
-def test_sql_for_numbers_awkward_names_and_nulls():
-    X, y = noisy_table(1, 200, gaps=0.1)
-    tree = ts.Cart(max_depth=4)((X, y + X["noise"].fillna(0)))
-    assert in_sqlite(ts.to_sql(tree), X) == pytest.approx(tree.predict(X))
-    X, y = pd.DataFrame({'a "b"': AWKWARD * 4}), AWKWARD * 4
-    assert in_sqlite(ts.to_sql(ts.grow((X, y))), X) == y
-    assert in_sqlite(
-        ts.to_sql(ts.grow((X, y)), unknown="null"), pd.DataFrame({'a "b"': [None]})
-    ) == [None]

@@ -1,10 +1,13 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import _thread
 import logging
 import os
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 from typing import Annotated
 
@@ -47,6 +50,24 @@ def _app() -> typer.Typer:
     return app
 
 
+@contextmanager
+def _heeding_ctrl_c() -> Iterator[None]:
+    """Python drops an interrupt that lands in one of the compiler's callbacks; send it again."""
+    usual = sys.unraisablehook
+
+    def resend(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, _thread.interrupt_main).start()
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = resend
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
@@ -54,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _heeding_ctrl_c():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             return int(_app()(arguments, prog_name="treesearch", standalone_mode=False) or 0)
     except TreesearchError as error:

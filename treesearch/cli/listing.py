@@ -9,7 +9,9 @@ from treesearch.cli.output import print_table, show
 
 
 def _summary(part: Any) -> str:
-    return (inspect.getdoc(getattr(part, "func", part)) or "").partition("\n")[0]
+    line = (inspect.getdoc(getattr(part, "func", part)) or "").partition("\n")[0]
+    settings = ", ".join(f"{name}={value}" for name, value in getattr(part, "keywords", {}).items())
+    return f"{line} With {settings}." if settings else line
 
 
 def list_parts(as_json: opt.Json = False) -> None:

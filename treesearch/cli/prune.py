@@ -10,6 +10,7 @@ from treesearch.cli import options as opt
 from treesearch.cli import output
 from treesearch.core.errors import MethodError, TreesearchError, check_choice, check_number
 from treesearch.core.files import PathLike, write_files
+from treesearch.core.text import printable
 
 if TYPE_CHECKING:
     from treesearch import Dataset, Result, Tree
@@ -42,6 +43,9 @@ def prune(
         Path | None, typer.Option(help="Draw the tree, as .svg, .png, .pdf or .dot.")
     ] = None,
     changes: Annotated[Path | None, typer.Option(help="Draw it before and after pruning.")] = None,
+    draw_depth: Annotated[
+        int | None, typer.Option(min=0, help="Draw only so many levels of tests.")
+    ] = None,
     graph: Annotated[Path | None, typer.Option(help="Draw the search.")] = None,
     show: Annotated[
         str | None,
@@ -85,12 +89,12 @@ def prune(
         raise MethodError(f"{method} failed: {type(error).__name__}: {error}") from error
     figures = {"dataset": table.name, "method": method, **_figures(table, full, result)}
     printed = _printed(figures, result, show, as_json)
-    write_files(_files(full, result, formats, save, draw, changes, graph))
+    write_files(_files(full, result, formats, draw_depth, save, draw, changes, graph))
     output.show(printed)
 
 
 def _files(
-    full: "Tree", result: "Result", formats: dict[Path, str], *paths: Path | None
+    full: "Tree", result: "Result", formats: dict[Path, str], depth: int | None, *paths: Path | None
 ) -> dict[PathLike, str | bytes]:
     import treesearch as ts
     from treesearch.tree.storage import to_json
@@ -98,9 +102,11 @@ def _files(
     save, draw, changes, graph = paths
     files: dict[PathLike, str | bytes] = {save: to_json(result.tree)} if save else {}
     if draw:
-        files[draw] = ts.draw_tree(result.tree).render(formats[draw])
+        files[draw] = ts.draw_tree(result.tree, max_depth=depth).render(formats[draw])
     if changes:
-        files[changes] = ts.draw_pruning(full, result.tree).render(formats[changes])
+        files[changes] = ts.draw_pruning(full, result.tree, max_depth=depth).render(
+            formats[changes]
+        )
     if graph:
         files[graph] = ts.draw_search(result).render(formats[graph])
     return files
@@ -125,28 +131,27 @@ def _figures(table: "Dataset", full: "Tree", result: "Result") -> dict[str, Any]
 
 
 def _printed(figures: dict[str, Any], result: "Result", show: str | None, as_json: bool) -> str:
-    from treesearch.core.text import printable
-    from treesearch.view import export, wording
+    import treesearch as ts
 
-    forms = {"text": export.to_text, "rules": export.to_rules, "sql": export.to_sql}
     if show:
-        figures = {
-            **figures,
-            show: str(result.trace) if show == "steps" else forms[show](result.tree),
-        }
-    if as_json or show:
-        return json.dumps(figures, indent=2) if as_json else str(figures[show or ""])
-    wrong = f"{figures['training_errors']} misclassified ({figures['error']:.1%})"
-    fit = (
-        f"mean squared error {figures['error']:.4g}"
-        if figures["training_errors"] is None
-        else wrong
-    )
-    summary = printable(
-        f"{figures['method']} pruned {wording.leaves(figures['unpruned_leaves'])} to "
-        f"{figures['leaves']:,}. Predicting {figures['target']} on the file's own "
-        f"{figures['rows']:,} rows: {fit}."
-    )
+        shown = str(result.trace) if show == "steps" else getattr(ts, f"to_{show}")(result.tree)
+        return json.dumps({**figures, show: shown}, indent=2) if as_json else shown
+    if as_json:
+        return json.dumps(figures, indent=2)
     if result.tree.n_nodes > _PRINTED_NODES:
-        return f"{summary}\nThe tree is large; --show text prints it."
-    return f"{export.to_text(result.tree)}\n\n{summary}"
+        return f"{_summary(figures)}\nThe tree is large; --show text prints it."
+    return f"{ts.to_text(result.tree)}\n\n{_summary(figures)}"
+
+
+def _summary(figures: dict[str, Any]) -> str:
+    from treesearch.view.wording import leaves
+
+    if figures["training_errors"] is None:
+        fit = f"mean squared error {figures['error']:.4g}"
+    else:
+        fit = f"{figures['training_errors']:,} misclassified ({figures['error']:.1%})"
+    method, target = printable(figures["method"]), printable(figures["target"])
+    return (
+        f"{method} pruned {leaves(figures['unpruned_leaves'])} to {figures['leaves']:,}.\n"
+        f"Predicting {target} on the file's own {figures['rows']:,} rows: {fit}."
+    )

@@ -66,7 +66,7 @@ def _print(study: "Study") -> None:
     several = len({row["dataset"] for row in study.results}) > 1
     for table in [*(tables.by_dataset(study) if several else ()), tables.by_method(study)]:
         print_table(table)
-    show(f"By {study.protocol}, with seed {study.seed}.")
+    show(tables.setting(study))
 
 
 def _report_trouble(study: "Study") -> None:

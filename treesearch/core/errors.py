@@ -31,11 +31,16 @@ class BudgetWarning(UserWarning):
     """A search stopped on its budget, so a better state may exist."""
 
 
+def near_matches(name: str, choices: list[str]) -> list[str]:
+    """The choices with the same letters in any case or order, or else those spelled alike."""
+    shuffled = [choice for choice in choices if sorted(choice.lower()) == sorted(name.lower())]
+    return shuffled or difflib.get_close_matches(name, choices)
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """The end of a message about an unknown name: the near matches, or else the choices."""
     choices = [str(choice) for choice in known]
-    shuffled = [choice for choice in choices if sorted(choice) == sorted(str(name).lower())]
-    if near := shuffled or difflib.get_close_matches(str(name), choices):
+    if near := near_matches(str(name), choices):
         return f"did you mean {' or '.join(map(repr, near))}?"
     more = f" and {len(choices) - 30} more" if len(choices) > 30 else ""
     return f"choose from {', '.join(choices[:30])}{more}"

@@ -50,7 +50,7 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
         if not self.told and module.startswith(("treesearch.", "combiners.")):
             self.told = True
             logging.getLogger("treesearch").info(
-                "Compiling the fast kernels. This happens once; later runs load them from disk."
+                "Compiling kernels on their first use; later runs load them from disk."
             )
 
     def on_end(self, compiling: Any) -> None:

@@ -126,6 +126,10 @@ class Trace(Generic[S]):
             name = printable(f"{move.operator} {move.place}")
             numbers = f"{move.gain:>+10.4g}{move.size:>6}"
             lines.append(f"{step.number:>4}  {name:<18}{numbers}  {verdict}: {step.reason}")
+        if self.taken and self.end != self.taken[-1].state:
+            ends = (s.number for s in self.steps if s.taken and s.move.state == self.end)
+            where = next((f"after step {number}" for number in ends), "at the start")
+            lines.append(f"The selection chose the state {where}.")
         return "\n".join(lines)
 
 

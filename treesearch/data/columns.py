@@ -1,6 +1,7 @@
 """Columns from numpy, pandas, polars or lists, in one form."""
 
 from collections.abc import Sequence
+from datetime import date
 from numbers import Number
 from typing import Any
 
@@ -9,7 +10,8 @@ from attrs import frozen
 
 from treesearch.core.arrays import Array, Floats
 from treesearch.core.errors import DataError
-from treesearch.data.schema import positions_in, text_of
+from treesearch.data import dates
+from treesearch.data.schema import Feature, positions_in, text_of
 
 
 @frozen(eq=False)
@@ -19,6 +21,11 @@ class Column:
     name: str
     numbers: Floats
     values: tuple[Any, ...] | None = None
+    date: bool = False
+
+    @property
+    def feature(self) -> Feature:
+        return Feature(self.name, self.values, date=self.date)
 
     def as_nominal(self) -> "Column":
         if self.values is not None:
@@ -28,14 +35,18 @@ class Column:
         codes = np.where(np.isnan(self.numbers), np.nan, np.searchsorted(distinct, self.numbers))
         return Column(self.name, codes, tuple(distinct.tolist()))
 
-    def as_numbers(self) -> Floats:
+    def as_numbers(self, *, date: bool = False) -> Floats:
+        """With ``date``, text may also spell dates."""
         if self.values is None:
             return self.numbers
+        moments = (dates.parsed(text_of(value)) if date else None for value in self.values)
         try:
-            return self.recoded(np.array([float(value) for value in self.values]))
+            pairs = zip(self.values, moments, strict=True)
+            return self.recoded(np.array([float(v) if m is None else m for v, m in pairs]))
         except (TypeError, ValueError) as error:
+            kind = "dates such as 2024-01-31" if date else "numbers"
             raise DataError(
-                f"column {self.name!r} must hold numbers ({error}); correct or empty that cell"
+                f"column {self.name!r} must hold {kind} ({error}); correct or empty that cell"
             ) from None
 
     def as_codes(self, known: Sequence[object]) -> Floats:
@@ -98,7 +109,7 @@ def column_of(raw: Any, name: str) -> Column:
         return Column(name, cells.astype(np.float64, copy=False))
     if kind in "mM":
         seconds = (cells - np.zeros((), cells.dtype)) / np.timedelta64(1, "s")
-        return Column(name, seconds)
+        return Column(name, seconds, date=kind == "M")
     if kind == "c":
         raise DataError(f"Complex data not supported: make column {name!r} real")
     return _from_objects(cells, name)
@@ -130,6 +141,9 @@ def _from_objects(cells: Array, name: str) -> Column:
     if all(isinstance(value, Number) and not isinstance(value, bool | complex) for value in known):
         numbers = [np.nan if _is_gap(value) else float(value) for value in index]
         return Column(name, seen.recoded(np.array(numbers)))
+    if all(isinstance(value, date) for value in known):
+        moments = [np.nan if _is_gap(value) else dates.seconds(value) for value in index]
+        return Column(name, seen.recoded(np.array(moments)), date=True)
     values = {text_of(value): value for value in sorted(known, key=text_of)}
     place = {text: position for position, text in enumerate(values)}
     table = [np.nan if _is_gap(value) else place[text_of(value)] for value in index]

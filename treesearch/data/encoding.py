@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from treesearch.core.arrays import Array, Floats
-from treesearch.core.errors import DataError, check_choice
+from treesearch.core.errors import DataError, check_choice, near_matches
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
 from treesearch.data.schema import Feature, Schema
@@ -44,7 +44,7 @@ def infer_features(table: Any) -> tuple[Floats, list[Feature], bool]:
         own = matrix.copy() if np.may_share_memory(matrix, raw[0]) else matrix
         return own, [Feature(name) for name in names], bool(real_names)
     columns = [column_of(cells, name) for cells, name in zip(raw, names, strict=True)]
-    features = [Feature(column.name, column.values) for column in columns]
+    features = [column.feature for column in columns]
     return stacked([column.numbers for column in columns], 0), features, bool(real_names)
 
 
@@ -60,7 +60,9 @@ def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> li
     place = {name: index for index, name in enumerate(names)}
     if missing := [name for name in schema.names if name not in place]:
         listed = ", ".join(map(repr, missing[:10]))
-        raise DataError(f"the data lacks the column {listed}; add it, or correct its name")
+        near = near_matches(missing[0], [name for name in names if name not in schema.names])
+        fix = f"if that is {near[0]!r}, rename it" if near else "add it, or correct its name"
+        raise DataError(f"the data lacks the column {listed}; {fix}")
     if len(place) < len(names):
         for name in schema.names:
             if names.count(name) > 1:
@@ -73,8 +75,10 @@ def encode_columns(schema: Schema, raw: Sequence[Any], rows: int) -> Floats:
     encoded = []
     for feature, cells in zip(schema.features, raw, strict=True):
         column = column_of(cells, feature.name)
-        numeric = feature.values is None
-        encoded.append(column.as_numbers() if numeric else column.as_codes(feature.values or ()))
+        if feature.values is None:
+            encoded.append(column.as_numbers(date=feature.date))
+        else:
+            encoded.append(column.as_codes(feature.values))
     return stacked(encoded, rows)
 
 
@@ -101,9 +105,8 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
     if cells.shape != (rows,):
         raise DataError(f"y must have one value for each of {rows} rows; got shape {cells.shape}")
     name = getattr(y, "name", None)
-    return column_of(
-        y, name if name and isinstance(name, str) else "class"
-    ), cells.dtype.kind == "f"
+    name = name if name and isinstance(name, str) else "class"
+    return column_of(y, name), cells.dtype.kind == "f"
 
 
 def settle_target(column: Column, task: Task | None, *, floats: bool = False) -> Column:

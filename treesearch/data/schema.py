@@ -41,10 +41,14 @@ def _refuse_repeats(items: Sequence[object], what: str) -> None:
 
 @frozen
 class Feature:
-    """A column: nominal if it declares ``values``, else numeric."""
+    """A column: nominal if it declares ``values``, else numeric.
+
+    With ``date``, its numbers are seconds since 1970 in UTC, and are shown as dates.
+    """
 
     name: str
     values: tuple[str, ...] | None = field(default=None, converter=optional(_texts))
+    date: bool = field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if self.values is None:

@@ -15,6 +15,9 @@ from treesearch.pruning.nodes import Branches, Nodes, Splits
 from treesearch.tree.shape import branch_totals
 from treesearch.tree.tree import Tree
 
+# What numpy says when an array is used as one number.
+_SCALAR_SIGNS = ("truth value of an array", "converted to Python scalars")
+
 
 def name_of(part: object) -> str:
     """A function's name, or any other part's repr."""
@@ -55,6 +58,13 @@ class _Expression:
             if hasattr(Branches, error.name or ""):
                 hint = "only a MoveScore sees the branch under a node"
             raise MethodError(f"{self!r} cannot read node.{error.name}; {hint}") from None
+        except (TypeError, ValueError) as error:
+            if not any(sign in str(error) for sign in _SCALAR_SIGNS):
+                raise
+            raise MethodError(
+                f"{self!r} gets arrays with an entry for each node; write np.where in place of "
+                "if, np.maximum for max, and np.sqrt for math.sqrt"
+            ) from error
         try:
             if raw is None:
                 raise TypeError

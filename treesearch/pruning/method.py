@@ -101,7 +101,8 @@ class Method:
             kind = "continuous" if schema.is_regression else "a class"
             raise MethodError(
                 f"{self._title} is for {self.task} only, and the target {schema.target!r} is "
-                f"{kind}; use a method for both, such as ccp-cv or rep"
+                f"{kind}; use a method for both, such as ccp-cv or rep, or if that reading is "
+                "wrong, give another target= (--target) or task= (--task)"
             )
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treesearch.core.driver import Outcome, search, walk
-from treesearch.core.errors import DataError, MethodError, check_whole
+from treesearch.core.errors import MethodError, check_whole
 from treesearch.core.limits import MAX_STATES
 from treesearch.core.local import BottomUp
 from treesearch.core.lookahead import every_move
@@ -22,7 +22,7 @@ from treesearch.pruning.fast import descent, end_of_search
 from treesearch.pruning.method import Method
 from treesearch.pruning.operators import Operator
 from treesearch.pruning.space import TreeSpace
-from treesearch.tree.tree import Grower, Tree
+from treesearch.tree.tree import Grower, Tree, check_tree
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -103,8 +103,7 @@ def evidence_for(
     method: Method, tree: Tree, train: Data | None, holdout: Data | None, **settings: Any
 ) -> Evidence:
     """The data in the tree's codes, once the method is known to have all that it needs."""
-    if not isinstance(tree, Tree):
-        raise DataError(f"expected a Tree, got {type(tree).__name__}; see grow and from_sklearn")
+    check_tree(tree)
     method._check_task(tree.schema)
     settings["grower"] = settings.get("grower") or tree.grower
     needs = method.needs

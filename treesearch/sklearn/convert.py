@@ -16,7 +16,7 @@ from treesearch.data.schema import Feature, Schema, positions_in
 from treesearch.tree.cart import Cart, plain_nodes, read_nodes, stock_estimator
 from treesearch.tree.routing import SPREAD
 from treesearch.tree.statistics import impurity_of
-from treesearch.tree.tree import Tree
+from treesearch.tree.tree import Tree, check_tree
 
 
 def schema_of(model: Any) -> Schema:
@@ -152,8 +152,7 @@ def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") 
 
 
 def _check_expressible(tree: Tree, unknown: str) -> None:
-    if not isinstance(tree, Tree):
-        raise DataError(f"expected a Tree, got {type(tree).__name__}; a result has it as .tree")
+    check_tree(tree)
     for index in np.unique(tree._tests.feature[~tree.is_leaf]):
         if (feature := tree.schema.features[index]).values is not None:
             raise DataError(

@@ -92,28 +92,38 @@ def open_source(source: Any, **options: Any) -> Dataset:
     return read(source, **options)
 
 
+def _listed(sources: Any) -> list[tuple[str, Any]]:
+    if isinstance(sources, Mapping):
+        return [(str(name), source) for name, source in sources.items()]
+    table = len(getattr(sources, "shape", ())) == 2
+    one = table or is_pair(sources) or isinstance(sources, str) or not isinstance(sources, Iterable)
+    return [("", source) for source in ([sources] if one else sources)]
+
+
+def _is_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and not is_built_in(source)
+
+
 def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list[Failure]]:
     """The sources that open, under distinct names, and the failures. At least one must open."""
-    if isinstance(sources, Mapping):
-        listed = [(str(name), source) for name, source in sources.items()]
-    else:
-        one = is_pair(sources) or isinstance(sources, str) or not isinstance(sources, Iterable)
-        listed = [("", source) for source in ([sources] if one else sources)]
+    listed = _listed(sources)
+    has_files = any(_is_file(source) for _, source in listed)
     opened: dict[str, Dataset] = {}
-    errors: list[tuple[str, TreesearchError]] = []
+    failures, errors = [], []
     for name, source in listed:
         try:
-            data = open_source(source, **options)
+            data = open_source(source, **(options if _is_file(source) or not has_files else {}))
         except TreesearchError as error:
-            errors.append(
-                (name or (Path(source).name if isinstance(source, str | Path) else "data"), error)
-            )
+            file = source if _is_file(source) else "data"
+            cause = str(error).removeprefix(f"{file}: ")
+            failures.append(Failure(name or Path(file).name, None, cause))
+            errors.append(error)
             continue
         name = distinct(name or data.name, opened)
         opened[name] = evolve(data, name=name)
     if not opened:
-        raise errors[0][1] if errors else DataError("give at least one data set")
-    return opened, [Failure(name, None, str(error)) for name, error in errors]
+        raise errors[0] if errors else DataError("give at least one data set")
+    return opened, failures
 
 
 def distinct(name: str, taken: Mapping[str, Any]) -> str:

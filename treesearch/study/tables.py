@@ -11,6 +11,7 @@ from treesearch.study.design import Record
 if TYPE_CHECKING:
     from treesearch.study.results import Study
 
+_GEOMETRIC = " Means over the sets are geometric."
 _MARKS = {"win": "+", "loss": "-"}
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -33,6 +34,18 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+
+
+def setting(study: "Study") -> str:
+    """What was predicted, and how the rows were divided."""
+    schemas = [table.schema for table in study._tables.values() if hasattr(table, "schema")]
+    targets = ", ".join(dict.fromkeys(printable(schema.target) for schema in schemas))
+    opening = f"Predicting {targets}; by" if targets else "By"
+    return f"{opening} {study.protocol}, with seed {study.seed}."
+
+
+def baseline(study: "Study") -> str:
+    return "the unpruned tree" if study.baseline == "none" else study.baseline
 
 
 def amount(value: float | None, task: str, *, signed: bool = False) -> str:
@@ -59,11 +72,13 @@ def by_dataset(study: "Study") -> list[TextTable]:
     """Error, and size where there is one, for each data set and method."""
     units = {"classification": "%", "regression": "mean squared error for numeric targets"}
     tasks = sorted({units[row["task"]] for row in study.results})
+    geometric = any(row["task"] == "regression" and row["datasets"] > 1 for row in study.overall)
     errors = _grid(
         study,
         f"Test error ({'; '.join(tasks)})",
         lambda row: amount(row["error"], row["task"]) + _MARKS.get(row.get("verdict", ""), ""),
-        f"+ better and - worse than {study.baseline} (corrected t-test with Holm's correction, 5%)",
+        f"+ better and - worse than {baseline(study)} (corrected t-test, Holm's correction, 5%)."
+        + _GEOMETRIC * geometric,
     )
     if not any("leaves" in row for row in study.results):
         return [errors]
@@ -83,12 +98,15 @@ def by_method(study: "Study") -> TextTable:
         ]
         for row in study.overall
     ]
-    note = f"Wins, ties and losses are against {study.baseline}."
-    if any(row[2] for row in rows):
-        note += " Leaves are a geometric mean."
-    error = "error (%)" if study.overall[0]["task"] == "classification" else "squared error"
-    header = ["method", error, "leaves", "win/tie/loss", "mean rank"]
     sets = dict.fromkeys(row["dataset"] for row in study._common)
+    regression = study.overall[0]["task"] == "regression"
+    note = f"Wins, ties and losses are against {baseline(study)}."
+    if len(sets) > 1 and any(row[2] for row in rows):
+        note += _GEOMETRIC if regression else " Leaves are a geometric mean."
+    if study._bounds:
+        note += " The oracle is right whenever any member is. A rejected row is an error."
+    error = "squared error" if regression else "error (%)"
+    header = ["method", error, "leaves", "win/tie/loss", "mean rank"]
     title = f"Means over {len(sets)} data sets" if len(sets) > 1 else next(iter(sets))
     return _without_empty_columns(TextTable(title, header, rows, note))
 

@@ -31,10 +31,8 @@ def _plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, list | tuple):
         return tuple(map(_plain, value))
-    if isinstance(
-        value, np.random.RandomState
-    ):  # Its state cannot be kept; the default seed serves.
-        return None
+    if isinstance(value, np.random.RandomState):
+        return None  # Its state cannot be kept; the default seed serves.
     if value is not None and not isinstance(value, str | int | float):
         raise MethodError(f"a setting of CART must be a number, text, list or dict; got {value!r}")
     return value
@@ -154,9 +152,8 @@ def read_nodes(model: Any, schema: Schema, classes: Any, features: Any = None) -
     if not np.isin(nodes["feature"][split], np.arange(len(column))).all():
         raise DataError("the model tests a feature that it does not have; fit it again")
     weight = nodes["weighted_n_node_samples"].astype(np.float64)
-    if math.isclose(
-        weight[0], 1.0, rel_tol=1e-6
-    ):  # Boosting's weights sum to 1, but methods count cases.
+    # Boosting's weights sum to 1, but methods count cases.
+    if math.isclose(weight[0], 1.0, rel_tol=1e-6):
         weight = weight * (nodes["n_node_samples"][0] / weight[0])
     return Tree(
         schema=schema,

@@ -9,7 +9,7 @@ from attrs import evolve
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Dataset, as_dataset, is_pair
 from treesearch.data.encoding import infer_features
-from treesearch.data.schema import Feature, Schema, positions_in
+from treesearch.data.schema import Schema, positions_in
 from treesearch.tree.tree import Tree
 
 
@@ -29,7 +29,7 @@ def named_after(tree: Tree, data: Any) -> Tree:
     order, features = [theirs.names.index(name) for name in own.names], list(theirs.features)
     for mine, index in zip(own.features, order, strict=True):
         values = mine.values and _names_for(mine.values, features[index].values, repr(mine.name))
-        features[index] = Feature(mine.name, values)
+        features[index] = evolve(features[index], values=values)
     schema = evolve(theirs, features=features, classes=classes)
     return evolve(
         tree, schema=schema, feature=np.array([*order, -1])[tree.feature], anonymous=False

@@ -22,24 +22,13 @@ _FAULTS = (
 def check_sound(tree: "Tree") -> None:
     schema, nodes = tree.schema, len(tree.end)
     table = nodes, 1 if schema.classes is None else len(schema.classes)
-    columns = (
-        tree.ids,
-        tree.end,
-        tree.feature,
-        tree.threshold,
-        tree.unknown,
-        tree._impurity,
-        tree._rows,
-    )
-    shapes = [(column, (nodes,)) for column in columns] + [
-        (tree.counts, table),
-        (tree._values, table),
-    ]
+    columns = tree.ids, tree.end, tree.feature, tree.threshold, tree.unknown
+    flat = [(column, (nodes,)) for column in (*columns, tree._impurity, tree._rows)]
+    shapes = (*flat, (tree.counts, table), (tree._values, table))
     if not all(table) or any(array is not None and array.shape != shape for array, shape in shapes):
         raise DataError("a tree needs one entry for each node, and one count for each class")
-    if (
-        fault := _first_fault(tree.end, tree.feature, tree.threshold, tree.unknown, schema._arities)
-    ) >= 0:
+    fault = _first_fault(tree.end, tree.feature, tree.threshold, tree.unknown, schema._arities)
+    if fault >= 0:
         raise DataError(_FAULTS[fault])
     if schema.is_regression and tree._values is None:
         raise DataError("a regression tree must have values")

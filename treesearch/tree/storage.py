@@ -47,9 +47,9 @@ def to_flat(tree: Tree) -> dict[str, Any]:
 
 def _strict(threshold: float) -> float | str | None:
     """JSON has no NaN or infinity."""
-    return (
-        threshold if math.isfinite(threshold) else None if math.isnan(threshold) else str(threshold)
-    )
+    if math.isnan(threshold):
+        return None
+    return str(threshold) if math.isinf(threshold) else threshold
 
 
 def _describe(grower: Grower | None) -> dict[str, Any] | None:
@@ -112,7 +112,9 @@ def _schema(flat: Any) -> Schema:
     if classes is not None:
         _require(isinstance(classes, list) and classes, "there must be at least one class")
         _require(all(isinstance(c, Label) and c == c for c in classes), "a class is not a label")
-    features = [Feature(_text(f["name"]), f["values"]) for f in flat["features"]]
+    features = [
+        Feature(_text(f["name"]), f["values"], date=bool(f.get("date"))) for f in flat["features"]
+    ]
     return Schema(features, classes, _text(flat["target"]), bool(flat["named"]))
 
 

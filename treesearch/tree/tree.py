@@ -320,5 +320,12 @@ class Tree(PickledByFields):
         return evolve(self, counts=counts, values=None, impurity=None, rows=None)
 
 
+def check_tree(given: object) -> None:
+    if not isinstance(given, Tree):
+        stock = hasattr(given, "tree_") or hasattr(given, "estimators_")
+        fix = "convert a fitted model with from_sklearn" if stock else "a result has it as .tree"
+        raise DataError(f"expected a Tree, got {type(given).__name__}; {fix}")
+
+
 def _tied(a: Floats, b: Floats) -> bool:
     return a.tobytes() == b.tobytes() or not differences(a, b).any()

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from treesearch.study import tables
 from treesearch.study.design import Record
 from treesearch.study.results import Study
 from treesearch.study.significance import LEVEL
-from treesearch.study.tables import amount
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -14,7 +14,9 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _error(row: Record) -> str:
-    return amount(row["error"], row["task"]) + ("%" if row["task"] == "classification" else "")
+    return tables.amount(row["error"], row["task"]) + (
+        "%" if row["task"] == "classification" else ""
+    )
 
 
 def _sets(count: int) -> str:
@@ -38,9 +40,9 @@ def findings(study: Study, truth: Study | None) -> Iterator[str]:
 
 def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
     best = min(rows, key=lambda row: row["error"])
-    sentence = (
-        f"{best['method']} has the lowest mean error over {_sets(best['datasets'])}, {_error(best)}"
-    )
+    alone = best["datasets"] == 1
+    where = f"on {study._common[0]['dataset']}" if alone else f"over {_sets(best['datasets'])}"
+    sentence = f"{best['method']} has the lowest mean error {where}, {_error(best)}"
     others = [
         r
         for r in study.overall
@@ -62,16 +64,17 @@ def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
             yield f"The ranks differ ({test}): well behind the first: {_listed(behind)}."
         else:
             yield f"The ranks differ ({test}), but no one pair differs significantly."
-    baseline = _called(study, study.baseline)
+    baseline = tables.baseline(study)
     for key, word in (("wins", "more"), ("losses", "less")):
         if found := [f"{row['method']} ({_sets(row[key])})" for row in rows if row[key]]:
             yield f"Significantly {word} accurate than {baseline}: {_listed(found)}."
     if not any(row["wins"] or row["losses"] for row in rows):
-        yield f"On no data set is anything significantly more or less accurate than {baseline}."
+        nothing = "Nothing is" if alone else "On no data set is anything"
+        yield f"{nothing} significantly more or less accurate than {baseline}."
 
 
 def _called(study: Study, name: str) -> str:
-    return "the unpruned tree" if name == study.baseline == "none" else name
+    return tables.baseline(study) if name == study.baseline else name
 
 
 def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
@@ -85,10 +88,11 @@ def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
             f"{_error(small)}) and {large['method']} the largest ({large['leaves']:.1f} leaves, "
             f"error {_error(large)})."
         )
+    where = "The" if rows[0]["datasets"] == 1 else "On most sets, the"
     for word, side in (("under", "larger"), ("over", "smaller")):
         if names := [row["method"] for row in pruned if 2 * row[word] > row["datasets"]]:
             yield (
-                f"On most sets, the trees of {_listed(names)} are significantly {side} than the "
+                f"{where} trees of {_listed(names)} are significantly {side} than the "
                 "best pruning for the test fold. That optimum is itself too small and too accurate."
             )
 

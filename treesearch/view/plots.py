@@ -91,9 +91,7 @@ def _panel(axes: Any, study: Study, dataset: str) -> dict[str, Any]:
         handles[_short(row["method"])] = point[0]
     if folds := study._cells[dataset].get(study.baseline):
         sizes, errors = _mean_frontier(folds, largest)
-        handles["frontier"] = axes.step(sizes, scale * errors, where="post", color=GREY, zorder=0)[
-            0
-        ]
+        (handles["frontier"],) = axes.step(sizes, scale * errors, where="post", c=GREY, zorder=0)
         # A lone leaf's error would squeeze the methods into a line.
         low, high = scale * errors.min(), scale * max(row["error"] for row in rows)
         if high > low:

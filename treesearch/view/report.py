@@ -58,7 +58,8 @@ def report_html(study: Study, **running: Unpack[Running]) -> str:
     methods = {
         name: m for name, m in study.methods.items() if isinstance(m, Method) and name in ran
     }
-    for_classes = {name: m for name, m in methods.items() if m.task != "regression"}
+    has_classes = any(row["task"] == "classification" for row in study.results)
+    for_classes = {name: m for name, m in methods.items() if has_classes and m.task != "regression"}
     truth = led_study(for_classes, seed=study.seed, **running) if for_classes else None
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["printable"] = printable
@@ -66,6 +67,7 @@ def report_html(study: Study, **running: Unpack[Running]) -> str:
     sections = [*_accuracy(study), *(_pruning(study, truth, methods) if methods else ())]
     return environment.from_string(template).render(
         study=study,
+        setting=tables.setting(study),
         subject="pruning methods" if methods else "combination rules",
         findings=list(findings(study, truth)),
         failures=[*study.failures, *(truth.failures if truth else ())],
@@ -89,7 +91,9 @@ def _accuracy(study: Study) -> Iterator[Section]:
 def _pruning(study: Study, truth: Study | None, methods: dict[str, Method]) -> Iterator[Section]:
     words = (
         "The frontier is the least test error of any pruning of the trained tree with at most so "
-        "many leaves, averaged over the folds. It is chosen on the test rows, so it is optimistic."
+        "many leaves, averaged over the folds. It is chosen on the test rows, so it is optimistic. "
+        "A method can still fall below it, by grafting, by starting from the grown tree, or by "
+        "merging leaves for unknown values."
     )
     yield Section("Error against size", words, [plots.error_against_size(study)], [])
     own = [tables.bias(study, "Against the test fold's optimum"), *tables.bias_by_dataset(study)]
@@ -113,13 +117,7 @@ def _grid(data: Dataset, seed: int) -> Section:
 
     def cells(row: Any) -> list[str]:
         if pd.isna(row.leaves):
-            return [
-                "",
-                "",
-                "",
-                "",
-                "needs a global f" if "global f" in row.note else "too many states",
-            ]
+            return [""] * 4 + ["needs a global f" if "global f" in row.note else "too many states"]
         value = "" if pd.isna(row.value) else f"{row.value:.2f}"
         stopped = "stopped on its budget" if row.note else ""
         return [value, f"{row.visited:,}", str(row.leaves), tables.amount(row.error, task), stopped]

@@ -7,7 +7,7 @@ import numpy as np
 
 from treesearch.core.errors import DataError, LimitError, check_whole
 from treesearch.core.limits import MAX_DRAWN_NODES
-from treesearch.tree.tree import Tree
+from treesearch.tree.tree import Tree, check_tree
 from treesearch.view import wording
 from treesearch.view.drawing import (
     BLUE,
@@ -90,15 +90,14 @@ def _add_tree(
 
 
 def _shown(tree: Tree, max_depth: int | None) -> list[int]:
-    if not isinstance(tree, Tree):
-        raise DataError(f"expected a Tree, got {type(tree).__name__}; a result has it as .tree")
+    check_tree(tree)
     if max_depth is not None:
         check_whole("max_depth", max_depth, 0)
     shown = np.flatnonzero(tree._links.depth <= (tree.depth if max_depth is None else max_depth))
     if len(shown) > MAX_DRAWN_NODES:
         raise LimitError(
             f"the picture would have {len(shown):,} nodes, past the limit of {MAX_DRAWN_NODES:,}; "
-            "prune the tree further, or draw its top with max_depth="
+            "prune the tree further, or draw its top with max_depth= (--draw-depth)"
         )
     return [int(at) for at in shown]
 

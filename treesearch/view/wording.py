@@ -2,6 +2,7 @@
 
 import math
 
+from treesearch.data import dates
 from treesearch.tree.routing import SPREAD
 from treesearch.tree.tree import Tree
 
@@ -27,6 +28,13 @@ def values_taking(tree: Tree, at: int, branch: int) -> tuple[str, ...] | None:
     return tuple(value for code, value in enumerate(values) if (code > threshold) == branch)
 
 
+def _threshold(tree: Tree, at: int) -> str:
+    threshold = float(tree.threshold[at])
+    if tree.schema.features[tree.feature[at]].date and (moment := dates.spelled(threshold)):
+        return moment.removesuffix(" 00:00:00")
+    return f"{threshold:.{7 if tree._float32 else 15}g}"
+
+
 def outcome(tree: Tree, at: int, branch: int) -> str:
     """What follows the feature's name, such as "<= 2.5" or "= red"."""
     if tree.feature[at] < 0:
@@ -35,8 +43,7 @@ def outcome(tree: Tree, at: int, branch: int) -> str:
         return "is missing" if branch else "is not missing"
     values = values_taking(tree, at, branch)
     if values is None:
-        digits = 7 if tree._float32 else 15
-        words = f"{'>' if branch else '<='} {tree.threshold[at]:.{digits}g}"
+        words = f"{'>' if branch else '<='} {_threshold(tree, at)}"
     else:
         words = f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
     takes_unknown = tree._saw_unknowns and tree.unknown[at] == branch != SPREAD

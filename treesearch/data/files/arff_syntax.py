@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from treesearch.core.errors import DataError
-from treesearch.data.files import numerals
+from treesearch.data import dates
 from treesearch.data.files.options import shown
 
 # Possessive quantifiers keep the time linear when a quote is never closed.
@@ -68,11 +68,11 @@ def date_reader(pattern: str) -> Callable[[str], float | None]:
 
     def read(text: str) -> float | None:
         try:
-            return numerals.seconds(datetime.strptime(text, directives))
+            return dates.seconds(datetime.strptime(text, directives))
         except (ValueError, re.error):
             return None
 
-    return read if pattern else numerals.date
+    return read if pattern else dates.parsed
 
 
 def _directive(part: re.Match[str]) -> str:

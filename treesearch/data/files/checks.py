@@ -14,16 +14,29 @@ _ID_NAME = re.compile(
 )
 # In fewer rows, a real feature is too likely to differ in all of them.
 _FEWEST_ROWS = 10
+_MANY_CLASSES = 20
+
+
+def is_index(first: Column, options: Options) -> bool:
+    """Whether the first column is the nameless one in which R and pandas write row labels."""
+    index = first.name == "Unnamed: 0" and _differs_in_every_row(first, called_id=True)
+    if index:
+        options.warn(
+            f"the nameless first column, {first.name!r}, holds row ids and is left out; give it a "
+            "name if it is a real feature"
+        )
+    return index
 
 
 def check_ids(features: Sequence[Column], options: Options) -> None:
     """Ids let a tree learn the order of the rows, which often gives the class away."""
     for column in features:
         called_id = bool(_ID_NAME.fullmatch(column.name))
-        if not _differs_in_every_row(column, called_id):
+        unique = _differs_in_every_row(column, called_id)
+        if not (unique or (called_id and _seldom_repeats(column))):
             continue
         fix = f"leave it out with {option('ignore', [column.name])}"
-        if called_id and len(features) > 1 and len(column.numbers) >= _FEWEST_ROWS:
+        if unique and called_id and len(features) > 1 and len(column.numbers) >= _FEWEST_ROWS:
             raise DataError(
                 f"column {column.name!r} holds row ids, which a tree would learn by heart; {fix}, "
                 "or rename it if it is a real feature"
@@ -45,6 +58,20 @@ def _differs_in_every_row(column: Column, called_id: bool) -> bool:
     ):
         return False
     return len(np.unique(numbers)) == len(numbers)
+
+
+def _seldom_repeats(column: Column) -> bool:
+    numbers = column.numbers[np.isfinite(column.numbers)]
+    return not (numbers % 1).any() and len(np.unique(numbers)) > max(0.8 * len(numbers), 20)
+
+
+def check_quantity(target: Column, options: Options) -> None:
+    labels = target.values or ()
+    if len(labels) > _MANY_CLASSES and all(isinstance(label, int) for label in labels):
+        options.warn(
+            f"the target {target.name!r} has {len(labels)} different whole numbers, which are read "
+            f"as classes; if they are amounts, give {option('task', 'regression')}"
+        )
 
 
 def check_case(target: Column, options: Options) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from treesearch.core.errors import DataError
+from treesearch.data import dates
 from treesearch.data.columns import Column
 from treesearch.data.files import numerals, unknowns
 from treesearch.data.files.options import Options, option, shown
@@ -24,7 +25,7 @@ class Attribute:
     name: str
     kind: Literal["numeric", "nominal", "string", "date"]
     values: tuple[str, ...] = ()
-    date: Callable[[str], float | None] = numerals.date
+    date: Callable[[str], float | None] = dates.parsed
 
 
 def of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
@@ -52,6 +53,7 @@ def declared_column(
     elif attribute.kind == "date":
         gaps = _GAPS | unknowns.tokens(options, unknowns.AMONG_NUMBERS)
         column = _converted(cells, lambda text: attribute.date(unquote(text)), gaps, "a date")
+        column = evolve(column, date=True)
     else:
         coded = unknowns.without(cells.coded(), _GAPS)
         texts = [unquote(text) for text in coded.values or ()]

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError
+from treesearch.data import dates
 from treesearch.data.columns import Column
 from treesearch.data.files import numerals, unknowns
 from treesearch.data.files.marks import DecimalMarks
@@ -88,22 +89,25 @@ class Kinds:
         decimal = self._marks.of(cells)
         numbers = numerals.plain_numbers(cells, decimal, self._not_numbers)
         words: dict[str, int] = {}
+        dated = False
         if numbers is None:
             coded = cells.coded()
             texts = coded.values or ()
-            values = self._quantities(texts, decimal)
+            values, dated = self._quantities(texts, decimal)
             counts = np.bincount(coded.numbers.astype(np.int64)).tolist()
             words = {texts[i]: counts[i] for i, value in enumerate(values) if value is None}
             numbers = coded.recoded(np.array(values, dtype=np.float64))
-        return unknowns.without(Column(cells.name, numbers), self._not_values, decimal), words
+        column = Column(cells.name, numbers, date=dated)
+        return unknowns.without(column, self._not_values, decimal), words
 
-    def _quantities(self, texts: Sequence[str], decimal: str) -> list[float | None]:
+    def _quantities(self, texts: Sequence[str], decimal: str) -> tuple[list[float | None], bool]:
+        """The texts as numbers or as dates, whichever more of them are, and whether as dates."""
         gaps = self._not_numbers
         numbers = [math.nan if text in gaps else numerals.number(text, decimal) for text in texts]
         if None not in numbers:
-            return numbers
-        dates = [math.nan if text in gaps else numerals.date(text) for text in texts]
-        return dates if dates.count(None) < numbers.count(None) else numbers
+            return numbers, False
+        moments = [math.nan if text in gaps else dates.parsed(text) for text in texts]
+        return (moments, True) if moments.count(None) < numbers.count(None) else (numbers, False)
 
     def _check_mixture(self, cells: Cells, column: Column, words: dict[str, int]) -> None:
         numbers = column.numbers[np.isfinite(column.numbers)]
@@ -129,9 +133,9 @@ class Kinds:
             )
 
     def _stray(self, cells: Cells, word: str) -> str:
-        kind = "dates" if any(map(numerals.date, cells)) else "numbers"
+        kind = "dates" if any(map(dates.parsed, cells)) else "numbers"
         found = f"column {cells.name!r} holds {kind}, but line {cells.line_of(word)} has"
-        if numerals.is_quantity(word) and numerals.date(word) is None:
+        if numerals.is_quantity(word) and dates.parsed(word) is None:
             return f"{found} {shown(word)}; write them all alike, or give {option('decimal')}"
         used = self._not_numbers.intersection(cells) | (self._options.unknown or set())
         fix = option("unknown", [*sorted(used - {""}), word] if len(word) <= 40 else ...)

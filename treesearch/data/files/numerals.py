@@ -1,15 +1,15 @@
-"""Numbers and dates as people write them."""
+"""Numbers as people write them."""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime
 
 import numpy as np
 from attrs import evolve
 
 from treesearch.core.arrays import Floats
+from treesearch.data import dates
 from treesearch.data.files.table import Cells
 
 EITHER = "either"
@@ -23,7 +23,6 @@ def _grouped(thousands: str, decimal: str) -> re.Pattern[str]:
 
 
 _GROUPED = {".": _grouped(",", "."), ",": _grouped(".", ",")}
-_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:[T ]\d.*)?")
 
 
 def number(text: str, decimal: str = ".") -> float | None:
@@ -66,21 +65,6 @@ def decimal_shown(texts: Iterable[str]) -> str | None:
     return max(".,", key=votes.__getitem__) if votes["."] or votes[","] else EITHER
 
 
-def seconds(moment: datetime) -> float:
-    """Seconds since 1970. A time without a zone is UTC, so that every machine agrees."""
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def date(text: str) -> float | None:
-    """The seconds of a date written year first, if the cell is one."""
-    if not _DATE.fullmatch(text):
-        return None
-    try:
-        return seconds(datetime.fromisoformat(text.replace("/", "-")))
-    except ValueError:
-        return None
-
-
 def is_quantity(text: str) -> bool:
     """Whether a cell is a date, or a number under either decimal mark."""
-    return any(value is not None for value in (number(text), number(text, ","), date(text)))
+    return any(value is not None for value in (number(text), number(text, ","), dates.parsed(text)))

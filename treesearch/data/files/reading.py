@@ -8,13 +8,12 @@ from treesearch.core.errors import DataError, MethodError, check_choice
 from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble
 from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
-from treesearch.data.files.checks import check_case, check_ids
+from treesearch.data.files.checks import check_case, check_ids, check_quantity, is_index
 from treesearch.data.files.formats import FilePath, naming, read_table
 from treesearch.data.files.kinds import Kinds
 from treesearch.data.files.options import Options, listed, option, shown
 from treesearch.data.files.source import without_gz
 from treesearch.data.files.table import Cells, ColumnKey, Table
-from treesearch.data.schema import Feature
 
 
 def read(
@@ -66,11 +65,15 @@ def read(
         }
         task = task or ("classification" if goal in categories else None)
         labels = _target(table.columns[goal], kinds, task, declared=table.declared)
+        if len(columns) > 1 and 0 in columns.keys() - categories and is_index(columns[0], options):
+            del columns[0]
+        if task is None and not table.declared:
+            check_quantity(labels, options)
         check_ids([columns[index] for index in columns if index not in categories], options)
         check_case(labels, options)
         return assemble(
             stacked([column.numbers for column in columns.values()], table.rows),
-            [Feature(column.name, column.values) for column in columns.values()],
+            [column.feature for column in columns.values()],
             labels,
             _weights(table, weighing, kinds),
             named=table.named,

@@ -119,7 +119,9 @@ class Table:
             return names.index(key)
         if (number := as_position(key)) is None:
             advice = suggestion(key, names)
-            if not self.named:
+            if "," in str(key):
+                advice = f"give one column to each {option(role)}"
+            elif not self.named:
                 advice = (
                     f"the file seems to have no header; if it has, give {option('header', True)}"
                 )

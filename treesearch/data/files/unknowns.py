@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.data.columns import Column
 from treesearch.data.files.numerals import number
@@ -26,7 +27,7 @@ def without(column: Column, unknown: Collection[str], decimal: str = ".") -> Col
         marks = [value for text in unknown if (value := number(text, decimal)) is not None]
         hidden = np.isin(column.numbers, marks)
         numbers = np.where(hidden, np.nan, column.numbers) if hidden.any() else column.numbers
-        return Column(column.name, numbers)
+        return evolve(column, numbers=numbers)
     return reordered(column, [value for value in column.values if value not in unknown])
 
 
