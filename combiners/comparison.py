@@ -1,7 +1,7 @@
 """Comparing combination rules, through the study that compares pruning methods."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Unpack
 
@@ -64,6 +64,9 @@ class Combining:
             with _repeatably():
                 train, test = self._outputs(train, test, seed)
         return lambda contestant: _measure(contestant, train, test)
+
+    def warm_up(self, contestants: Sequence[Any]) -> None:
+        """The rules' kernels are too small to be worth a process."""
 
     def _outputs(self, train: Dataset, test: Dataset, seed: int) -> tuple[Judged, Judged]:
         from combiners import members

@@ -35,7 +35,7 @@ def _owners(names: Names) -> list[str]:
 
 def _check_orientation(outputs: Any, dimensions: int) -> None:
     """A few long arrays in a list are more likely one for each member than one for each row."""
-    if not (isinstance(outputs, list | tuple) and outputs):
+    if not (isinstance(outputs, list | tuple) and len(outputs) > 1):
         return
     shape: tuple[int, ...] = getattr(outputs[0], "shape", ())
     if len(shape) == dimensions and shape[0] > max(len(outputs), 20):

@@ -3,17 +3,19 @@
 import doctest
 import importlib
 import json
-import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import treesearch as ts
+from treesearch.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,26 +25,47 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+def lay_out_study_sets(folder):
+    """Two small sets stand in for those that the manual's studies read."""
+    folder.mkdir(parents=True)
+    header = "@relation r\n@attribute a numeric\n@attribute b numeric\n@attribute y {0,1}\n@data\n"
+    for seed in range(2):
+        cells = np.random.default_rng(seed).integers(9, size=(40, 3))
+        rows = "".join(f"{a},{b},{int(a + noise > 8)}\n" for a, b, noise in cells)
+        (folder / f"set{seed}.arff").write_text(header + rows)
+
+
+def run_line(line):
+    """Commands run in this process, which has the kernels loaded already."""
+    # .ci/run and .ci/wheel do the installing, which needs a network.
+    line = re.sub(r"python3 -m venv .*&& \.venv/bin/", "", line)
+    program, *words = shlex.split(line)
+    if program == "treesearch":
+        assert (
+            main([str(name) for w in words for name in (Path().glob(w) if "*" in w else [w])]) == 0
+        )
+    elif program != "pytest":
+        subprocess.run(["bash", "-ec", line], check=True)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_code_blocks_run_in_order(page, tmp_path, monkeypatch, request):
+def test_code_blocks_run_in_order(page, tmp_path, monkeypatch, capsys):
     """A block that opens with a file's name in a comment is that file. Text blocks are output."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    lay_out_study_sets(tmp_path / "shared" / "data" / "study")
+    (tmp_path / "clone").mkdir()
+    monkeypatch.chdir(tmp_path / "clone")
+    monkeypatch.setattr(sys, "path", list(sys.path))
     names, printed = {"__name__": "manual"}, ""
-    capsys = request.getfixturevalue("capsys")
     for language, code in blocks(page):
-        if "../shared" in code:
-            code = code.replace("../shared", str(request.getfixturevalue("shared")))
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             printed = capsys.readouterr().out
             if named := re.match(r"# (\w+\.py)\n", code):
                 Path(named[1]).write_text(code)
         elif language == "sh":
-            # .ci/run and .ci/wheel do the installing, which needs a network.
-            script = re.sub(r"python3 -m venv .*&& \.venv/bin/", "", code)
-            if not script.startswith("pytest"):
-                printed = subprocess.check_output(["bash", "-ec", script], text=True)
+            for line in code.splitlines():
+                run_line(line)
+            printed = capsys.readouterr().out
         elif language == "json":
             Path("example.json").write_text(code)
             assert (

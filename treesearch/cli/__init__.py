@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
 import _thread
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -71,6 +73,7 @@ def _heeding_ctrl_c() -> Iterator[None]:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    atexit.register(gc.freeze)  # Collecting numba's heap on the way out would take a second.
     logger, notices = logging.getLogger("treesearch"), Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)

@@ -14,9 +14,11 @@ Array: TypeAlias = NDArray[Any]
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
     """A contiguous view that cannot be written. The caller's own array stays writable."""
-    view = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
-    return view
+    array = np.ascontiguousarray(values, dtype)
+    if array.flags.writeable:
+        array = array.view()
+        array.setflags(write=False)
+    return array
 
 
 def read_only_floats(values: Any) -> Floats:

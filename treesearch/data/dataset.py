@@ -47,12 +47,11 @@ class Dataset(PickledByFields):
         if rows and not 0 <= self.weights.min() <= self.weights.max() < 1e140:
             raise DataError("weights must be finite, not negative and below 1e140; rescale them")
         # Kernels use codes as indices, unchecked.
-        for column, feature in zip(self.X.T, self.schema.features, strict=True):
-            if (
-                feature.values is not None
-                and ((column < 0) | (column >= len(feature.values))).any()
-            ):
-                raise DataError(f"{feature.name!r} has a code out of range; use Dataset.from_xy")
+        if rows and (nominal := self.schema._nominal).any():
+            low, high = np.fmin.reduce(self.X), np.fmax.reduce(self.X)
+            if (wrong := nominal & ((low < 0) | (high >= self.schema._arities))).any():
+                name = self.schema.names[wrong.argmax()]
+                raise DataError(f"{name!r} has a code out of range; use Dataset.from_xy")
 
     @classmethod
     def from_xy(

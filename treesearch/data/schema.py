@@ -10,7 +10,7 @@ import numpy as np
 from attrs import field, frozen
 from attrs.converters import optional
 
-from treesearch.core.arrays import Array, Ints
+from treesearch.core.arrays import Array, Bools, Ints
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
 
@@ -98,6 +98,10 @@ class Schema:
     def _arities(self) -> Ints:
         """Each feature's number of values; 0 if it is numeric."""
         return np.array([len(feature.values or ()) for feature in self.features], dtype=np.int64)
+
+    @cached_property
+    def _nominal(self) -> Bools:
+        return np.array([feature.values is not None for feature in self.features], dtype=bool)
 
     @property
     def is_regression(self) -> bool:

@@ -53,9 +53,12 @@ class Listed:
 
     def losses(self, data: Data) -> tuple[Floats, Floats]:
         data = aligned(self.trees[0], data)[1]
-        tallies = ((tree.is_leaf, tally(tree, data)) for tree in self.trees)
-        sums = np.array([(t.errors[leaf].sum(), t.squares[leaf].sum()) for leaf, t in tallies])
-        return sums[:, 0], sums[:, 1]
+        sums = {}
+        for tree in set(self.trees):  # Members of a family often agree.
+            counted = tally(tree, data)
+            sums[tree] = counted.errors[tree.is_leaf].sum(), counted.squares[tree.is_leaf].sum()
+        loss, squares = np.array([sums[tree] for tree in self.trees]).T
+        return loss, squares
 
     def __len__(self) -> int:
         return len(self.trees)

@@ -68,7 +68,8 @@ class _Expression:
         try:
             if raw is None:
                 raise TypeError
-            values = np.broadcast_to(np.asarray(raw, dtype=np.float64), nodes.n.shape)
+            values, shape = np.asarray(raw, dtype=np.float64), nodes._summary[0].shape
+            values = values if values.shape == shape else np.broadcast_to(values, shape)
         except (TypeError, ValueError):
             raise MethodError(
                 f"{self!r} must give one number for each of {len(nodes.n)} nodes; "

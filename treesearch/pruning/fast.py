@@ -49,7 +49,7 @@ def end_of_search(
         and not evaluation.needs
     ):
         largest = any(getattr(operator, "largest", False) for operator in operators)
-        return prune_and_graft(evaluation, evidence, strategy.slack, largest), None
+        return prune_and_graft(evaluation, evidence, strategy.slack, largest)
     return None
 
 

@@ -33,7 +33,10 @@ class Ledger(NamedTuple):
     trial: Floats
 
 
-def prune_and_graft(cost: LeafCost, evidence: Evidence, slack: float, largest: bool) -> Tree:
+def prune_and_graft(
+    cost: LeafCost, evidence: Evidence, slack: float, largest: bool
+) -> tuple[Tree, float]:
+    """The tree, and its f."""
     tree, train = evidence.tree, evidence._counted
     assert train is not None
     n, links = tree.n_nodes, tree._links
@@ -58,7 +61,8 @@ def prune_and_graft(cost: LeafCost, evidence: Evidence, slack: float, largest: b
         if len(opened):
             ready = np.append(ready, _reopen(draft, ledger, rows, held, opened))
     unchanged = np.array_equal(draft.counts, tree.counts)
-    return (tree if unchanged else tree._with_counts(draft.counts))._keep(draft.alive)
+    pruned = (tree if unchanged else tree._with_counts(draft.counts))._keep(draft.alive)
+    return pruned, 0.0 - float(prices[TOTAL, draft.alive.argmax()])
 
 
 @kernel

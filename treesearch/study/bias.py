@@ -1,6 +1,7 @@
 """Measuring pruning methods on one fold, against the best pruning for its test rows."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from treesearch.pruning.evaluations import LeafCost
 from treesearch.pruning.fitting import data_for, default_grower
 from treesearch.pruning.frontier import frontier
 from treesearch.pruning.method import Method
-from treesearch.pruning.operators import Prune, PruneOneStep
+from treesearch.pruning.operators import Graft, Prune, PruneOneStep
 from treesearch.pruning.running import Result, prune
 from treesearch.pruning.space import count_prunings, is_cut
 from treesearch.study.design import Record
@@ -43,13 +44,34 @@ class Pruning:
 
         return measure
 
+    def warm_up(self, contestants: Sequence[Method]) -> None:
+        if any(isinstance(op, Graft) for method in contestants for op in method.operators):
+            leaves = [{"counts": [1, 0]}, {"counts": [0, 1]}]
+            stump = {"counts": [1, 1], "feature": "x0", "threshold": 0, "children": leaves}
+            prune(Tree.from_dict(stump), "ebp", train=([[0], [1]], [0, 1]))
+
+
+def _remembering(grower: Grower) -> Grower:
+    """Methods that cross-validate draw the same inner folds, so each tree is grown once."""
+    grown: dict[bytes, Tree] = {}
+
+    def grow(rows: Dataset) -> Tree:
+        digest = hashlib.sha256()
+        for array in (rows.X, rows.y, rows.weights):
+            digest.update(array.data)
+        if (key := digest.digest()) not in grown:
+            grown[key] = grower(rows)
+        return grown[key]
+
+    return grow
+
 
 class _Start:
     """An unpruned tree, and what its methods are measured with."""
 
     def __init__(self, grower: Grower, rows: dict[str, Any], test: Dataset, seed: int) -> None:
         self._tree, self._test = aligned(grower(rows["train"]), test)
-        self._data = {**rows, "grower": grower, "seed": seed}
+        self._data = {**rows, "grower": _remembering(grower), "seed": seed}
 
     def _prune(self, method: Method) -> Result:
         return prune(self._tree, method, **self._data)

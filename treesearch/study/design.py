@@ -34,6 +34,9 @@ class Experiment(Protocol):
     def prepare(self, train: Any, test: Any, seed: int) -> Callable[[Any], Record]:
         """Do the work that contestants share, and return what measures one of them."""
 
+    def warm_up(self, contestants: Sequence[Any]) -> None:
+        """Compile the kernels that a fold needs last, while another process compiles the first."""
+
 
 @frozen
 class Failure:

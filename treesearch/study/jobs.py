@@ -1,9 +1,10 @@
 """One fold's work, and running many: here, on all cores, or on a Dask cluster."""
 
+import gc
 import warnings
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any, TypeAlias
 
 import joblib
@@ -60,17 +61,14 @@ def run_locally(
     if processes <= 1:
         yield from (work(index, job, tables[job.dataset]) for index, job in enumerate(jobs))
         return
-    # A small job first compiles the kernels here, once, for every worker to load.
-    train, test = jobs[0].split
-    sample = train[:: 1 + len(train) // 300], test[:100]
-    work(0, evolve(jobs[0], split=sample), tables[jobs[0].dataset])
     largest_first = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
     parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib counts them when interrupted.
+            _warm_up(parallel, jobs[0], tables[jobs[0].dataset])
             yield from parallel(
-                joblib.delayed(work)(index, job, tables[job.dataset])
+                joblib.delayed(_work_apart)(index, job, tables[job.dataset])
                 for index, job in largest_first
             )
     except BrokenExecutor:
@@ -79,8 +77,26 @@ def run_locally(
         ) from None
 
 
-def _itself(table: Table) -> Table:
-    return table
+def _work_apart(index: int, job: Job, table: Table) -> tuple[int, Answers]:
+    """joblib's workers collect garbage every second; spare them numba's large heap."""
+    done = work(index, job, table)
+    if not gc.get_freeze_count():
+        gc.freeze()
+    return done
+
+
+def _warm_up(parallel: Any, job: Job, table: Table) -> None:
+    """Compile each kernel once, for all to load: some in a worker, the rest by a small job here."""
+    tasks = [joblib.delayed(job.experiment.warm_up)(list(job.contestants.values()))]
+    tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
+    train, test = job.split
+    with closing(parallel(tasks)) as started:
+        work(0, evolve(job, split=(train[:: 1 + len(train) // 300], test[:100])), table)
+        list(started)
+
+
+def _itself(value: Any) -> Any:
+    return value
 
 
 def run_on_dask(
