@@ -82,7 +82,8 @@ def swatch(colour: str, width: int = 10, height: int = 10) -> str:
 
 
 def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
-    font = {"fontname": "Helvetica,Arial,sans-serif", "fontsize": "12", "fontcolor": INK}
+    # These two are about equally wide, so text laid out on Linux fits on Windows and macOS too.
+    font = {"fontname": "DejaVu Sans,Verdana,sans-serif", "fontsize": "12", "fontcolor": INK}
     label = {"label": f"<{stack(caption, 2)}>", "labelloc": "b"} if caption else {}
     return graphviz.Digraph(
         "treesearch",
