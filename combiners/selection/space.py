@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from attrs import evolve, field, frozen
 
@@ -31,6 +31,10 @@ class Committee:
         if len(shown) > _MOST_SHOWN:
             shown[_MOST_SHOWN - 1 :] = [f"+{len(shown) - _MOST_SHOWN + 1} more"]
         return f"{type(self.rule).__name__}{{{', '.join(shown)}}}"
+
+    def _with(self, **changes: Any) -> "Committee":
+        """Moves hold this, since ``evolve`` itself does not pickle on Python 3.13."""
+        return evolve(self, **changes)
 
 
 class Scorer(Protocol):
@@ -77,7 +81,7 @@ class CommitteeSpace:
         return values[state.members]
 
     def _floor(self, empty: Committee) -> float:
-        singles = (self.value(evolve(empty, members=(at,))) for at in range(self._pool))
+        singles = (self.value(empty._with(members=(at,))) for at in range(self._pool))
         worst = min(filter(math.isfinite, singles), default=0.0)
         return worst - max(1.0, abs(worst))
 
@@ -88,12 +92,12 @@ class CommitteeSpace:
                 after = changed(state.members, member, operator._step)
                 if after not in values:
                     values[after] = scorer.value_after(state.members, member, operator._step)
-                gain, make = difference(values[after], now), partial(evolve, state, members=after)
+                gain, make = difference(values[after], now), partial(state._with, members=after)
                 yield Move(operator._name, state.pool[member], gain, len(after), state, make)
 
     def install(self, state: Committee, rule: Rule) -> Move[Committee]:
         """The move that gives the same members another rule."""
-        make = partial(evolve, state, rule=rule)
+        make = partial(state._with, rule=rule)
         gain = difference(self.value(make()), self.value(state)) if state.members else 0.0
         return Move("rule", type(rule).__name__, gain, self.size(state), state, make)
 
