@@ -100,17 +100,17 @@ def test_an_interrupt_that_python_drops_still_stops_the_command(run, monkeypatch
 
 
 def test_a_users_method_joins_by_module_and_name(run):
-    Path("my_methods.py").write_text(
+    Path("own_methods.py").write_text(
         "import treesearch as ts\n"
         "stump = ts.Method([ts.Prune()], ts.LeafCost(lambda node: 1), ts.BottomUp())\n"
         "broken = ts.Method([ts.Prune()], lambda tree: 1 / 0, ts.BottomUp())\n"
     )
-    assert json.loads(run("prune data.csv --method my_methods.py:stump --json")[1])["leaves"] == 1
+    assert json.loads(run("prune data.csv --method own_methods.py:stump --json")[1])["leaves"] == 1
     status, out, err = run(
-        "compare data.csv --methods my_methods:stump,my_methods:broken --jobs 1 --json"
+        "compare data.csv --methods own_methods:stump,own_methods:broken --jobs 1 --json"
     )
     assert [(row["method"], row["leaves"]) for row in json.loads(out)["results"]] == [
-        ("my_methods:stump", 1)
+        ("own_methods:stump", 1)
     ]
     assert (status, len(err)) == (1, 1)
 
