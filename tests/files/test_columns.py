@@ -134,6 +134,12 @@ def test_dates_are_seconds_since_1970(load):
     np.testing.assert_equal(data.X[:, 0], [86400, np.nan, 3600])
 
 
+@pytest.mark.parametrize("twin", ["Yes", "yes.", "\uff59es"])
+def test_classes_that_look_alike_are_kept_apart_with_a_warning(load, twin):
+    with pytest.warns(DataWarning, match="look alike"):
+        assert len(load(f"x,class\n1,yes\n2,{twin}\n3,no\n").schema.classes) == 3
+
+
 def test_none_is_a_category_but_not_a_number(load, plain):
     rows = plain(load(table(a=["None", "mild", "mild"], b=[1, "None", 2], c=["None", "?", "?"])))
     assert rows[1:3] == [["None", 1, "None", "p"], ["mild", None, None, "q"]]

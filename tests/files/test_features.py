@@ -86,3 +86,9 @@ def test_a_guess_at_the_target_is_made_aloud(features):
     with pytest.warns(DataWarning, match="--target"):
         assert features("0,5,1\n", schema).tolist() == [[0, 5]]
     assert features("0,5,1\n", schema, target="0").tolist() == [[5, 1]]
+
+
+@pytest.mark.parametrize("day", ["04/05/2024", "04.05.2024", "4 May 2024"])
+def test_a_date_that_is_not_year_first_is_refused_with_the_form_to_use(features, day):
+    with pytest.raises(DataError, match=r"line 2 .* 'day'.*2024-01-31"):
+        features(f"day,class\n{day},a\n", Schema([Feature("day", date=True)], ["a", "b"]))

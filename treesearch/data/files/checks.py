@@ -1,6 +1,7 @@
 """Columns that read without fault, but are probably not what was meant."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -74,12 +75,13 @@ def check_quantity(target: Column, options: Options) -> None:
         )
 
 
-def check_case(target: Column, options: Options) -> None:
+def check_spelling(target: Column, options: Options) -> None:
     seen: dict[str, str] = {}
     for label in map(str, target.values or ()):
-        if (twin := seen.setdefault(label.casefold(), label)) != label:
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        if (twin := seen.setdefault(plain, label)) != label:
             options.warn(
                 f"the target {target.name!r} has the classes {shown(twin)} and {shown(label)}, "
-                "which differ only in case and are kept apart; if they are one, spell them alike"
+                "which look alike but are kept apart; if they are one, spell them the same"
             )
             return

@@ -22,6 +22,7 @@ _DRESSED = re.compile(
     r"[-+(]?[$€£¥]\s?-?[\d.,]+\)?|-?\d[\d., ]*\s?[%$€£¥]"
     r"|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}(?: .*)?|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
+_UNDRESS = "write bare numbers, or dates as 2024-01-31"
 _MANY_NUMBERS = 10
 
 
@@ -128,8 +129,7 @@ class Kinds:
         elif all(map(_DRESSED.fullmatch, words)):
             self._options.warn(
                 f"column {name!r} has dates or amounts such as {shown(word)}, which are read as "
-                "categories; write bare numbers, or dates as 2024-01-31, or confirm with "
-                f"{option('nominal', [name])}"
+                f"categories; {_UNDRESS}, or confirm with {option('nominal', [name])}"
             )
 
     def _stray(self, cells: Cells, word: str) -> str:
@@ -137,6 +137,8 @@ class Kinds:
         found = f"column {cells.name!r} holds {kind}, but line {cells.line_of(word)} has"
         if numerals.is_quantity(word) and dates.parsed(word) is None:
             return f"{found} {shown(word)}; write them all alike, or give {option('decimal')}"
+        if _DRESSED.fullmatch(word):
+            return f"line {cells.line_of(word)} has {shown(word)} in {cells.name!r}; {_UNDRESS}"
         used = self._not_numbers.intersection(cells) | (self._options.unknown or set())
         fix = option("unknown", [*sorted(used - {""}), word] if len(word) <= 40 else ...)
         return f"{found} {shown(word)}; correct it, or if it means unknown give {fix}"

@@ -8,7 +8,7 @@ from treesearch.core.errors import DataError, MethodError, check_choice
 from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble
 from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
-from treesearch.data.files.checks import check_case, check_ids, check_quantity, is_index
+from treesearch.data.files.checks import check_ids, check_quantity, check_spelling, is_index
 from treesearch.data.files.formats import FilePath, naming, read_table
 from treesearch.data.files.kinds import Kinds
 from treesearch.data.files.options import Options, listed, option, shown
@@ -70,7 +70,7 @@ def read(
         if task is None and not table.declared:
             check_quantity(labels, options)
         check_ids([columns[index] for index in columns if index not in categories], options)
-        check_case(labels, options)
+        check_spelling(labels, options)
         return assemble(
             stacked([column.numbers for column in columns.values()], table.rows),
             [column.feature for column in columns.values()],
