@@ -37,3 +37,4 @@ nav:
   - performance.md
   - api.md
   - architecture.md
+extra_css: [tables.css]
