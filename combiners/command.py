@@ -87,11 +87,7 @@ def combine(
     if sys.stderr.isatty():  # A column of true classes under another name would vote unseen.
         tell(f"Combining {', '.join(map(str, profile.members))}.")
     if rule is None:
-        chosen = (
-            None
-            if rules is None
-            else {name: opt.part_named(name, "rule") for name in opt.names_in(rules)}
-        )
+        chosen = opt.parts_named(rules, "rule")
         data = {Path(predictions).stem: _with_truth(profile, y, "comparing rules, without --rule,")}
         run_study(context, [predictions], partial(cb.compare, data, chosen))
         return

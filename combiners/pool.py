@@ -29,7 +29,7 @@ def numeric_features(train: Dataset, test: Dataset) -> tuple[Floats, Floats]:
     """Nominal features one-hot, and numbers standardised on the training rows, gaps at 0."""
     from sklearn.preprocessing import StandardScaler
 
-    sizes = [len(feature.values or ()) for feature in train.schema.features]
+    sizes = train.schema._arities
     numeric = [f for f, size in enumerate(sizes) if not size and not np.isnan(train.X[:, f]).all()]
     scaler = StandardScaler().fit(train.X[:, numeric]) if numeric else None
 

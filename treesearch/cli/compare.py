@@ -46,9 +46,5 @@ def compare(
     """Compare pruning methods by paired cross-validation."""
     import treesearch as ts
 
-    chosen = (
-        None
-        if methods is None
-        else {name: opt.part_named(name, "method") for name in opt.names_in(methods)}
-    )
+    chosen = opt.parts_named(methods, "method")
     run_study(context, data, partial(ts.compare, data, chosen, read_options=opt.reading(context)))

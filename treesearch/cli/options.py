@@ -93,8 +93,12 @@ def settings(pairs: list[str] | None) -> dict[str, Any]:
     return parsed
 
 
-def names_in(listed: str) -> list[str]:
-    return [name.strip() for name in listed.split(",") if name.strip()]
+def parts_named(listed: str | None, kind: str) -> dict[str, Any] | None:
+    """The parts in a list with commas between, by name; None if no list was given."""
+    if listed is None:
+        return None
+    names = filter(None, map(str.strip, listed.split(",")))
+    return {name: part_named(name, kind) for name in names}
 
 
 def part_named(name: str, kind: str, options: dict[str, Any] | None = None) -> Any:

@@ -5,7 +5,7 @@ import inspect
 import json
 import logging
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
@@ -114,7 +114,7 @@ class Store:
         logging.getLogger("treesearch").warning(message, self._folder, error)
         self.close()
 
-    def _run(self, statement: str, rows: list[tuple[str, ...]]) -> list[Any]:
+    def _run(self, statement: str, rows: Sequence[tuple[str, ...]]) -> list[Any]:
         if self._database is None:
             return []
         try:
@@ -130,7 +130,7 @@ class Store:
 
     def put(self, records: Mapping[str, Record]) -> None:
         rows = [(key, json.dumps(record)) for key, record in records.items()]
-        self._run("INSERT OR REPLACE INTO folds VALUES (?, ?)", list(rows))
+        self._run("INSERT OR REPLACE INTO folds VALUES (?, ?)", rows)
 
     def close(self) -> None:
         if self._database is not None:
