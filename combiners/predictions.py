@@ -12,6 +12,7 @@ from treesearch.core.arrays import Array
 from treesearch.core.errors import DataError, DataWarning, suggestion
 from treesearch.data.columns import Column
 from treesearch.data.files import read_columns
+from treesearch.data.files.checks import plain_spelling
 from treesearch.data.schema import text_of
 
 _TRUTH_NAME = re.compile(
@@ -106,8 +107,6 @@ def _check_labels(members: Sequence[Column], votes: dict[str, Array]) -> None:
     spellings: dict[str, str] = {}
     for name, own in seen.items():
         for label in sorted(own):
-            if (first := spellings.setdefault(label.casefold(), label)) != label:
-                message = (
-                    f"column {name!r} has {label!r}, which differs from {first!r} only in case"
-                )
+            if (first := spellings.setdefault(plain_spelling(label), label)) != label:
+                message = f"column {name!r} has {label!r}, which looks like {first!r}"
                 warnings.warn(f"{message}; they count as two classes", DataWarning, stacklevel=2)

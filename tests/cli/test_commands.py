@@ -224,3 +224,11 @@ def test_help_and_import_load_nothing_heavy():
         "print({'numba', 'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
+
+
+@pytest.mark.parametrize("twin", ["Cat", "cat."])
+def test_members_labels_that_look_alike_are_pointed_out(run, twin):
+    Path("alike.csv").write_text(f"a,b,c\ncat,cat,{twin}\ndog,dog,dog\n")
+    status, out, err = run("combine alike.csv --rule plurality --header")
+    assert (status, out.split()) == (0, ["cat", "dog"])
+    assert f"{twin!r}, which looks like 'cat'" in err[0]

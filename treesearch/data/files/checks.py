@@ -75,11 +75,15 @@ def check_quantity(target: Column, options: Options) -> None:
         )
 
 
+def plain_spelling(label: str) -> str:
+    """What labels that look alike have in common."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def check_spelling(target: Column, options: Options) -> None:
     seen: dict[str, str] = {}
     for label in map(str, target.values or ()):
-        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-        if (twin := seen.setdefault(plain, label)) != label:
+        if (twin := seen.setdefault(plain_spelling(label), label)) != label:
             options.warn(
                 f"the target {target.name!r} has the classes {shown(twin)} and {shown(label)}, "
                 "which look alike but are kept apart; if they are one, spell them the same"
