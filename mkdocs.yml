@@ -18,6 +18,7 @@ plugins:
             show_root_full_path: false
             show_bases: false
             heading_level: 3
+            inherited_members: true
             filters: ["!^_"]
 nav:
   - index.md
@@ -27,6 +28,7 @@ nav:
   - studies.md
   - pictures.md
   - plugins.md
+  - gallery.md
   - scikit-learn.md
   - forests.md
   - combining.md

@@ -5,6 +5,7 @@ import commands
 import forest
 import peers
 import scaling
+import searching
 from measure import report
 
 report(
@@ -12,6 +13,7 @@ report(
         "growing": peers.growing,
         "fitted-tree": peers.fitted_tree,
         "forest": forest.compression,
+        "searches": searching.searches,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,

@@ -5,4 +5,7 @@ The public names are listed in ``__init__.pyi``, and each is imported on first u
 
 import lazy_loader
 
+from treesearch import legacy as _legacy
+
+_legacy.install()
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

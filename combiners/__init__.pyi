@@ -5,11 +5,13 @@ from .estimator import EnsembleClassifier as EnsembleClassifier
 from .forest.models import CompressedForestClassifier as CompressedForestClassifier
 from .forest.models import CompressedForestRegressor as CompressedForestRegressor
 from .forest.models import compress as compress
-from .profile import Profile as Profile
+from .profiles.profile import Profile as Profile
 from .rules.base import Rule as Rule
 from .rules.base import rule as rule
 from .rules.fitted import FittedRule as FittedRule
 from .selection.operators import AddMember as AddMember
+from .selection.operators import CommitteeOperator as CommitteeOperator
 from .selection.operators import DropMember as DropMember
+from .selection.operators import SwapMember as SwapMember
 from .selection.run import SelectionResult as SelectionResult
 from .selection.run import select as select

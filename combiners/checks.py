@@ -8,13 +8,13 @@ from typing import TypeAlias
 import numpy as np
 from attrs import evolve
 
-from combiners.profile import Profile
+from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule, as_rule
 from combiners.rules.fitted import FittedRule, decide
-from combiners.rules.needs import needs_truth
+from combiners.rules.requirements import needs_truth
 from combiners.selection.run import select
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import MethodError, check_choice, check_whole
+from treesearch.core.values import Floats, Ints
 
 _ROWS = 60
 _Promises: TypeAlias = Iterator[tuple[str, Callable[[], bool]]]

@@ -76,7 +76,7 @@ def combine(
 ) -> None:
     """Apply a combination rule to members' predictions, or compare rules on them."""
     import combiners as cb
-    from combiners.predictions import read_predictions
+    from combiners.profiles.files import read_predictions
 
     if rule and (rules or report or csv or latex):
         raise MethodError("--rule applies one rule; to compare, leave it out or use --rules")
@@ -111,7 +111,7 @@ def _with_truth(profile: "Profile", y: Any, purpose: str) -> tuple["Profile", An
 
 
 def _fit(rule: "Rule", name: str, profile: "Profile", y: Any) -> "FittedRule":
-    from combiners.rules.needs import needs_truth
+    from combiners.rules.requirements import needs_truth
 
     if rule.consumes == "supports" and profile.holds != "supports":
         raise DataError(
@@ -125,7 +125,7 @@ def _fit(rule: "Rule", name: str, profile: "Profile", y: Any) -> "FittedRule":
         if needs_truth(rule)
         else rule.fit(profile)
     )
-    if fitted._reject_label() is None and (rejected := fitted.rejected(profile)).any():
+    if fitted.reject_label is None and (rejected := fitted.rejected(profile)).any():
         raise MethodError(
             f"the rule {name!r} rejects {rejected.sum():,} of {len(rejected):,} rows, first row "
             f"{rejected.argmax() + 1}; give --fallback RULE or --reject-label TEXT"

@@ -9,14 +9,15 @@ import numpy as np
 from attrs import frozen
 from threadpoolctl import threadpool_limits
 
-from combiners.profile import Profile
+from combiners.profiles.labelled import with_truth
+from combiners.profiles.profile import Profile
 from combiners.rules import RULES
 from combiners.rules.base import Rule, as_rule
 from combiners.rules.fitted import decide
-from combiners.truth import with_truth
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import MethodError
+from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
+from treesearch.data.embedding import Embedding
 from treesearch.data.sampling import fold_rows
 from treesearch.study.design import Division, Failure, Record, name_parts, open_sources
 from treesearch.study.results import Study
@@ -70,9 +71,10 @@ class Combining:
 
     def _outputs(self, train: Dataset, test: Dataset, seed: int) -> tuple[Judged, Judged]:
         from combiners import members
-        from combiners.pool import default_pool, numeric_features
+        from combiners.default_members import default_pool
 
-        X, unseen = numeric_features(train, test)
+        embed = Embedding.of(train, np.ones(len(train)), standardize=True)
+        X, unseen = embed(train), embed(test)
         pool = default_pool(seed, len(train)) if self.members is None else self.members
         classes = np.arange(len(train.schema.classes or ()))
         level = _level_of(pool)
@@ -159,7 +161,7 @@ def compare(
         seed=seed,
         failures=[*unread, *failures],
         records=records,
-        tables=tables,
+        datasets=tables,
         bounds=(ORACLE,),
     )
 

@@ -2,22 +2,25 @@
 
 import copy
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiners.members import check_fitted, classes_of, fit_members, out_of_fold, profile_of
-from combiners.plan import Plan, named_members, splits_of
-from combiners.profile import Profile, take_rows
+from combiners.profiles.profile import Profile, take_rows
 from combiners.rules.base import Rule
-from treesearch.core.arrays import Array, Floats
-from treesearch.core.errors import check_choice
+from combiners.settings import Plan, named_members
+from treesearch.core.errors import DataError, check_choice
+from treesearch.core.values import Array, Bools, Floats
 from treesearch.data.encoding import checked_weights
+from treesearch.data.labels import factorized
+from treesearch.data.sampling import Split, splits_of
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -78,7 +81,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ready = {n: m for n, m in members.items() if self.prefit or isinstance(m, FrozenEstimator)}
         check_fitted(ready)
         crossed = plan.learns and len(ready) < len(members)
-        splits = splits_of(self.cv, X, y, weights > 0, self.random_state) if crossed else []
+        splits = self._splits(X, y, weights > 0) if crossed else []
         if not (kept := weights > 0).all():
             X, y, weights = take_rows(X, kept), y[kept], weights[kept]
         self.classes_ = classes_of(ready, y)
@@ -96,6 +99,14 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.named_estimators_ = {str(name): fitted[str(name)] for name in self.rule_.members}
         self.estimators_ = list(self.named_estimators_.values())
         return self
+
+    def _splits(self, X: Any, y: Array, kept: Bools) -> list[Split]:
+        if kept.sum() < 2:
+            raise DataError("one sample gives no out-of-fold predictions; give at least 2 rows")
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        codes = np.zeros(len(y), dtype=np.int64)
+        codes[kept] = factorized(y[kept], "y")[0]
+        return splits_of(self.cv, X, codes if isinstance(self.cv, Integral) else y, seed, kept=kept)
 
     def profile(self, X: Any) -> Profile:
         """What the members that were kept say about X."""

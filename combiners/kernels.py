@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from treesearch.core.arrays import Array, Bools, Floats, Ints
 from treesearch.core.jit import kernel
 from treesearch.core.ties import TOLERANCE
+from treesearch.core.values import Array, Bools, Floats, Ints
 
 
 @kernel

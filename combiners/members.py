@@ -9,11 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from combiners import labels
-from combiners.profile import Level, Profile, joined, take_rows
+from combiners.profiles.profile import Level, Profile, joined, take_rows
 from combiners.training import fitted_copy
-from treesearch.core.arrays import Array, Floats, Ints
 from treesearch.core.errors import DataError, MethodError
+from treesearch.core.values import Array, Floats, Ints
+from treesearch.data import labels
 from treesearch.data.sampling import Split
 
 

@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
-from treesearch.core.arrays import Floats
 from treesearch.core.errors import MethodError
+from treesearch.core.values import Floats
 
 
 def fitted_copy(model: Any, X: Any, y: Any, weights: Floats | None, owner: str) -> Any:

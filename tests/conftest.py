@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Tests run side by side, and pools of threads that share the cores slow each other tenfold.
+# Routes run side by side, and pools of threads that share the cores slow each other tenfold.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Seeded, and without deadlines, since a first example may compile a kernel.

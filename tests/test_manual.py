@@ -98,3 +98,9 @@ def test_docstring_examples():
     paths = [path.relative_to(ROOT) for path in sources if ">>>" in path.read_text("utf-8")]
     modules = [importlib.import_module(".".join(path.with_suffix("").parts)) for path in paths]
     assert {doctest.testmod(module).failed for module in modules} == {0}
+
+
+def test_the_gallerys_page_shows_the_examples_code():
+    example = (ROOT / "examples" / "gallery.py").read_text("utf-8")
+    for _, code in blocks(ROOT / "docs" / "gallery.md")[:-1]:
+        assert code in example

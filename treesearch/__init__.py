@@ -6,5 +6,8 @@ importing the package loads nothing heavy.
 
 import lazy_loader
 
+from treesearch import legacy as _legacy
+
+_legacy.install()
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Floats
+from treesearch.core.values import Floats
 
 KNEE = 0.1
 """Scores well above this act as probabilities raised to a power, and those near 0 as logits."""

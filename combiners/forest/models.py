@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from combiners.forest.pool import mean_values
 from combiners.forest.run import shrink_forest
 from combiners.forest.stock import check_kind, stock_forest
-from treesearch.core.arrays import Array, Floats
 from treesearch.core.errors import DataError, check_whole
+from treesearch.core.values import Array, Floats
 from treesearch.data.dataset import Data, Dataset, features_for
 
 

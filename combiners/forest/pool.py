@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from treesearch.core.arrays import Array, Floats
+from treesearch.core.values import Array, Floats
 from treesearch.data.dataset import Dataset
-from treesearch.pruning.path import cost_complexity_path
+from treesearch.pruning.kernels.descents import cost_complexity_path
 from treesearch.tree.prediction import merged_values, tally
 from treesearch.tree.tree import Tree
 
@@ -18,7 +18,7 @@ EASY_WEIGHT = 0.2
 
 
 @frozen(eq=False)
-class Pool:
+class OrderedTrees:
     """Trees, the most useful first, and the alpha up to which each node is a split (else −1)."""
 
     trees: Sequence[Tree]
@@ -35,7 +35,7 @@ class Pool:
         cut = np.ones(len(levels), dtype=bool)
         cut[kept] = False
         masks = np.split(cut, np.cumsum([tree.n_nodes for tree in trees[:-1]], dtype=np.int64))
-        return [tree._cut(mask) for tree, mask in zip(trees, masks, strict=True)]
+        return [tree.cut_at(mask) for tree, mask in zip(trees, masks, strict=True)]
 
 
 def likely_count(nodes: int, available: int) -> int:
@@ -59,23 +59,23 @@ def targets_of(data: Dataset, outputs: int) -> Floats:
     return np.equal(data.y[:, None], np.arange(outputs)).astype(np.float64)
 
 
-def pool_of(trees: Sequence[Tree], train: Dataset, nodes: int, seed: int) -> Pool:
+def pool_of(trees: Sequence[Tree], train: Dataset, nodes: int, seed: int) -> OrderedTrees:
     """Order the trees and their splits for a budget of about ``nodes``."""
     count = likely_count(nodes, len(trees))
     levels = [_levels(tree) for tree in trees]
-    stubs = Pool(trees, levels).pruned(len(trees), nodes * len(trees) // count)
+    stubs = OrderedTrees(trees, levels).pruned(len(trees), nodes * len(trees) // count)
     order = _forward_order(_residuals(stubs, train, seed))
-    pool = Pool([trees[i] for i in order], [levels[i] for i in order])
+    pool = OrderedTrees([trees[i] for i in order], [levels[i] for i in order])
     if train.schema.is_regression:
         return pool
     hard = _stressing_mistakes(pool.pruned(count, nodes), train)
-    recounted = (tree._with_counts(tally(tree, hard).counts) for tree in pool.trees)
-    return Pool(pool.trees, [_levels(tree) for tree in recounted])
+    recounted = (tree.with_counts(tally(tree, hard).counts) for tree in pool.trees)
+    return OrderedTrees(pool.trees, [_levels(tree) for tree in recounted])
 
 
 def _levels(tree: Tree) -> Floats:
     path = cost_complexity_path(tree, "impurity")
-    return np.where(tree.is_leaf, -1.0, path.alphas[path._stage])
+    return np.where(tree.is_leaf, -1.0, path.node_alphas)
 
 
 def _residuals(trees: Sequence[Tree], train: Dataset, seed: int) -> Array:

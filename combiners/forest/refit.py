@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from attrs import evolve
 
-from combiners.forest.lessons import Lesson
-from treesearch.core.arrays import Array, Floats, Ints, read_only
+from combiners.forest.refit_rows import RefitRows
 from treesearch.core.jit import kernel
+from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.tree.routing import reach
 from treesearch.tree.tree import Tree
 
@@ -19,18 +18,18 @@ def leaves_of(trees: Sequence[Tree], X: Floats) -> Array:
     """Rows × trees: each row's leaves, as positions among all the trees' nodes."""
     leaves, start = np.empty((len(X), len(trees)), np.uint32), 0
     for column, tree in enumerate(trees):
-        leaves[:, column] = start + reach(tree._tests, X)
+        leaves[:, column] = start + reach(tree.routes, X)
         start += tree.n_nodes
     return leaves
 
 
-def refits(trees: Sequence[Tree], own: Floats, lesson: Lesson, seed: int) -> Iterator[Floats]:
+def refits(trees: Sequence[Tree], own: Floats, row_set: RefitRows, seed: int) -> Iterator[Floats]:
     """Nodes × outputs of values as each stage leaves them, starting from ``own``."""
-    regression, targets = trees[0].schema.is_regression, lesson.targets
+    regression, targets = trees[0].schema.is_regression, row_set.targets
     # Standard units let one rate serve every target, and let float32 hold any.
     centre, unit = (targets.mean(), targets.std() or 1.0) if regression else (0.0, 1.0)
     values, targets32 = (((a - centre) / unit).astype(np.float32) for a in (own, targets))
-    leaves, weights = leaves_of(trees, lesson.X), read_only(lesson.weights)
+    leaves, weights = leaves_of(trees, row_set.X), read_only(row_set.weights)
     squares, random = np.ones(len(own), np.float32), np.random.default_rng(seed)
     for rate, passes in STAGES:
         for _ in range(passes):
@@ -104,4 +103,4 @@ def on_simplex(scores: Floats) -> tuple[Floats, float]:
 def predicting(trees: Sequence[Tree], values: Floats) -> tuple[Tree, ...]:
     """The trees with these values, which are listed for one tree after another."""
     parts = np.split(values, np.cumsum([tree.n_nodes for tree in trees[:-1]], dtype=np.int64))
-    return tuple(evolve(tree, values=part) for tree, part in zip(trees, parts, strict=True))
+    return tuple(tree.with_values(part) for tree, part in zip(trees, parts, strict=True))

@@ -7,12 +7,12 @@ from typing import Any
 from attrs import evolve, frozen
 
 from combiners.forest.calibration import Calibration
-from combiners.forest.space import Material, Point, explore
+from combiners.forest.space import ForestParts, Point, explore
 from combiners.forest.stock import is_monotonic, regrown, trees_of
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Data, Dataset, conform
 from treesearch.data.schema import Schema
-from treesearch.tree.cart import class_factors
+from treesearch.growing.cart import class_weights_for
 from treesearch.tree.tree import Tree
 
 SET_ASIDE = 0.25
@@ -32,11 +32,11 @@ def shrink_forest(forest: Any, data: Data, holdout: Data | None, nodes: int, see
     schema, total = trees[0].schema, sum(tree.n_nodes for tree in trees)
     train, budget = _training_rows(schema, data), min(nodes, total)
     # Pruning keeps monotonic constraints, but refitting would not.
-    prepare = partial(Material.of, budget=budget, seed=seed, refit=not is_monotonic(forest))
+    prepare = partial(ForestParts.of, budget=budget, seed=seed, refit=not is_monotonic(forest))
     weighed = partial(_with_class_weights, forest)
-    material = prepare(trees, weighed(train))
+    parts = prepare(trees, weighed(train))
     if holdout is not None:
-        best, curve = explore(material, weighed(conform(schema, holdout)), budget)
+        best, curve = explore(parts, weighed(conform(schema, holdout)), budget)
     else:
         # The forest's splits have seen every row, which would flatter deep trees and long
         # refits. So the choice is rehearsed on a forest that has not seen the rows set aside.
@@ -46,14 +46,14 @@ def shrink_forest(forest: Any, data: Data, holdout: Data | None, nodes: int, see
         best, curve = explore(prepare(twins, rest), held, budget)
     if nodes >= total:
         return Shrunk(trees, None, curve)
-    return Shrunk(*material.build(best), curve)
+    return Shrunk(*parts.build(best), curve)
 
 
 def _with_class_weights(forest: Any, rows: Dataset) -> Dataset:
     """Without them, the refit would undo the forest's favour to some classes."""
     if rows.schema.is_regression or not (given := getattr(forest, "class_weight", None)):
         return rows
-    weights = rows.weights * class_factors(given, rows)[rows.y]
+    weights = rows.weights * class_weights_for(given, rows)[rows.y]
     return evolve(rows, weights=weights).take(weights > 0)
 
 

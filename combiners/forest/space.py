@@ -9,13 +9,13 @@ import numpy as np
 from attrs import define, evolve, field, frozen
 
 from combiners.forest.calibration import Calibration, calibrate
-from combiners.forest.lessons import Lesson, lessons_of
-from combiners.forest.pool import Pool, likely_count, mean_values, pool_of, targets_of
+from combiners.forest.pool import OrderedTrees, likely_count, mean_values, pool_of, targets_of
 from combiners.forest.refit import leaves_of, mean_at, on_simplex, predicting, refits
-from treesearch.core.arrays import Floats
+from combiners.forest.refit_rows import RefitRows, refit_rows
 from treesearch.core.driver import search
 from treesearch.core.local import HillClimbing
 from treesearch.core.space import Move
+from treesearch.core.values import Floats
 from treesearch.data.dataset import Dataset
 from treesearch.tree.tree import Tree
 
@@ -43,15 +43,15 @@ class Shape(NamedTuple):
 
 
 @frozen(eq=False)
-class Trial:
-    """A shape after some stages of one lesson, and how it did on the holdout.
+class Judged:
+    """A shape after some stages of one row_set, and how it did on the holdout.
 
     ``losses`` are the rows' squared errors, of numbers or of calibrated probabilities, times
     their shares of the weight. They decide, being steadier than a count of mistakes.
     """
 
     shape: Shape
-    lesson: int
+    row_set: int
     stages: int
     calibration: Calibration | None
     losses: Floats
@@ -63,31 +63,31 @@ class Trial:
 
 
 @frozen(eq=False)
-class Material:
-    """What small forests are made from. Without lessons, leaves keep their own values."""
+class ForestParts:
+    """What small forests are made from. Without row_sets, leaves keep their own values."""
 
-    pool: Pool
-    lessons: Sequence[Lesson]
+    pool: OrderedTrees
+    row_sets: Sequence[RefitRows]
     seed: int
 
     @classmethod
     def of(
         cls, trees: Sequence[Tree], train: Dataset, budget: int, seed: int, *, refit: bool
-    ) -> "Material":
-        lessons = lessons_of(trees, train, seed) if refit else ()
-        return cls(pool_of(trees, train, budget, seed), lessons, seed)
+    ) -> "ForestParts":
+        row_sets = refit_rows(trees, train, seed) if refit else ()
+        return cls(pool_of(trees, train, budget, seed), row_sets, seed)
 
-    def stages(self, trees: Sequence[Tree], lesson: int) -> Iterator[Floats]:
+    def stages(self, trees: Sequence[Tree], row_set: int) -> Iterator[Floats]:
         """Nodes × outputs of values: the trees' own, and then as each stage leaves them."""
         own = np.concatenate([tree.values for tree in trees])
         yield own
-        if self.lessons:
-            yield from refits(trees, own, self.lessons[lesson], self.seed)
+        if self.row_sets:
+            yield from refits(trees, own, self.row_sets[row_set], self.seed)
 
-    def build(self, trial: Trial) -> tuple[Sequence[Tree], Calibration | None]:
+    def build(self, trial: Judged) -> tuple[Sequence[Tree], Calibration | None]:
         """A trial's trees, and what makes probabilities of their mean."""
         trees = self.pool.pruned(trial.shape.trees, trial.shape.nodes)
-        values = next(islice(self.stages(trees, trial.lesson), trial.stages, None))
+        values = next(islice(self.stages(trees, trial.row_set), trial.stages, None))
         if trial.calibration is None or not trial.stages:
             return predicting(trees, values), trial.calibration
         shares, narrowed = on_simplex(values)
@@ -98,12 +98,12 @@ class Material:
 class ForestSpace:
     """Shapes, joined by doubling or halving the trees, and by quartering the nodes."""
 
-    material: Material
+    parts: ForestParts
     holdout: Dataset
-    trials: dict[Shape, Trial] = field(factory=dict)
+    trials: dict[Shape, Judged] = field(factory=dict)
 
     def moves(self, state: Shape) -> Iterator[Move[Shape]]:
-        most = min(len(self.material.pool.trees), max(state.nodes // 3, 1))
+        most = min(len(self.parts.pool.trees), max(state.nodes // 3, 1))
         for operator, shape in (
             ("fewer trees", Shape(state.nodes, (state.trees + 1) // 2)),
             ("more trees", Shape(state.nodes, min(2 * state.trees, most))),
@@ -121,25 +121,25 @@ class ForestSpace:
         return state.nodes
 
     def likely(self, nodes: int) -> Shape:
-        return Shape(max(nodes, 1), likely_count(nodes, len(self.material.pool.trees)))
+        return Shape(max(nodes, 1), likely_count(nodes, len(self.parts.pool.trees)))
 
-    def trial(self, shape: Shape) -> Trial:
-        """The shape at its best lesson and stage."""
+    def trial(self, shape: Shape) -> Judged:
+        """The shape at its best row_set and stage."""
         if shape not in self.trials:
             self.trials[shape] = min(self._tries(shape), key=lambda trial: trial.loss)
         return self.trials[shape]
 
-    def _tries(self, shape: Shape) -> Iterator[Trial]:
-        trees = self.material.pool.pruned(shape.trees, shape.nodes)
+    def _tries(self, shape: Shape) -> Iterator[Judged]:
+        trees = self.parts.pool.pruned(shape.trees, shape.nodes)
         leaves = leaves_of(trees, self.holdout.X)
-        # The first shape settles the lesson, which depends on the data more than on the size.
-        settled = {trial.lesson for trial in self.trials.values()}
-        for lesson in settled or range(len(self.material.lessons) or 1):
+        # The first shape settles the row_set, which depends on the data more than on the size.
+        settled = {trial.row_set for trial in self.trials.values()}
+        for row_set in settled or range(len(self.parts.row_sets) or 1):
             seen = []
-            for stage, values in enumerate(self.material.stages(trees, lesson)):
+            for stage, values in enumerate(self.parts.stages(trees, row_set)):
                 scores = mean_at(values, leaves)
                 point = Point(len(values), len(trees), _error(scores, self.holdout))
-                trial = Trial(shape, lesson, stage, *_judge(scores, self.holdout), point)
+                trial = Judged(shape, row_set, stage, *_judge(scores, self.holdout), point)
                 yield trial
                 seen.append(trial.loss)
                 if stage - np.argmin(seen) >= PATIENCE:
@@ -159,9 +159,9 @@ def _error(scores: Floats, data: Dataset) -> float:
     return float(np.average(losses, weights=data.weights))
 
 
-def explore(material: Material, holdout: Dataset, budget: int) -> tuple[Trial, tuple[Point, ...]]:
+def explore(parts: ForestParts, holdout: Dataset, budget: int) -> tuple[Judged, tuple[Point, ...]]:
     """The trial chosen within the budget, and a point for each size up to the whole forest."""
-    space, trees = ForestSpace(material, holdout), material.pool.trees
+    space, trees = ForestSpace(parts, holdout), parts.pool.trees
     total = sum(tree.n_nodes for tree in trees)
     best = space.trial(search(space, space.likely(budget), HillClimbing()).state)
     sizes = {max(int(budget * share), 1) for share in SIZES} - {best.shape.nodes}

@@ -11,7 +11,7 @@ from sklearn.tree import BaseDecisionTree
 
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Dataset
-from treesearch.sklearn.convert import member_tree, schema_of, to_sklearn
+from treesearch.interop.sklearn_trees import member_tree, schema_of, to_sklearn
 from treesearch.tree.tree import Tree
 
 BAGGING = ensemble.BaggingClassifier, ensemble.BaggingRegressor

@@ -12,6 +12,7 @@ from combiners.rules.local import KnoraE, KnoraU, LocalAccuracy, LocalClassAccur
 from combiners.rules.templates import DecisionTemplates, DempsterShafer
 from combiners.rules.voting import Borda, Majority, Plurality, ThresholdVote, Unanimous
 from combiners.rules.weighted import WeightedBorda, WeightedMajority, WeightedMean
+from treesearch.core.registry import REGISTRY
 
 RULES: Mapping[str, type[Rule]] = MappingProxyType(
     {
@@ -42,6 +43,7 @@ RULES: Mapping[str, type[Rule]] = MappingProxyType(
         "gate": Gate,
     }
 )
+REGISTRY.add(RULES)
 
 __all__ = [
     "BKS",

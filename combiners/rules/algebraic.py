@@ -3,21 +3,23 @@
 Those that can give every class 0, as when confident members disagree, fall back on the mean.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from attrs import field, frozen
 
-from combiners.profile import Profile
+from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule, optional_rule, unless_labelled
 from combiners.rules.decisions import from_logarithms, ratio
-from treesearch.core.arrays import Floats
 from treesearch.core.errors import MethodError, check_number, validator
+from treesearch.core.values import Floats
 
 
 @frozen
 class Mean(Rule):
     """The mean of the members' supports."""
+
+    adds_up: ClassVar[bool] = True
 
     def combine(self, outputs: Floats) -> Floats:
         return np.asarray(np.einsum("rtc->rc", outputs) / outputs.shape[1])

@@ -6,24 +6,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import Factory, evolve, field, fields, frozen
 
-from combiners.profile import Level, Profile
+from combiners.profiles.labelled import with_truth
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.decisions import tie_order
 from combiners.rules.fitted import FittedRule
-from combiners.rules.needs import check_input, needs_truth
-from combiners.truth import with_truth
-from treesearch.core.arrays import Floats, Ints
+from combiners.rules.requirements import check_input, needs_truth
 from treesearch.core.errors import MethodError, check_choice, validator
 from treesearch.core.registry import REGISTRY
 from treesearch.core.space import Move
+from treesearch.core.values import Floats, Ints
 
 TIES = ("first", "last", "prior", "reject")
 
 
 def rule(name: str, **options: Any) -> "Rule":
     """A combination rule by name: ``rule("majority", fallback="borda")``."""
-    from combiners.rules import RULES
-
-    REGISTRY.add(RULES)
     found: Rule = REGISTRY.make(name, "rule", options)
     return found
 
@@ -54,6 +51,9 @@ class Rule:
 
     A fixed rule overrides `combine`. A rule that learns sets ``kind`` to ``"trained"``, or to
     ``"dynamic"`` if it reads the profile's ``X``, and overrides `learn` and `support`.
+
+    One that decides on nothing but the sum of the outputs may declare ``adds_up = True``, and
+    `select` then keeps a running sum.
 
     The class of highest support wins. A row is rejected if every member abstains or every
     support is 0; with neither a fallback nor a label for it, predicting that row raises.
@@ -125,15 +125,15 @@ class Rule:
         """Yield the one move, which makes this the committee's rule."""
         yield space.install(start, self)
 
-    def _width(self, members: int, classes: int) -> int:
+    def cells_per_row(self, members: int, classes: int) -> int:
         """The cells of working memory that a row takes."""
         return members * classes
 
-    def _among(self, chosen: Sequence[int], pool: int) -> Self:
+    def for_members(self, chosen: Sequence[int], pool: int) -> Self:
         """The rule for some members of the pool that its options describe."""
         if self.fallback is None:
             return self
-        return evolve(self, fallback=self.fallback._among(chosen, pool))
+        return evolve(self, fallback=self.fallback.for_members(chosen, pool))
 
     def __str__(self) -> str:
         shown = [

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 from attrs import frozen
 
-from combiners.profile import Level, Profile
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import from_logarithms
-from treesearch.core.arrays import Floats, Ints
+from treesearch.core.values import Floats, Ints
 
 
 @frozen(eq=False)

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from combiners import labels
-from combiners.profile import Level, Profile
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import TIES, Rule, optional_rule, unless_labelled
-from treesearch.core.arrays import Array, Floats, Ints
 from treesearch.core.errors import check_choice, validator
+from treesearch.core.values import Array, Floats, Ints
+from treesearch.data import labels
 
 
 def _keys(votes: Array, classes: int) -> Array:
@@ -84,5 +84,5 @@ class BKS(Rule):
     def support(self, profile: Profile, learned: BehaviorTable) -> Floats:
         return learned._look_up(profile.votes())
 
-    def _width(self, members: int, classes: int) -> int:
+    def cells_per_row(self, members: int, classes: int) -> int:
         return members + classes

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from combiners.profile import Profile
-from treesearch.core.arrays import Floats, Ints
+from combiners.profiles.profile import Profile
 from treesearch.core.errors import MethodError
+from treesearch.core.values import Floats, Ints
 
 
 def tie_order(ties: str, classes: int, truth: Ints, weights: Floats) -> Ints:

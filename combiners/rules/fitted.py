@@ -1,22 +1,19 @@
 """A rule that is ready to predict."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import evolve, field, frozen
 
-from combiners import labels
-from combiners.inputs import Names
-from combiners.profile import Profile, chunks, member_positions, over_classes
+from combiners.profiles.inputs import Names
+from combiners.profiles.profile import Profile, chunks, member_positions, over_classes
 from combiners.rules.decisions import checked, not_negative, probabilities
-from combiners.rules.needs import check_input, needs_truth, with_fallbacks
-from treesearch.core.arrays import Array, Bools, Floats, Ints, PickledByFields, read_only
+from combiners.rules.requirements import check_input, needs_truth, with_fallbacks
 from treesearch.core.errors import DataError, MethodError
-from treesearch.data.schema import label_array
-
-if TYPE_CHECKING:
-    from combiners.rules.base import Rule
+from treesearch.core.values import Array, Bools, Floats, Ints, PickledByFields, read_only
+from treesearch.data import labels
+from treesearch.data.labels import label_array
 
 
 @frozen(eq=False, kw_only=True)
@@ -32,7 +29,7 @@ class FittedRule(PickledByFields):
         learned: What the rule learned, such as its weights or its table.
     """
 
-    rule: "Rule"
+    rule: Any  # A Rule, whose module imports this one.
     classes: Array = field(converter=read_only)
     members: Names
     learned: Any = field(repr=False)
@@ -55,7 +52,7 @@ class FittedRule(PickledByFields):
         chosen = decide(fitted, profile)
         if not self._check_rejections(chosen < 0):
             return fitted.classes[chosen]
-        return label_array([*fitted.classes.tolist(), self._reject_label()])[chosen]
+        return label_array([*fitted.classes.tolist(), self.reject_label])[chosen]
 
     def predict_proba(self, profile: Profile) -> Floats:
         """Rows × classes shares whose argmax is the prediction; NaN where that is the label."""
@@ -68,13 +65,15 @@ class FittedRule(PickledByFields):
         fitted = self._open_to(profile)
         return decide(fitted if fallback else evolve(fitted, fallback=None), profile) < 0
 
-    def _reject_label(self) -> Any:
+    @property
+    def reject_label(self) -> Any:
+        """What a row gets that neither the rule nor a fallback decides, or None."""
         if self.rule.reject_label is None and self._fallback:
-            return self._fallback._reject_label()
+            return self._fallback.reject_label
         return self.rule.reject_label
 
     def _check_rejections(self, rejected: Bools) -> bool:
-        if (found := bool(rejected.any())) and self._reject_label() is None:
+        if (found := bool(rejected.any())) and self.reject_label is None:
             raise MethodError(
                 f"{self.rule} rejected {rejected.sum():,} of {len(rejected):,} rows, first row "
                 f"{rejected.argmax() + 1}; give it fallback= or reject_label=, "
@@ -90,7 +89,9 @@ class FittedRule(PickledByFields):
         classes = labels.extended(self.classes, profile.classes.tolist(), "the new profile")
         if classes is self.classes:
             return self
-        wider = self.rule.fit(over_classes(profile.take(slice(0), self._columns(profile)), classes))
+        wider: FittedRule = self.rule.fit(
+            over_classes(profile.take(slice(0), self._columns(profile)), classes)
+        )
         return evolve(wider, members=self.members, pool=self._pool)
 
     def _columns(self, profile: Profile) -> list[int] | None:
@@ -110,7 +111,8 @@ class FittedRule(PickledByFields):
     def _chunks(self, profile: Profile) -> Iterator[tuple[slice, Profile]]:
         check_input(self.rule, profile)
         columns, sizes = self._columns(profile), (len(self.members), len(self.classes))
-        width = max(part._width(*sizes) for part in with_fallbacks(self.rule))
+        rules: list[Any] = with_fallbacks(self.rule)
+        width = max(part.cells_per_row(*sizes) for part in rules)
         return (
             (rows, over_classes(part.take(members=columns), self.classes))
             for rows, part in chunks(profile, width)

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from combiners.profile import Profile
+from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import ratio
-from combiners.rules.features import Embedding
 from combiners.training import fitted_copy
-from treesearch.core.arrays import Array, Floats, Ints
 from treesearch.core.errors import MethodError
+from treesearch.core.values import Array, Floats, Ints
+from treesearch.data.embedding import Embedding
 
 _SUREST = 1 - 1e-6
 

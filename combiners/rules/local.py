@@ -5,14 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from combiners.profile import Level, Profile
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import ratio
-from combiners.rules.features import Embedding
 from combiners.rules.voting import count_votes
-from treesearch.core.arrays import Array, Bools, Floats, Ints
 from treesearch.core.errors import check_choice, check_whole, validator
 from treesearch.core.ties import differences
+from treesearch.core.values import Array, Bools, Floats, Ints
+from treesearch.data.embedding import Embedding
 
 
 @frozen(eq=False)
@@ -67,7 +67,7 @@ class _Local(Rule):
     def _competence(self, region: _Region) -> Floats:
         raise NotImplementedError
 
-    def _width(self, members: int, classes: int) -> int:
+    def cells_per_row(self, members: int, classes: int) -> int:
         return members * self.k + classes
 
 

@@ -5,10 +5,10 @@ from typing import ClassVar
 import numpy as np
 from attrs import frozen
 
-from combiners.profile import Profile, chunks
+from combiners.profiles.profile import Profile, chunks
 from combiners.rules.base import Rule
 from combiners.rules.decisions import from_logarithms, ratio
-from treesearch.core.arrays import Bools, Floats, Ints
+from treesearch.core.values import Bools, Floats, Ints
 
 
 @frozen(eq=False)

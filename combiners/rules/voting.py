@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from combiners.profile import Level, Profile
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
-from treesearch.core.arrays import Array, Bools, Floats, read_only_floats
 from treesearch.core.errors import check_number, validator
 from treesearch.core.ties import differences
+from treesearch.core.values import Array, Bools, Floats, read_only_floats
 
 
 def count_votes(votes: Array, classes: int, weights: Floats | None = None) -> Floats:
@@ -34,11 +34,12 @@ class Plurality(Rule):
     """
 
     consumes: ClassVar[Level] = "labels"
+    adds_up: ClassVar[bool] = True
 
     def support(self, profile: Profile, learned: Any) -> Floats:
         return count_votes(profile.votes(), profile.n_classes)
 
-    def _width(self, members: int, classes: int) -> int:
+    def cells_per_row(self, members: int, classes: int) -> int:
         return members + classes
 
 
@@ -96,6 +97,7 @@ class Borda(Rule):
     """
 
     consumes: ClassVar[Level] = "ranks"
+    adds_up: ClassVar[bool] = True
 
     def support(self, profile: Profile, learned: Any) -> Floats:
         return total_points(profile, np.ones(profile.n_members))

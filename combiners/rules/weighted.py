@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from combiners.profile import Level, Profile
+from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import ratio
 from combiners.rules.voting import count_votes, total_points
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import MethodError, check_choice
 from treesearch.core.ties import differences
+from treesearch.core.values import Floats, Ints
 
 
 def _hashable(weights: Any) -> Any:
@@ -103,8 +103,8 @@ class _Weighted(Rule):
             )
         return np.array(self.weights)
 
-    def _among(self, chosen: Sequence[int], pool: int) -> Self:
-        narrowed = super()._among(chosen, pool)
+    def for_members(self, chosen: Sequence[int], pool: int) -> Self:
+        narrowed = super().for_members(chosen, pool)
         if isinstance(self.weights, str):
             return narrowed
         table = self._table(pool)[list(chosen)]
@@ -125,7 +125,7 @@ class WeightedMajority(_Weighted):
     def _weigh(self, profile: Profile, weights: Floats) -> Floats:
         return count_votes(profile.votes(), profile.n_classes, weights)
 
-    def _width(self, members: int, classes: int) -> int:
+    def cells_per_row(self, members: int, classes: int) -> int:
         return members + classes
 
 

@@ -5,19 +5,19 @@ from collections.abc import Callable
 import numpy as np
 from attrs import frozen
 
-from combiners.selection.losses import Pool
 from combiners.selection.operators import Members
+from combiners.selection.scorers import Candidates
 from combiners.selection.space import Scorer
-from treesearch.core.arrays import Bools, Floats
 from treesearch.core.ties import differences
+from treesearch.core.values import Bools, Floats
 
 
-def _together(pool: Pool, first: Bools, second: Bools) -> Floats:
+def _together(pool: Candidates, first: Bools, second: Bools) -> Floats:
     """Members × members: the share of rows on which both hold."""
     return np.asarray((first.T * pool.weights) @ second / pool.weights.sum())
 
 
-def _outcomes(pool: Pool) -> tuple[Floats, Floats, Floats]:
+def _outcomes(pool: Candidates) -> tuple[Floats, Floats, Floats]:
     """The shares of rows with both members right, only the first right, and both wrong."""
     right = pool.profile.votes() == pool.truth[:, None]
     pairs = ((right, right), (right, ~right), (~right, ~right))
@@ -25,7 +25,7 @@ def _outcomes(pool: Pool) -> tuple[Floats, Floats, Floats]:
     return both, first, neither
 
 
-def _q(pool: Pool) -> Floats:
+def _q(pool: Candidates) -> Floats:
     """Yule's Q = (ad − bc)/(ad + bc). At 0/0 it is 1 if the two err on the same rows, else 0."""
     both, first, neither = _outcomes(pool)
     alike, unlike = both * neither, first * first.T
@@ -34,7 +34,7 @@ def _q(pool: Pool) -> Floats:
     return q
 
 
-def _kappa(pool: Pool) -> Floats:
+def _kappa(pool: Candidates) -> Floats:
     """Cohen's κ between the two members' labels, abstention being one more. At 0/0 it is 1."""
     votes, count = pool.profile.votes(), pool.profile.n_members
     agreed, by_chance = np.zeros((count, count)), np.zeros((count, count))
@@ -46,13 +46,13 @@ def _kappa(pool: Pool) -> Floats:
     return np.divide(differences(agreed, by_chance), room, np.ones_like(room), where=room > 0)
 
 
-def _disagreement(pool: Pool) -> Floats:
+def _disagreement(pool: Candidates) -> Floats:
     """The share of rows on which exactly one of the two is right."""
     first = _outcomes(pool)[1]
     return first + first.T
 
 
-DIVERSITIES: dict[str, Callable[[Pool], Floats]] = {
+DIVERSITIES: dict[str, Callable[[Candidates], Floats]] = {
     "q": lambda pool: -_q(pool),
     "kappa": lambda pool: -_kappa(pool),
     "disagreement": _disagreement,

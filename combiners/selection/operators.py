@@ -1,8 +1,8 @@
 """The moves between committees."""
 
 import math
-from collections.abc import Sequence
-from typing import ClassVar, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar, Protocol, TypeAlias, runtime_checkable
 
 from attrs import field, frozen
 
@@ -10,20 +10,41 @@ from treesearch.core.errors import check_choice, check_whole, validator
 
 Members: TypeAlias = tuple[int, ...]
 """Positions in the pool, in rising order. A member that was added twice stands there twice."""
+Change: TypeAlias = tuple[Sequence[int], Sequence[int]]
+"""The members to add, and those to drop."""
 
 _MOST_WITH_REPLACEMENT = 100
 
 
-def changed(members: Members, member: int, step: int) -> Members:
-    """The members with one more (``step`` 1) or one fewer (−1) of ``member``."""
-    if step > 0:
-        return tuple(sorted((*members, member)))
-    at = members.index(member)
-    return members[:at] + members[at + 1 :]
+@runtime_checkable
+class CommitteeOperator(Protocol):
+    """A way to change who sits on a committee.
+
+    It may also have ``at_least(members, pool)``, a lower bound on the committees that it can
+    reach, to spare a hopeless enumeration.
+    """
+
+    @property
+    def name(self) -> str:
+        """What its edges are called."""
+
+    def changes(self, members: Members, pool: int) -> Iterable[Change]:
+        """Pairs of (members to add, members to drop), as positions in a pool of this size."""
+
+
+def changed(members: Members, change: Change) -> Members:
+    listed = [*members, *change[0]]
+    for member in change[1]:
+        listed.remove(member)
+    return tuple(sorted(listed))
 
 
 def _subsets(items: int, largest: int) -> int:
     return sum(math.comb(items, size) for size in range(min(max(largest, 0), items) + 1))
+
+
+def _outsiders(members: Members, pool: int) -> list[int]:
+    return sorted(set(range(pool)).difference(members))
 
 
 @frozen
@@ -37,22 +58,25 @@ class AddMember:
 
     replace: bool = field(default=False, validator=validator(check_choice, (False, True)))
     most: int | None = field(default=None, validator=validator(check_whole, 1, optional=True))
-    _name: ClassVar[str] = "add"
-    _step: ClassVar[int] = 1
+    name: ClassVar[str] = "add"
 
     def _room(self, members: Members, pool: int) -> int:
-        return (self.most or (_MOST_WITH_REPLACEMENT if self.replace else pool)) - len(members)
+        return max(
+            (self.most or (_MOST_WITH_REPLACEMENT if self.replace else pool)) - len(members), 0
+        )
 
-    def _candidates(self, members: Members, pool: int) -> Sequence[int]:
-        if self._room(members, pool) <= 0:
-            return ()
-        return range(pool) if self.replace else sorted(set(range(pool)).difference(members))
+    def changes(self, members: Members, pool: int) -> Iterator[Change]:
+        if self._room(members, pool):
+            for member in range(pool) if self.replace else _outsiders(members, pool):
+                yield [member], []
 
-    def _reach(self, members: Members, pool: int) -> int:
-        room = max(self._room(members, pool), 0)
-        if self.replace:
-            return math.comb(pool + room, room)
-        return _subsets(pool - len(set(members)), room)
+    def at_least(self, members: Members, pool: int) -> int:
+        room = self._room(members, pool)
+        return (
+            math.comb(pool + room, room)
+            if self.replace
+            else _subsets(pool - len(set(members)), room)
+        )
 
 
 @frozen
@@ -64,14 +88,26 @@ class DropMember:
     """
 
     least: int = field(default=1, validator=validator(check_whole, 1))
-    _name: ClassVar[str] = "drop"
-    _step: ClassVar[int] = -1
+    name: ClassVar[str] = "drop"
 
-    def _candidates(self, members: Members, pool: int) -> Sequence[int]:
-        return sorted(set(members)) if len(members) > self.least else ()
+    def changes(self, members: Members, pool: int) -> Iterator[Change]:
+        for member in sorted(set(members)) if len(members) > self.least else ():
+            yield [], [member]
 
-    def _reach(self, members: Members, pool: int) -> int:
+    def at_least(self, members: Members, pool: int) -> int:
         return _subsets(len(set(members)), len(members) - self.least)
 
 
-Operator: TypeAlias = AddMember | DropMember
+@frozen
+class SwapMember:
+    """Put a member from outside in the place of one that sits, so the size stays as it is."""
+
+    name: ClassVar[str] = "swap"
+
+    def changes(self, members: Members, pool: int) -> Iterator[Change]:
+        for leaving in sorted(set(members)):
+            for entering in _outsiders(members, pool):
+                yield [entering], [leaving]
+
+    def at_least(self, members: Members, pool: int) -> int:
+        return math.comb(pool, len(set(members)))

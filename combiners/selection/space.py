@@ -4,13 +4,16 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, Protocol
 
 from attrs import evolve, field, frozen
 
-from combiners.inputs import Names
+from combiners.profiles.inputs import Names
 from combiners.rules.base import Rule
-from combiners.selection.operators import Members, Operator, changed
+from combiners.selection.operators import Change, CommitteeOperator, Members, changed
+from treesearch.core.clock import out_of_time
+from treesearch.core.errors import MethodError
 from treesearch.core.space import Move
 from treesearch.core.ties import difference
 
@@ -37,19 +40,26 @@ class Committee:
         return evolve(self, **changes)
 
 
+def _place(names: Names, change: Change) -> str | int:
+    added, dropped = ([names[at] for at in part] for part in change)
+    if len(added) + len(dropped) == 1:
+        return (added or dropped)[0]
+    return " for ".join(", ".join(map(str, part)) for part in (added, dropped) if part)
+
+
 class Scorer(Protocol):
     """The f of committees that share a rule."""
 
     def value(self, members: Members) -> float:
         """The f of these members, of whom there is at least one."""
 
-    def value_after(self, members: Members, member: int, step: int) -> float:
-        """The f once a member is added or dropped. A scorer may know a short cut."""
-        return self.value(changed(members, member, step))
+    def value_after(self, members: Members, change: Change) -> float:
+        """The f once members are added or dropped. A scorer may know a short cut."""
+        return self.value(changed(members, change))
 
 
 class CommitteeSpace:
-    """Committees joined by adding a member, dropping one, or installing a rule.
+    """Committees joined by operators that change the members, and by installing a rule.
 
     The empty committee predicts nothing. Its f is set below the worst single member's, by 1 or
     by that member's magnitude, so that each first move has a finite gain.
@@ -58,7 +68,10 @@ class CommitteeSpace:
     offers = frozenset({"value", "rules"})
 
     def __init__(
-        self, pool: int, operators: Sequence[Operator], scorer_for: Callable[[Rule], Scorer]
+        self,
+        pool: int,
+        operators: Sequence[CommitteeOperator],
+        scorer_for: Callable[[Rule], Scorer],
     ) -> None:
         self._pool, self._operators, self._scorer_for = pool, operators, scorer_for
         # Each f is worked out once, so that rounding cannot make it depend on the way there.
@@ -88,12 +101,33 @@ class CommitteeSpace:
     def moves(self, state: Committee) -> Iterator[Move[Committee]]:
         now, (scorer, values) = self.value(state), self._under(state.rule)
         for operator in self._operators:
-            for member in operator._candidates(state.members, self._pool):
-                after = changed(state.members, member, operator._step)
+            for change in operator.changes(state.members, self._pool):
+                if out_of_time():
+                    return
+                after = self._checked(operator, state.members, change)
                 if after not in values:
-                    values[after] = scorer.value_after(state.members, member, operator._step)
+                    values[after] = scorer.value_after(state.members, change)
                 gain, make = difference(values[after], now), partial(state._with, members=after)
-                yield Move(operator._name, state.pool[member], gain, len(after), state, make)
+                yield Move(operator.name, _place(state.pool, change), gain, len(after), state, make)
+
+    def _checked(self, operator: CommitteeOperator, members: Members, change: Change) -> Members:
+        try:
+            after = changed(members, change)
+            known = all(isinstance(at, Integral) and 0 <= int(at) < self._pool for at in change[0])
+        except (TypeError, ValueError, IndexError):
+            after, known = (), False
+        if not (after and known):
+            raise MethodError(
+                f"{operator!r} gave {change!r} for the members {list(members)}; a change is a pair "
+                f"of lists, to add positions below {self._pool} and to drop some that sit, and it "
+                "must leave at least one"
+            )
+        return after
+
+    @property
+    def rewrites(self) -> frozenset[str]:
+        """The names of the moves that neither just add nor just drop."""
+        return frozenset(operator.name for operator in self._operators) - {"add", "drop"}
 
     def install(self, state: Committee, rule: Rule) -> Move[Committee]:
         """The move that gives the same members another rule."""
@@ -103,4 +137,5 @@ class CommitteeSpace:
 
     def at_least(self, state: Committee) -> int:
         """A lower bound on the states within reach."""
-        return max((op._reach(state.members, self._pool) for op in self._operators), default=1)
+        bounds = (op.at_least for op in self._operators if hasattr(op, "at_least"))
+        return max((bound(state.members, self._pool) for bound in bounds), default=1)

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import combiners as cb
-import combiners.chunks
+import combiners.profiles.chunks
 
 every_rule = pytest.mark.parametrize("name", cb.rules.RULES)
 seeds = st.integers(0, 10_000)
@@ -87,7 +87,7 @@ def test_neighbours_count_by_their_weights_and_not_at_all_at_zero():
 def test_the_size_of_chunks_changes_nothing(draw, name, monkeypatch):
     data = draw(gaps=0.1)
     whole = answers(name, data.supports, data.y, data.X)
-    monkeypatch.setattr(combiners.chunks, "CHUNK_CELLS", 110)
+    monkeypatch.setattr(combiners.profiles.chunks, "CHUNK_CELLS", 110)
     pieces = answers(name, data.supports, data.y, data.X)
     assert_allclose(pieces[0], whole[0], atol=1e-9)
     assert pieces[1] == whole[1]

@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score, log_loss
 
 import combiners as cb
 import treesearch as ts
-from combiners.selection import losses
+from combiners.selection import scorers
 from treesearch.core.errors import BudgetWarning
 
 BOTH = [cb.AddMember(), cb.DropMember()]
@@ -71,7 +71,7 @@ def test_forward_selection_with_replacement_equals_a_plain_loop(draw, monkeypatc
     data, members = draw(2), ()
     for _ in range(9):
         members = max(((*members, t) for t in range(5)), key=lambda m: f(data, m, "log-loss"))
-    monkeypatch.delattr(losses.Recombining, "value")
+    monkeypatch.delattr(scorers.Recombining, "value")
     operators = [cb.AddMember(replace=True, most=9)]
     result = cb.select(
         data.profile, data.y, ts.GreedyDescent(), evaluation="log-loss", operators=operators
@@ -184,3 +184,43 @@ def test_bad_selections(draw, options, message):
 def test_the_graph_needs_a_trace(draw):
     with pytest.raises(ts.MethodError, match="trace=True"):
         _ = cb.select(draw().profile, draw().y).graph
+
+
+def random_pool(seed):
+    random = np.random.default_rng(seed)
+    y = random.integers(3, size=80)
+    return cb.Profile.from_supports(random.random((80, 6, 3)) + 0.2 * np.eye(3)[y, None]), y
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_swaps_find_the_best_committee_of_one_size(seed):
+    pool, y = random_pool(seed)
+    found = cb.select(
+        pool, y, "exhaustive", operators=[cb.SwapMember()], start=[0, 1, 2], trace=True
+    )
+    supports = pool.outputs("supports")
+    trios = itertools.combinations(range(6), 3)
+    assert -found.value == min(
+        (supports[:, trio].sum(axis=1).argmax(axis=1) != y).mean() for trio in trios
+    )
+    assert len(found.graph) == 20
+    assert "swap 3 for 0" in str(found.trace)
+
+
+def test_a_users_operator_moves_between_committees():
+    class Pairs:
+        name = "pair"
+
+        def changes(self, members, pool):
+            return (([a, a + 1], []) for a in range(0, pool, 2) if a not in members)
+
+    class Stray(Pairs):
+        def changes(self, members, pool):
+            yield [pool], []
+
+    pool, y = random_pool(0)
+    members = cb.select(pool, y, ts.Annealing(50), operators=[Pairs()]).members
+    assert members
+    assert members[1::2] == tuple(a + 1 for a in members[::2])
+    with pytest.raises(ts.MethodError, match=r"Stray.*positions below 6"):
+        cb.select(pool, y, operators=[Stray()])

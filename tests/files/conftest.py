@@ -1,6 +1,6 @@
 import pytest
 
-from treesearch.data.files import read
+from treesearch.io import read
 
 
 @pytest.fixture(scope="module")

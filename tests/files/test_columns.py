@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning, MethodError
-from treesearch.data.files import read_columns
+from treesearch.io import read_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,7 +15,7 @@ import pytest
 
 from treesearch.core import limits
 from treesearch.core.errors import DataError, DataWarning, LimitError
-from treesearch.data.files import read
+from treesearch.io import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -154,7 +154,7 @@ def test_small_files_that_unpack_past_the_limit_are_refused_unheld(save, monkeyp
 
 def test_text_needs_no_heavy_library(save):
     code = (
-        "import sys; from treesearch.data.files import read; read(sys.argv[1]);"
+        "import sys; from treesearch.io import read; read(sys.argv[1]);"
         "print(sorted({'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)))"
     )
     path = save("x,y\n1,a\n")

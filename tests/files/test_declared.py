@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning
-from treesearch.data.files import read
+from treesearch.io import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 

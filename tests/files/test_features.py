@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning
-from treesearch.data.files import read_features
 from treesearch.data.schema import Feature, Schema
+from treesearch.io import read_features
 
 pytestmark = pytest.mark.filterwarnings("error")
 

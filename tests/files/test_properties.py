@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treesearch.core.errors import TreesearchError
-from treesearch.data.files import read, read_columns, read_features
 from treesearch.data.schema import Feature, Schema
+from treesearch.io import read, read_columns, read_features
 
 pytestmark = pytest.mark.filterwarnings("ignore::treesearch.core.errors.DataWarning")
 

@@ -30,6 +30,10 @@ def test_any_parts_work_together_or_are_refused(strategy, operators, evaluation)
     train, holdout = noisy(3, 80, gaps=0.1).split()
     tree = ts.grow(train, max_depth=3)
     local = isinstance(evaluation, ts.MoveScore)
+    if strategy == "optimal" and not isinstance(evaluation, ts.LeafCost):
+        with pytest.raises(ts.MethodError, match=r"Optimal.* cannot go with .* a LeafCost"):
+            ts.Method(operators, evaluation, ts.strategy(strategy))
+        return
     if local and (len(operators) > 1 or strategy in ("best-first", "beam", "exhaustive")):
         with pytest.raises(ts.MethodError, match=r"(Graft|Be|Ex).* cannot go with MoveScore"):
             ts.Method(operators, evaluation, ts.strategy(strategy))

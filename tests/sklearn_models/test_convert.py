@@ -19,7 +19,7 @@ from sklearn.tree import (
 )
 
 import treesearch as ts
-from treesearch.tree import cart
+from treesearch.growing import cart
 
 
 @pytest.fixture(scope="module")

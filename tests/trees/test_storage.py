@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treesearch as ts
 
-VERSION_1 = Path(__file__).with_name("version-1.json")
+VERSION_1 = Path(__file__).parents[1] / "stored" / "version-1.json"
 
 
 @settings(max_examples=30)
@@ -47,7 +47,7 @@ def test_an_infinite_threshold_saves_as_strict_json(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
         (lambda text: text[:200], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: "{}", "not a saved tree"),
@@ -93,10 +93,11 @@ def slots(value):
         yield from slots(value[key])
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @settings(max_examples=600)
-@given(st.data())
-def test_a_mangled_file_is_refused_or_safe(tmp_path_factory, data):
-    flat = json.loads(VERSION_1.read_text())
+@given(data=st.data())
+def test_a_mangled_file_is_refused_or_safe(tmp_path_factory, version, data):
+    flat = json.loads(VERSION_1.with_name(f"version-{version}.json").read_text())
     for _ in range(data.draw(st.integers(1, 2))):
         holder, key = data.draw(st.sampled_from(list(slots(flat))))
         if data.draw(st.integers(0, 4)):
@@ -116,6 +117,8 @@ def test_a_mangled_file_is_refused_or_safe(tmp_path_factory, data):
         assert -1 <= tree.unknown[at] < max(len(children), 0) or tree.unknown[at] == -1
         if tree.feature[at] >= 0:
             values = tree.schema.features[tree.feature[at]].values
-            assert len(children) == (len(values) if np.isnan(tree.threshold[at]) else 2)
+            test = tree.test(tree.ids[at])
+            assert len(children) == (len(values) if test.kind == "per-value" else 2)
+            assert test.among is None or test.among <= set(values)
     assert tree.values.shape == (tree.n_nodes, len(tree.schema.classes or [0]))
     assert ts.prune(tree, "pep").tree.n_nodes <= tree.n_nodes

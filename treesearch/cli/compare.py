@@ -1,12 +1,15 @@
 """``treesearch compare``."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from treesearch.cli import options as opt
 from treesearch.cli.studies import run_study
+from treesearch.core.errors import check_choice
+
+_BIAS: dict[str, Any] = {"on": True, "off": False, "exact": "exact"}
 
 
 def compare(
@@ -18,6 +21,11 @@ def compare(
         str | None,
         typer.Option(help="Names or module:name, with commas between. Default: all built in."),
     ] = None,
+    bias: Annotated[
+        str,
+        typer.Option(help="Split each method's excess error: on, off, or exact for grafts too."),
+    ] = "on",
+    noise: Annotated[float, typer.Option(help="The share of training labels to change.")] = 0.0,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
     folds: opt.Folds = 10,
@@ -46,5 +54,17 @@ def compare(
     """Compare pruning methods by paired cross-validation."""
     import treesearch as ts
 
+    check_choice("--bias", bias, _BIAS)
     chosen = opt.parts_named(methods, "method")
-    run_study(context, data, partial(ts.compare, data, chosen, read_options=opt.reading(context)))
+    run_study(
+        context,
+        data,
+        partial(
+            ts.compare,
+            data,
+            chosen,
+            read_options=opt.reading(context),
+            bias=_BIAS[bias],
+            noise=noise,
+        ),
+    )

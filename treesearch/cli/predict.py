@@ -29,9 +29,9 @@ def predict(
 ) -> None:
     """Predict each row of a file with a saved tree."""
     import treesearch as ts
-    from treesearch.core.arrays import read_only
+    from treesearch.core.values import read_only
     from treesearch.data.dataset import features_for
-    from treesearch.data.files import read_features
+    from treesearch.io import read_features
     from treesearch.study.design import is_built_in
     from treesearch.tree.prediction import predictions_for, shares_for
 

@@ -1,6 +1,7 @@
 """``treesearch prune``."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,6 +39,7 @@ def prune(
         float, typer.Option(help="The share set aside, if the method needs a holdout.")
     ] = 0.3,
     seed: opt.Seed = 0,
+    seconds: Annotated[float | None, typer.Option(help="A time limit for a long search.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the tree, for predict.")] = None,
     draw: Annotated[
         Path | None, typer.Option(help="Draw the tree, as .svg, .png, .pdf or .dot.")
@@ -66,8 +68,10 @@ def prune(
 ) -> None:
     """Grow a tree and prune it."""
     import treesearch as ts
+    from treesearch.growing.choice import named_grower
     from treesearch.pruning.catalogue import as_method
-    from treesearch.pruning.fitting import data_for, named_grower
+    from treesearch.pruning.from_data import data_for
+    from treesearch.pruning.method import check_task
     from treesearch.study.design import open_source
     from treesearch.view.drawing import format_of
 
@@ -77,12 +81,15 @@ def prune(
     formats = {path: format_of(path) for path in (draw, changes, graph) if path}
     chosen = as_method(opt.part_named(method, "method", opt.settings(set_)))
     table = open_source(data, **opt.reading(context))
-    chosen._check_task(table.schema)
+    check_task(chosen, table.schema)
     grower = grower or ("cart" if table.schema.is_regression else "c45")
     rows = data_for(chosen, table, seed, holdout)
     full = named_grower(grower, criterion, min_leaf, max_depth, seed)(rows["train"])
     try:
-        result = ts.prune(full, chosen, seed=seed, trace=bool(graph) or show == "steps", **rows)
+        watch: dict[str, Any] = {"seconds": seconds, "progress": sys.stderr.isatty()}
+        result = ts.prune(
+            full, chosen, seed=seed, trace=bool(graph) or show == "steps", **watch, **rows
+        )
     except TreesearchError:
         raise
     except Exception as error:  # A user's own method may raise anything.
@@ -144,7 +151,7 @@ def _printed(figures: dict[str, Any], result: "Result", show: str | None, as_jso
 
 
 def _summary(figures: dict[str, Any]) -> str:
-    from treesearch.view.wording import leaves
+    from treesearch.tree.wording import leaves
 
     if figures["training_errors"] is None:
         fit = f"mean squared error {figures['error']:.4g}"

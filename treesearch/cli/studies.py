@@ -1,8 +1,7 @@
 """Running and showing a study, for `compare` and `combine` alike."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,23 +10,10 @@ import typer
 from treesearch.cli.output import check_outputs, print_table, show, tell
 from treesearch.core.errors import MethodError
 from treesearch.core.files import PathLike, write_files
+from treesearch.core.progress import progress_bar
 
 if TYPE_CHECKING:
     from treesearch.study.results import Study
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Folds", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def run_study(
@@ -42,7 +28,7 @@ def run_study(
     running: dict[str, Any] = {name: given[name] for name in ("jobs", "cache_key", "scheduler")}
     running["cache"] = None if given["no_cache"] else given["cache"] or user_cache_dir("treesearch")
     files: dict[PathLike, str] = {}
-    with _progress_bar() as progress:
+    with progress_bar(sys.stderr.isatty(), "Folds") as progress:
         division = {name: given[name] for name in ("folds", "repeats", "splits", "seed")}
         study = compare(**division, **running, progress=progress)
         if not study.results:

@@ -1,15 +1,20 @@
 """The one driver, which runs any strategy in any space."""
 
 import warnings
+from collections import Counter
 from typing import Generic
 
 from attrs import field, frozen
 
-from treesearch.core.errors import BudgetWarning, MethodError
-from treesearch.core.limits import check_held
+from treesearch.core.clock import time_limit, timed_out
+from treesearch.core.declarations import declared
+from treesearch.core.errors import BudgetWarning, MethodError, check_number
+from treesearch.core.limits import MAX_RETURNS, check_held
 from treesearch.core.local import Relay
+from treesearch.core.progress import Report, progress_bar
 from treesearch.core.space import Move, S, Space, Strategy, check_pairing
-from treesearch.core.trace import Trace, Watched
+from treesearch.core.trace import Trace
+from treesearch.core.watching import Searched, looks_of, visits
 
 
 @frozen(eq=False)
@@ -19,7 +24,7 @@ class Outcome(Generic[S]):
     Attributes:
         state: The last state.
         value: Its f, or None if the space has no global f.
-        visited: The start plus every candidate that was scored.
+        visited: The start, plus every move and state that the strategy had scored.
         stopped: Why the strategy gave up early, or None if it finished.
         trace: The full record, if one was asked for.
     """
@@ -31,34 +36,68 @@ class Outcome(Generic[S]):
     trace: Trace[S] | None = field(repr=False)
 
 
-def search(space: Space[S], start: S, strategy: Strategy, *, trace: bool = False) -> Outcome[S]:
-    """Run a strategy from a start. A search that stops on its budget warns and says so."""
-    return walk(space, start, strategy, trace, keep=trace)[0]
+@frozen
+class Watch:
+    """How a search is followed. See `search`."""
+
+    trace: bool = False
+    seconds: float | None = None
+    progress: bool | Report | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.seconds is not None:
+            check_number("seconds", self.seconds, 0, strict=True)
+
+
+def search(
+    space: Space[S],
+    start: S,
+    strategy: Strategy,
+    *,
+    trace: bool = False,
+    seconds: float | None = None,
+    progress: bool | Report | None = None,
+) -> Outcome[S]:
+    """Run a strategy from a start. A search that stops on a budget warns and says so.
+
+    Args:
+        space: The states and their moves.
+        start: The first state.
+        strategy: What walks the space.
+        trace: Record the search, refused moves too. The result is the same.
+        seconds: After this long the space offers no more moves, and the strategy winds down.
+        progress: True for a bar on stderr, or a function of (done, total or None).
+    """
+    return walk(space, start, strategy, Watch(trace, seconds, progress), keep=trace)[0]
 
 
 def walk(
-    space: Space[S], start: S, strategy: Strategy, trace: bool, *, keep: bool
+    space: Space[S], start: S, strategy: Strategy, watch: Watch, *, keep: bool
 ) -> tuple[Outcome[S], list[Move[S]]]:
     """`search`, which with ``keep`` also returns the moves. They hold every state passed."""
     check_pairing(strategy, getattr(space, "offers", {"value"}), type(space).__name__)
-    watched: Watched[S] = Watched(space, keep=trace)
-    relay: Relay[S] = Relay(strategy.search(watched, start))
+    may_circle = getattr(space, "rewrites", False) and not declared(
+        strategy, "ends", about="search"
+    )
+    returns: Counter[S] = Counter()
     state, moves, held = start, [], 0
-    for move in relay:
-        state = _follow(strategy, state, move)
-        if keep:
-            moves.append(move)
-            held += move.size
-            check_held(held, len(moves))
-    if relay.reason:
-        warnings.warn(relay.reason, BudgetWarning, stacklevel=3)
-    record = None
-    if trace:
-        # A strategy may make a move of its own, as a combination rule does.
-        offered = {move for look in watched.looks for move in look}
-        looks = (*watched.looks, *((move,) for move in moves if move not in offered))
-        record = Trace(space, start, state, tuple(moves), looks)
-    return Outcome(state, space.value(state), 1 + watched.count, relay.reason, record), moves
+    with progress_bar(watch.progress, "Searching") as report, time_limit(watch.seconds) as limit:
+        total = getattr(strategy, "budget", None)
+        watched = Searched(space, record=watch.trace, progress=report, total=total)
+        relay: Relay[S] = Relay(strategy.search(watched, start))
+        for move in relay:
+            state = _follow(strategy, state, move)
+            if may_circle:
+                _count_return(strategy, state, returns)
+            if keep:
+                moves.append(move)
+                held += move.size
+                check_held(held, len(moves))
+    stopped = timed_out("the search", watch.seconds) if limit.reached else relay.reason
+    if stopped:
+        warnings.warn(stopped, BudgetWarning, stacklevel=3)
+    record = _record(space, watched, start, state, moves) if watch.trace else None
+    return Outcome(state, space.value(state), visits(watched), stopped, record), moves
 
 
 def _follow(strategy: Strategy, state: S, move: Move[S]) -> S:
@@ -68,3 +107,23 @@ def _follow(strategy: Strategy, state: S, move: Move[S]) -> S:
             "yield only the moves that it commits to, in order"
         )
     return move.state
+
+
+def _count_return(strategy: Strategy, state: S, returns: Counter[S]) -> None:
+    returns[state] += 1
+    if returns[state] > MAX_RETURNS:
+        raise MethodError(
+            f"{strategy!r} came back to one state {MAX_RETURNS:,} times, and with operators that "
+            "rewrite it could loop for ever; make it remember states or demand a gain, or if it "
+            "has a budget, declare ends = True"
+        )
+
+
+def _record(
+    space: Space[S], watched: Searched[S], start: S, end: S, moves: list[Move[S]]
+) -> Trace[S]:
+    looks, kept = looks_of(watched)
+    # A strategy may make a move of its own, as a combination rule does.
+    offered = {move for look in looks for move in look}
+    own = ((move,) for move in moves if move not in offered)
+    return Trace(space, start, end, tuple(moves), (*looks, *own), kept.difference(moves))

@@ -1,13 +1,16 @@
 """Strategies that commit to each move as they go."""
 
 from collections.abc import Generator, Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Any, ClassVar, Generic
 
 from attrs import field, frozen
 
+from treesearch.core.declarations import declared
 from treesearch.core.errors import check_number, validator
 from treesearch.core.space import Move, OrderedSpace, S, Space, Strategy, check_pairing
 from treesearch.core.ties import difference
+from treesearch.core.watching import searched
 
 
 def best_move(
@@ -37,12 +40,21 @@ class _Sweep:
         return best_move(space.moves_at(state, place), stay=space.size(state), slack=self.slack)
 
 
+def _without_slack(sweep: _Sweep) -> bool:
+    """Losses accepted within the slack could be won back by a rewrite, again and again."""
+    return not sweep.slack
+
+
 @frozen
 class BottomUp(_Sweep):
     """Decide each place after those below it, from left to right.
 
     The smallest outcome within ``slack`` of the best is taken. A grafted branch is swept again.
     """
+
+    walks: ClassVar[str] = "bottom-up"
+    descends: ClassVar[bool] = False
+    ends = property(_without_slack)
 
     def search(self, space: OrderedSpace[S], start: S) -> Iterator[Move[S]]:
         state = start
@@ -66,6 +78,10 @@ class TopDown(_Sweep):
     The smallest outcome within ``slack`` of the best is taken.
     """
 
+    walks: ClassVar[str] = "top-down"
+    descends: ClassVar[bool] = False
+    ends = property(_without_slack)
+
     def search(self, space: OrderedSpace[S], start: S) -> Iterator[Move[S]]:
         state = start
         todo = list(reversed(space.places(state, None)))
@@ -84,9 +100,12 @@ class TopDown(_Sweep):
 class HillClimbing:
     """Take the best move until none gains, or ties and makes the state smaller."""
 
+    ends: ClassVar[bool] = True
+    descends: ClassVar[bool] = False
+
     def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
-        state = start
-        while move := best_move(space.moves(state), stay=space.size(state)):
+        state, ranked = start, searched(space).ranked
+        while move := best_move(islice(ranked(state), 1), stay=space.size(state)):
             yield move
             state = move.state
 
@@ -99,9 +118,13 @@ class GreedyDescent:
     ends rather than return to a state.
     """
 
+    walks: ClassVar[str] = "greedy-descent"
+    ends: ClassVar[bool] = True
+    descends: ClassVar[bool] = True
+
     def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
-        state, passed = start, {start}
-        while (move := best_move(space.moves(state))) and move.state not in passed:
+        state, passed, ranked = start, {start}, searched(space).ranked
+        while (move := next(ranked(state), None)) and move.state not in passed:
             yield move
             state = move.state
             passed.add(state)
@@ -123,6 +146,7 @@ class Chain:
     """Run strategies one after another, each from where the last one ended."""
 
     stages: tuple[Strategy, ...]
+    walks: ClassVar[str] = "chain"
 
     def __init__(self, *stages: Strategy) -> None:
         for stage in stages:
@@ -132,6 +156,17 @@ class Chain:
     @property
     def requires(self) -> frozenset[str]:
         return frozenset(need for stage in self.stages for need in getattr(stage, "requires", ()))
+
+    @property
+    def ends(self) -> bool | None:
+        """False if a stage may not end, True if all do, and None if that is not known."""
+        known = {declared(stage, "ends", about="search") for stage in self.stages}
+        return False if False in known else None if None in known else True
+
+    @property
+    def descends(self) -> Any:
+        """As the last stage does."""
+        return bool(self.stages) and declared(self.stages[-1], "descends", about="search")
 
     def search(self, space: Space[Any], start: S) -> Generator[Move[S], None, str | None]:
         state, reasons = start, []

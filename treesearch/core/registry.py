@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from treesearch.core.annealing import Annealing
 from treesearch.core.errors import MethodError, suggestion
 from treesearch.core.local import BottomUp, GreedyDescent, HillClimbing, TopDown
 from treesearch.core.lookahead import Beam, BestFirst, Exhaustive
@@ -111,11 +112,6 @@ REGISTRY = Registry(
         "best-first": BestFirst,
         "beam": Beam,
         "exhaustive": Exhaustive,
+        "annealing": Annealing,
     }
 )
-
-
-def strategy(name: str, **options: Any) -> Strategy:
-    """A search strategy or combination rule by name: ``strategy("beam", width=3)``."""
-    found: Strategy = REGISTRY.make(name, "strategy", options)
-    return found

@@ -39,14 +39,26 @@ class Move(Generic[S]):
         """The state that the move leads to."""
         return self.make()
 
+    @property
+    def is_made(self) -> bool:
+        """Whether anyone has asked for `state`."""
+        try:
+            object.__getattribute__(self, "state")
+        except AttributeError:
+            return False
+        return True
+
 
 class Space(Protocol[S]):
     """States joined by moves. States are immutable and hashable.
 
     A space may have a set ``offers`` of the abilities that strategies ask for: ``"value"``
-    (assumed when the set is absent), ``"places"`` and ``"rules"``. It may also have a method
-    ``at_least(state)``, a lower bound on the states within reach, to spare a hopeless
-    enumeration.
+    (assumed when the set is absent), ``"places"`` and ``"rules"``. A strategy meets it as a
+    `Searched`, which uses the space's own ``ranked`` and ``sample`` if it has them.
+
+    It may also have ``rewrites``, the names of moves that can lead back; ``at_least(state)``, a
+    lower bound on the states within reach, to spare a hopeless enumeration; and
+    ``footprint(move)``, the memory that a move's state takes, in units of size.
     """
 
     def moves(self, state: S) -> Iterable[Move[S]]:
@@ -73,7 +85,9 @@ class OrderedSpace(Space[S], Protocol[S]):
 class Strategy(Protocol):
     """Anything with a ``search`` method.
 
-    A strategy may have a set ``requires`` of abilities that the space must offer.
+    It may declare ``requires``, a set of abilities that the space must offer; ``ends``, whether it
+    ends even where moves can be undone; and ``descends``, whether it goes on until no move is
+    left, so that its states can be matched across folds by the loss accepted.
     """
 
     def search(self, space: Any, start: Any) -> Iterable[Move[Any]]:
@@ -86,6 +100,7 @@ class Strategy(Protocol):
 _ABILITIES = {
     "value": "a global f to compare whole states",
     "places": "moves at places that are ordered as in a tree",
+    "optimum": "a LeafCost, and operators that only cut anywhere or graft any child",
     "rules": "an ensemble to install itself in, being a combination rule",
 }
 

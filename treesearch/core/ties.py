@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from treesearch.core.arrays import Floats, Ints
+from treesearch.core.values import Floats, Ints
 
 TOLERANCE = 1e-9
 """Two values are tied when they differ by at most this share of the larger magnitude."""
@@ -31,3 +32,20 @@ def first_highest(values: Floats) -> Ints:
     top = values.max(axis=1, keepdims=True)
     columns: Ints = (values >= top - TOLERANCE * np.abs(top)).argmax(axis=1)
     return columns
+
+
+def best_first(gains: ArrayLike, sizes: ArrayLike) -> Ints:
+    """The order of falling gain. Of tied gains the least size comes first, and then the first."""
+    gains = np.asarray(gains, dtype=np.float64)
+    falling = np.argsort(-gains, kind="stable")
+    level = np.zeros(len(gains), dtype=np.int64)
+    level[falling[1:]] = np.cumsum(differences(gains[falling[:-1]], gains[falling[1:]]) != 0)
+    return np.lexsort((np.asarray(sizes), level))
+
+
+def coarse(value: float) -> float:
+    """The value to about the tolerance, as a key of sorting that rounding errors do not sway."""
+    if not math.isfinite(value):
+        return value
+    fraction, exponent = math.frexp(value)
+    return math.ldexp(round(fraction * 2**32), exponent - 32)

@@ -1,66 +1,48 @@
-"""What a search looked at. The space is wrapped, so strategies hold no logging."""
+"""The record of what a search looked at."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
 from attrs import field, frozen
 
-from treesearch.core.errors import LimitError
-from treesearch.core.limits import MAX_TRACED_MOVES, check_held
+from treesearch.core.limits import check_held
 from treesearch.core.space import Move, S, Space
 from treesearch.core.text import printable
+from treesearch.core.values import fields_may_be_added
 
 if TYPE_CHECKING:
     import networkx as nx
 
-
-class Watched(Generic[S]):
-    """A space that counts the moves that it hands out, and keeps them if asked."""
-
-    def __init__(self, space: Space[S], *, keep: bool) -> None:
-        self._space: Any = space
-        self._keep = keep
-        self.looks: list[tuple[Move[S], ...]] = []
-        self.count = 0
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._space, name)
-
-    def moves(self, state: S) -> Iterable[Move[S]]:
-        return self._note(self._space.moves(state))
-
-    def moves_at(self, state: S, place: Hashable) -> Iterable[Move[S]]:
-        return self._note(self._space.moves_at(state, place))
-
-    def _note(self, moves: Iterable[Move[S]]) -> tuple[Move[S], ...]:
-        look = tuple(moves)
-        self.count += len(look)
-        if self._keep and look:
-            if self.count > MAX_TRACED_MOVES:
-                raise LimitError(
-                    f"the search looked at over {MAX_TRACED_MOVES:,} moves, too many to trace; "
-                    "trace a smaller start, or search without a trace"
-                )
-            self.looks.append(look)
-        return look
+_KEPT = "it was explored, but is not on the way to the best state"
 
 
+@fields_may_be_added
 @frozen
 class Step:
-    """One move that a search weighed. Moves weighed together share a ``number``."""
+    """One move that a search weighed. Moves weighed together share a ``number``.
+
+    A move is ``taken`` if it lies on the way committed to, and ``kept`` if it does not but the
+    strategy went on from its state, as a beam does.
+    """
 
     number: int
     move: Move[Any]
     taken: bool
     reason: str
+    kept: bool = False
+
+    @property
+    def verdict(self) -> str:
+        """Whether it was taken, kept or refused, as that word."""
+        return "taken" if self.taken else "kept" if self.kept else "refused"
 
 
 def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph":
     """States with ``value`` and ``size``, and edges with ``operator``, ``place`` and ``gain``."""
     import networkx as nx
 
-    graph = nx.DiGraph(start=start)
+    graph = nx.DiGraph(start=start, rewrites=getattr(space, "rewrites", frozenset()))
     graph.add_node(start, value=space.value(start), size=space.size(start))
     states, held = {start: start}, 0
     for move in moves:
@@ -77,6 +59,7 @@ def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph
     return graph
 
 
+@fields_may_be_added
 @frozen(eq=False)
 class Trace(Generic[S]):
     """The record of one search. Printing it gives a table of its steps.
@@ -87,6 +70,7 @@ class Trace(Generic[S]):
         end: The state that was returned, which a selection may have picked from along the way.
         taken: The moves committed to.
         looks: Each group of moves that the strategy asked the space for.
+        kept: The moves that it explored beyond, but did not commit to.
     """
 
     space: Space[S] = field(repr=False)
@@ -94,6 +78,7 @@ class Trace(Generic[S]):
     end: S
     taken: tuple[Move[S], ...] = field(repr=False)
     looks: tuple[tuple[Move[S], ...], ...] = field(repr=False)
+    kept: frozenset[Move[S]] = field(default=frozenset(), repr=False)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -105,24 +90,26 @@ class Trace(Generic[S]):
         for number, look in enumerate(self.looks, start=1):
             chosen = next((move for move in look if move in taken), None)
             for move in look:
-                reason = _reason(move, chosen, self.space.size(move.source))
-                yield Step(number, move, move is chosen, reason)
+                kept = move in self.kept
+                reason = _KEPT if kept else _reason(move, chosen, self.space.size(move.source))
+                yield Step(number, move, move is chosen, reason, kept)
 
     @cached_property
     def graph(self) -> "nx.DiGraph":
-        """The states and moves looked at. Each edge says whether it was ``taken``."""
+        """The states and moves looked at. Each edge says whether it was ``taken`` or ``kept``."""
         graph = graph_of(self.space, self.start, (move for look in self.looks for move in look))
         graph.graph["end"] = self.end
         for *_, attributes in graph.edges(data=True):
-            attributes["taken"] = False
-        for move in self.taken:
-            graph.edges[move.source, move.state]["taken"] = True
+            attributes.update(taken=False, kept=False)
+        for verdict, moves in (("taken", self.taken), ("kept", self.kept)):
+            for move in moves:
+                graph.edges[move.source, move.state][verdict] = True
         return graph
 
     def __str__(self) -> str:
         lines = [f"{'step':>4}  {'move':<18}{'gain':>10}{'size':>6}  verdict"]
         for step in self.steps:
-            move, verdict = step.move, "taken" if step.taken else "refused"
+            move, verdict = step.move, step.verdict
             name = printable(f"{move.operator} {move.place}")
             numbers = f"{move.gain:>+10.4g}{move.size:>6}"
             lines.append(f"{step.number:>4}  {name:<18}{numbers}  {verdict}: {step.reason}")

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Array, Floats
 from treesearch.core.errors import DataError
+from treesearch.core.values import Array, Floats
 from treesearch.data import dates
-from treesearch.data.schema import Feature, positions_in, text_of
+from treesearch.data.labels import positions_in, text_of
+from treesearch.data.schema import Feature
 
 
 @frozen(eq=False)

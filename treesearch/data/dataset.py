@@ -7,14 +7,25 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, field, frozen
+from attrs.converters import optional
 
-from treesearch.core.arrays import Array, Floats, PickledByFields, read_only, read_only_floats
 from treesearch.core.errors import DataError, DataWarning
+from treesearch.core.values import (
+    Array,
+    Floats,
+    Ints,
+    PickledByFields,
+    read_only,
+    read_only_floats,
+    read_only_ints,
+)
 from treesearch.data import encoding
 from treesearch.data.columns import Column
 from treesearch.data.encoding import Task
+from treesearch.data.extras import Extras, checked_extras, frozen_extras, group_codes
+from treesearch.data.labels import label_array, positions_in
 from treesearch.data.sampling import holdout_rows
-from treesearch.data.schema import Feature, Schema, label_array, positions_in
+from treesearch.data.schema import Feature, Schema
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -28,6 +39,9 @@ class Dataset(PickledByFields):
         weights: Each row's weight.
         schema: What the columns and codes mean.
         name: What a study calls the set.
+        extras: Columns that are not features, by name. They follow their rows through `take`,
+            `split` and every fold.
+        groups: Each row's group, or None. Holdouts and folds keep a group's rows together.
     """
 
     X: Floats = field(converter=read_only_floats)
@@ -35,11 +49,17 @@ class Dataset(PickledByFields):
     weights: Floats = field(converter=read_only_floats)
     schema: Schema
     name: str = "data"
+    extras: Extras = field(factory=Extras, converter=frozen_extras, kw_only=True)
+    groups: Ints | None = field(default=None, converter=optional(read_only_ints), kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         rows, classes = len(self.y), self.schema.classes
         if self.X.shape != (rows, len(self.schema.features)) or self.weights.shape != (rows,):
             raise DataError("X, y, weights and schema differ in shape; use Dataset.from_xy")
+        if any(
+            own is not None and len(own) != rows for own in (self.groups, *self.extras.values())
+        ):
+            raise DataError("extras and groups must have an entry for each row")
         if self.y.dtype != (np.float64 if classes is None else np.int64) or (
             classes is not None and rows and not 0 <= self.y.min() <= self.y.max() < len(classes)
         ):
@@ -47,27 +67,40 @@ class Dataset(PickledByFields):
         if rows and not 0 <= self.weights.min() <= self.weights.max() < 1e140:
             raise DataError("weights must be finite, not negative and below 1e140; rescale them")
         # Kernels use codes as indices, unchecked.
-        if rows and (nominal := self.schema._nominal).any():
+        if rows and (nominal := self.schema.nominal).any():
             low, high = np.fmin.reduce(self.X), np.fmax.reduce(self.X)
-            if (wrong := nominal & ((low < 0) | (high >= self.schema._arities))).any():
+            if (wrong := nominal & ((low < 0) | (high >= self.schema.arities))).any():
                 name = self.schema.names[wrong.argmax()]
                 raise DataError(f"{name!r} has a code out of range; use Dataset.from_xy")
 
     @classmethod
     def from_xy(
-        cls, X: Any, y: Any, weights: Any = None, *, task: Task | None = None, name: str = "data"
+        cls,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        *,
+        task: Task | None = None,
+        name: str = "data",
+        extras: Any = None,
+        groups: Any = None,
     ) -> "Dataset":
         """A copy of a table from numpy, pandas, polars or lists.
 
         Strings, booleans and categories are nominal; NaN and None are unknown. Rows of zero
         weight are dropped, and so, with a warning, are rows without a target. Weights count cases;
         if they sum to 1, they are scaled to sum to the number of rows. ``task`` settles whether a
-        target of numbers is "classification" or "regression".
+        target of numbers is "classification" or "regression". ``extras`` maps names to columns
+        that evaluations may read, and ``groups`` names each row's customer, patient or the like.
+
+        >>> Dataset.from_xy([[1], [2], [3]], ["a", "b", "a"], extras={"young": [1, 0, 0]})
+        Dataset('data': 3 rows, 1 features, 2 classes)
         """
         matrix, features, named = encoding.infer_features(X)
         target, floats = encoding.target_column(y, len(matrix))
         target = encoding.settle_target(target, task, floats=floats)
-        return assemble(matrix, features, target, weights, named=named, name=name)
+        beside = checked_extras(extras, len(matrix)), group_codes(groups, len(matrix))
+        return assemble(matrix, features, target, weights, *beside, named=named, name=name)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -85,11 +118,26 @@ class Dataset(PickledByFields):
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), under the same schema."""
-        return evolve(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        return evolve(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            extras=self.extras.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def with_extras(self, **extras: Any) -> "Dataset":
+        """The same rows with these extras too."""
+        return evolve(self, extras=self.extras | checked_extras(extras, len(self)))
+
+    def with_groups(self, groups: Any) -> "Dataset":
+        """The same rows in these groups, one label for each row."""
+        return evolve(self, groups=group_codes(groups, len(self)))
 
     def split(self, share: float = 0.3, *, seed: int = 0) -> tuple["Dataset", "Dataset"]:
         """The rest and a held-out ``share``, stratified as far as the class sizes allow."""
-        held = holdout_rows(self.y, share, seed)
+        held = holdout_rows(self.y, share, seed, self.groups)
         return self.take(~held), self.take(held)
 
 
@@ -101,6 +149,8 @@ def assemble(
     features: Sequence[Feature],
     target: Column,
     weights: Any = None,
+    extras: Extras | None = None,
+    groups: Ints | None = None,
     *,
     named: bool = True,
     name: str = "data",
@@ -122,14 +172,16 @@ def assemble(
         rows = "1 row that has" if dropped == 1 else f"{dropped:,} rows that have"
         message = f"{name}: dropped {rows} no value for the target {target.name!r}"
         warnings.warn(message, DataWarning, stacklevel=3)
-    y = target.numbers
+    y, extras = target.numbers, extras or Extras()
     if not keep.all():
         matrix, y, weights = matrix[keep], y[keep], weights[keep]
+        extras, groups = extras.take(keep), None if groups is None else groups[keep]
     # Weights that sum to 1 are shares, as in boosting, but the methods count cases.
     if math.isclose(weights.sum(), 1.0, rel_tol=1e-6):
         weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
-    return Dataset(matrix, y, weights, Schema(features, target.values, target.name, named), name)
+    schema = Schema(features, target.values, target.name, named)
+    return Dataset(matrix, y, weights, schema, name, extras=extras, groups=groups)
 
 
 def is_pair(data: Any) -> bool:
@@ -175,7 +227,9 @@ def conform(schema: Schema, data: Data) -> Dataset:
             return data
         matrix, weights, name = features_for(schema, data), data.weights, data.name
         target = Column(data.schema.target, data.y.astype(np.float64), data.schema.classes)
+        extras, groups = data.extras, data.groups
     else:
+        extras, groups = None, None
         table, y, weights = _unpack(data)
         matrix, name = features_for(schema, table), "data"
         target = encoding.target_column(y, len(matrix))[0]
@@ -183,7 +237,9 @@ def conform(schema: Schema, data: Data) -> Dataset:
         target = Column(schema.target, target.as_numbers())
     else:
         target = _with_classes(schema, encoding.settle_target(target, "classification"))
-    return assemble(matrix, schema.features, target, weights, named=schema.named, name=name)
+    return assemble(
+        matrix, schema.features, target, weights, extras, groups, named=schema.named, name=name
+    )
 
 
 def _with_classes(schema: Schema, target: Column) -> Column:

@@ -5,9 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from treesearch.core.arrays import Array, Floats
 from treesearch.core.errors import DataError, check_choice, near_matches
 from treesearch.core.limits import MAX_CLASSES
+from treesearch.core.values import Array, Floats
 from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
 from treesearch.data.schema import Feature, Schema
 

@@ -3,25 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 from attrs.converters import optional
 
-from treesearch.core.arrays import Array, Bools, Ints
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
-
-Label: TypeAlias = str | int | float | bool
-
-
-def text_of(value: object) -> str:
-    """A value as a category's name. 1 and 1.0 are one name, since a gap turns ints to floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+from treesearch.core.values import Bools, Ints, fields_may_be_added, read_only
+from treesearch.data.labels import Label, text_of
 
 
 def _texts(values: Iterable[object]) -> tuple[str, ...]:
@@ -61,6 +52,7 @@ class Feature:
         _refuse_repeats(self.values, f"in column {self.name!r}, the value")
 
 
+@fields_may_be_added
 @frozen
 class Schema:
     """The columns of a table.
@@ -71,12 +63,15 @@ class Schema:
         target: The target column's name.
         named: Whether the features' names are real. Tables are matched by name if both sides
             have real names, and otherwise by position.
+        numbered: Whether classes and values are only numbered, as in a tree that was typed in.
+            The data that it is used with then supplies their names.
     """
 
     features: tuple[Feature, ...] = field(converter=tuple[Feature, ...])
     classes: tuple[Label, ...] | None = field(converter=optional(_labels))
     target: str = "class"
     named: bool = True
+    numbered: bool = field(default=False, kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         _refuse_repeats(self.names, "the column")
@@ -95,48 +90,16 @@ class Schema:
         return tuple(feature.name for feature in self.features)
 
     @cached_property
-    def _arities(self) -> Ints:
+    def arities(self) -> Ints:
         """Each feature's number of values; 0 if it is numeric."""
-        return np.array([len(feature.values or ()) for feature in self.features], dtype=np.int64)
+        return read_only([len(feature.values or ()) for feature in self.features], np.int64)
 
     @cached_property
-    def _nominal(self) -> Bools:
-        return np.array([feature.values is not None for feature in self.features], dtype=bool)
+    def nominal(self) -> Bools:
+        """A mask of the nominal features."""
+        return read_only([feature.values is not None for feature in self.features], bool)
 
     @property
     def is_regression(self) -> bool:
         """Whether the target is a number."""
         return self.classes is None
-
-
-def label_array(labels: Iterable[Any]) -> Array:
-    """The labels in their natural dtype, or as objects where numpy would convert some."""
-    listed = list(labels)
-    for family in (str, bytes, bool | np.bool_, Real):
-        if all(isinstance(label, family) for label in listed):
-            return np.array(listed)
-    return np.fromiter(listed, dtype=object, count=len(listed))
-
-
-def positions_in(known: Sequence[object], values: Sequence[object]) -> Ints:
-    """Where each value stands in ``known``, or −1.
-
-    The same category may come as "1", 1 or "1.0" from different sources, so a value that is not
-    found as it is spelled is looked for as a number.
-    """
-    by_text = {text_of(item): index for index, item in enumerate(known)}
-    by_number = {_number(item): index for index, item in reversed(list(enumerate(known)))}
-    by_number.pop(None, None)
-    found = [by_text.get(text_of(value), by_number.get(_number(value), -1)) for value in values]
-    return np.array(found, dtype=np.int64)
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, str) and value.lower() in ("true", "false"):
-        return float(value.lower() == "true")
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    # Longer codes lose digits as floats, and would match their neighbours.
-    return number if abs(number) < 2**53 else None

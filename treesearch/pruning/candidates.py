@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 from attrs import field, frozen
 
-from treesearch.core.arrays import Floats, Ints, read_only, read_only_floats, read_only_ints
 from treesearch.core.ties import differences
+from treesearch.core.values import Floats, Ints, read_only, read_only_floats, read_only_ints
 from treesearch.data.dataset import Data
 from treesearch.tree.prediction import aligned, tally
 from treesearch.tree.tree import Tree
@@ -79,14 +79,10 @@ class PruningPath:
     _stage: Ints = field(converter=read_only_ints)  # When each node stops being a split.
     alphas: Floats = field(converter=read_only_floats)
 
-    @classmethod
-    def _from_levels(cls, tree: Tree, levels: Floats) -> "PruningPath":
-        """``levels`` says when each internal node goes, and never falls towards the root."""
-        splits = np.flatnonzero(~tree.is_leaf)
-        order = splits[np.argsort(levels[splits])]
-        stage = np.zeros(tree.n_nodes, dtype=np.int64)
-        stage[order], alphas = stages(levels[order])
-        return cls(tree, stage, alphas)
+    @property
+    def node_alphas(self) -> Floats:
+        """For each node of the full tree, the alpha from which it is no longer a split."""
+        return self.alphas[self._stage]
 
     @cached_property
     def leaves(self) -> Ints:
@@ -96,7 +92,7 @@ class PruningPath:
     @cached_property
     def nodes(self) -> Ints:
         """Each tree's number of nodes."""
-        removed = np.bincount(self._stage, self._tree._links.arity, len(self))
+        removed = np.bincount(self._stage, self._tree.arity, len(self))
         return read_only(self._tree.n_nodes - np.cumsum(removed), np.int64)
 
     def losses(self, data: Data) -> tuple[Floats, Floats]:
@@ -107,7 +103,7 @@ class PruningPath:
     def _totals(self, cost: Floats) -> Floats:
         """Each tree's sum of a per-node cost over its leaves."""
         tree = self._tree
-        below = np.bincount(tree._links.parent[1:], cost[1:], tree.n_nodes).astype(np.float64)
+        below = np.bincount(tree.parent[1:], cost[1:], tree.n_nodes).astype(np.float64)
         added = np.where(tree.is_leaf, cost, differences(cost, below))
         totals = np.cumsum(np.bincount(self._stage, added, len(self)))
         # What the running sum leaves of a cost that came and went is rounding, not loss.
@@ -121,10 +117,19 @@ class PruningPath:
         return len(self.alphas)
 
     def __getitem__(self, index: int) -> Tree:
-        return self._tree._cut(self._stage <= range(len(self))[index])
+        return self._tree.cut_at(self._stage <= range(len(self))[index])
 
     def __iter__(self) -> Iterator[Tree]:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
         return f"PruningPath({len(self)} trees, from {self.leaves[0]} leaves to 1)"
+
+
+def path_from_levels(tree: Tree, levels: Floats) -> PruningPath:
+    """``levels`` says when each internal node goes, and never falls towards the root."""
+    splits = np.flatnonzero(~tree.is_leaf)
+    order = splits[np.argsort(levels[splits])]
+    stage = np.zeros(tree.n_nodes, dtype=np.int64)
+    stage[order], alphas = stages(levels[order])
+    return PruningPath(tree, stage, alphas)

@@ -9,6 +9,7 @@ from treesearch.core.registry import REGISTRY
 from treesearch.core.space import Strategy
 from treesearch.pruning import methods
 from treesearch.pruning.method import Method
+from treesearch.pruning.optimal import Optimal
 
 BUILT_IN: dict[str, Callable[..., Method]] = {
     "none": methods.none,
@@ -25,7 +26,7 @@ BUILT_IN: dict[str, Callable[..., Method]] = {
     "mdl": methods.mdl,
     "compact": methods.compact,
 }
-REGISTRY.add(BUILT_IN, first=True)
+REGISTRY.add({**BUILT_IN, "optimal": Optimal}, first=True)
 
 
 def method(name: str, **options: Any) -> Method:
@@ -33,6 +34,12 @@ def method(name: str, **options: Any) -> Method:
     found = REGISTRY.make(name, "method", options)
     if not isinstance(found, Method):
         raise MethodError(f"{name!r} is registered as {found!r}, which is not a Method")
+    return found
+
+
+def strategy(name: str, **options: Any) -> Strategy:
+    """A search strategy or combination rule by name: ``strategy("beam", width=3)``."""
+    found: Strategy = REGISTRY.make(name, "strategy", options)
     return found
 
 

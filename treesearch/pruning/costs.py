@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Floats
 from treesearch.core.errors import MethodError, check_choice, check_number
 from treesearch.core.ties import differences
+from treesearch.core.values import Floats
 from treesearch.pruning.evaluations import LeafCost, MoveScore, SplitScore, WeakestLink
 from treesearch.pruning.nodes import Branches, Nodes, Splits
 
@@ -117,7 +117,7 @@ def _leaf_nats(node: Nodes) -> Floats:
     return np.where(n > 0, data + np.maximum(model, 0.0), 0.0) + math.log(2)
 
 
-def _split_nats(node: Nodes) -> Floats:
+def _split_nats(node: Splits) -> Floats:
     cut = np.where(node.numeric, np.log(np.maximum(node.n - 1, 1.0)), 0.0)
     return math.log(2) + math.log(max(node.n_features, 1)) + cut
 

@@ -1,22 +1,16 @@
-"""The kinds of evaluation: leaf costs, which define a global f, and move scores, which do not."""
+"""The kinds of evaluation. Leaf costs and scores of trees define a global f; move scores do not."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
-import numpy as np
 from attrs import field, frozen
 
-from treesearch.core.arrays import Floats, read_only
-from treesearch.core.errors import MethodError, check_choice, suggestion, validator
-from treesearch.core.ties import TOLERANCE, differences
+from treesearch.core.errors import MethodError, check_choice, validator
 from treesearch.data.encoding import Task
+from treesearch.pruning.evidence import Evidence
 from treesearch.pruning.nodes import Branches, Nodes, Splits
-from treesearch.tree.shape import branch_totals
 from treesearch.tree.tree import Tree
-
-# What numpy says when an array is used as one number.
-_SCALAR_SIGNS = ("truth value of an array", "converted to Python scalars")
 
 
 def name_of(part: object) -> str:
@@ -26,14 +20,19 @@ def name_of(part: object) -> str:
 
 def _callable(_: Any, attribute: Any, value: Any) -> None:
     if not callable(value):
-        raise MethodError(f"{attribute.name} must be a function of the nodes; got {value!r}")
+        raise MethodError(f"{attribute.name} must be a function; got {value!r}")
+
+
+def _needs(given: Any) -> Any:
+    several = isinstance(given, list | tuple | set | frozenset)
+    for need in given if several else [given]:
+        check_choice("needs", need, (None, "holdout", "train"))
+    return tuple(sorted(filter(None, given))) if several else given
 
 
 @frozen(repr=False)
 class _Expression:
-    needs: Literal["holdout"] | None = field(
-        default=None, kw_only=True, validator=validator(check_choice, (None, "holdout"))
-    )
+    needs: str | tuple[str, ...] | None = field(default=None, kw_only=True, converter=_needs)
     task: Task | None = field(
         default=None,
         kw_only=True,
@@ -46,45 +45,6 @@ class _Expression:
         parts += [f"{f.name}={name_of(value)}" for f, value in given if f.kw_only and value]
         return f"{type(self).__name__}({', '.join(parts)})"
 
-    def _evaluate(self, function: Callable[[Any], Any], nodes: Nodes, *, splits: bool) -> Floats:
-        """One number for each node. With ``splits``, those of leaves do not matter."""
-        try:
-            with np.errstate(all="ignore"):
-                raw = function(nodes)
-        except AttributeError as error:
-            if error.obj is not nodes:
-                raise
-            hint = suggestion(error.name, (name for name in dir(nodes) if name[0] != "_"))
-            if hasattr(Branches, error.name or ""):
-                hint = "only a MoveScore sees the branch under a node"
-            raise MethodError(f"{self!r} cannot read node.{error.name}; {hint}") from None
-        except (TypeError, ValueError) as error:
-            if not any(sign in str(error) for sign in _SCALAR_SIGNS):
-                raise
-            raise MethodError(
-                f"{self!r} gets arrays with an entry for each node; write np.where in place of "
-                "if, np.maximum for max, and np.sqrt for math.sqrt"
-            ) from error
-        try:
-            if raw is None:
-                raise TypeError
-            values, shape = np.asarray(raw, dtype=np.float64), nodes._summary[0].shape
-            values = values if values.shape == shape else np.broadcast_to(values, shape)
-        except (TypeError, ValueError):
-            raise MethodError(
-                f"{self!r} must give one number for each of {len(nodes.n)} nodes; "
-                f"got {type(raw).__name__} of shape {np.shape(raw)}"
-            ) from None
-        if splits:
-            values = np.where(nodes._tree.is_leaf[nodes._at], 0.0, values)
-        if (undefined := np.isnan(values)).any():
-            at = int(undefined.argmax())
-            raise MethodError(
-                f"{self!r} gave NaN at node {nodes.id[at]}, which has n = {nodes.n[at]:g}; "
-                "guard divisions and logarithms, since a leaf can be empty"
-            )
-        return read_only(values)
-
 
 @frozen(repr=False)
 class LeafCost(_Expression):
@@ -94,32 +54,15 @@ class LeafCost(_Expression):
 
     Attributes:
         cost: A numpy expression over `Nodes`, such as ``lambda node: node.errors + 0.5``.
-        split: What an internal node costs, in the same form.
+        split: What an internal node costs, as an expression over `Splits`.
         needs: "holdout" if an expression reads ``node.holdout``.
         task: "classification" or "regression", if it suits only one.
     """
 
     cost: Callable[[Nodes], Any] = field(validator=_callable)
-    split: Callable[[Nodes], Any] | None = field(
+    split: Callable[[Splits], Any] | None = field(
         default=None, kw_only=True, validator=attrs.validators.optional(_callable)
     )
-
-    def _costs(self, nodes: Nodes) -> tuple[Floats, Floats]:
-        """What each node costs as a leaf, and as a split."""
-        nodes = nodes._alone(has_tests=False)
-        as_leaf = self._evaluate(self.cost, nodes, splits=False)
-        if self.split is None:
-            return as_leaf, read_only(np.zeros(len(as_leaf)))
-        return as_leaf, self._evaluate(self.split, nodes._alone(has_tests=True), splits=True)
-
-    def _totals(self, nodes: Nodes) -> tuple[Floats, Floats]:
-        """What each node costs as a leaf, and with the branch that it has."""
-        as_leaf, as_split = self._costs(nodes)
-        return as_leaf, branch_totals(nodes._tree.end, as_leaf, as_split)
-
-    def _gains(self, branches: Branches) -> Floats:
-        as_leaf, as_branch = self._totals(branches)
-        return differences(as_branch, as_leaf)
 
 
 @frozen(repr=False)
@@ -136,10 +79,6 @@ class MoveScore(_Expression):
 
     score: Callable[[Branches], Any] = field(validator=_callable)
 
-    def _gains(self, branches: Branches) -> Floats:
-        scores = self._evaluate(self.score, branches, splits=True)
-        return np.where(np.abs(scores) <= TOLERANCE, 0.0, scores)
-
 
 @frozen(repr=False)
 class SplitScore(_Expression):
@@ -150,10 +89,6 @@ class SplitScore(_Expression):
     """
 
     score: Callable[[Splits], Any] = field(validator=_callable)
-
-    def _gains(self, branches: Branches) -> Floats:
-        splits = Splits(branches._tree, branches._evidence, self.needs)
-        return -self._evaluate(self.score, splits, splits=True)
 
 
 @frozen(repr=False)
@@ -168,14 +103,21 @@ class WeakestLink(_Expression):
 
     risk: Callable[[Nodes], Any] = field(validator=_callable)
 
-    def _risks(self, nodes: Nodes) -> Floats:
-        return self._evaluate(self.risk, nodes._alone(has_tests=False), splits=False)
 
-    def _gains(self, branches: Branches) -> Floats:
-        risks = self._risks(branches)
-        return differences(branches.sum(risks), risks) / np.maximum(branches.leaves - 1, 1)
+@frozen(repr=False)
+class TreeScore(_Expression):
+    """f is any function of a whole tree and the `Evidence`. It is called for every state weighed.
+
+    Attributes:
+        score: Such as ``lambda tree, evidence: -tree.error(evidence.holdout)``. In a study or a
+            cross-validation, the evidence is the fold's.
+        needs: "holdout", "train" or both, for the rows that it reads.
+        task: "classification" or "regression", if it suits only one.
+    """
+
+    score: Callable[[Tree, Evidence], float] = field(validator=_callable)
 
 
 Local: TypeAlias = MoveScore | SplitScore | WeakestLink
 Vectorised: TypeAlias = LeafCost | Local
-Evaluation: TypeAlias = Vectorised | Callable[[Tree], float]
+Evaluation: TypeAlias = Vectorised | TreeScore | Callable[..., float]

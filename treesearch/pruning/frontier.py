@@ -5,13 +5,13 @@ from itertools import accumulate
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Floats, Ints, read_only
 from treesearch.core.errors import DataError
 from treesearch.core.jit import kernel
 from treesearch.core.ties import differences
+from treesearch.core.values import Floats, Ints, read_only
 from treesearch.data.dataset import Data
 from treesearch.pruning.evidence import Evidence
-from treesearch.pruning.nodes import Branches
+from treesearch.pruning.node_tables import NodeTable
 from treesearch.tree.prediction import aligned, tally
 from treesearch.tree.tree import Tree
 
@@ -41,15 +41,15 @@ class _Tables:
         self._kept: dict[int, Floats] = {}
         for at in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
             self._make(at)
-            if tree._links.depth[at] % 256:
+            if tree.node_depth[at] % 256:
                 self._kept.pop(self._largest(at), None)
 
     def _largest(self, at: int) -> int:
-        children = self._tree._children(at)
+        children = self._tree.children_at(at)
         return int(children[(self._tree.end[children] - children).argmax()])
 
     def _make(self, at: int) -> None:
-        tables = [self[child] for child in self._tree._children(at).tolist()]
+        tables = [self[child] for child in self._tree.children_at(at).tolist()]
         merged = tables[0]
         for table in tables[1:]:
             merged = _min_plus(merged, table)
@@ -74,11 +74,11 @@ class _Tables:
             if size > 1:
                 todo += self._share_out(at, size)
             self._kept.pop(at, None)
-        return self._tree._cut(cut)
+        return self._tree.cut_at(cut)
 
     def _share_out(self, at: int, size: int) -> list[tuple[int, int]]:
         """How many of a node's leaves each child has in a best pruning."""
-        children = self._tree._children(at).tolist()
+        children = self._tree.children_at(at).tolist()
         tables = [self[child] for child in children]
         spare, sizes = size - len(children), []
         for before, table in zip(
@@ -128,7 +128,11 @@ class Frontier:
 def frontier(tree: Tree, data: Data | None = None) -> Frontier:
     """The best pruning of every size on some data, or on the training counts without any."""
     if data is None:
-        errors = Branches(tree, Evidence(tree)).loss
+        errors = (
+            NodeTable(tree, Evidence(tree)).squared_error
+            if tree.schema.is_regression
+            else tree.errors
+        )
     else:
         tree, data = aligned(tree, data)
         errors = tally(tree, data).errors

@@ -5,14 +5,15 @@ from typing import Any
 
 from attrs import field, frozen
 
+from treesearch.core.declarations import declared
 from treesearch.core.errors import MethodError
-from treesearch.core.local import GreedyDescent
 from treesearch.core.space import Strategy, check_pairing
 from treesearch.data.schema import Schema
-from treesearch.pruning.evaluations import Evaluation, Local, Vectorised, name_of
-from treesearch.pruning.operators import Graft, Operator
+from treesearch.pruning.evaluations import Evaluation, Local, TreeScore, Vectorised, name_of
+from treesearch.pruning.evidence import needs_of
+from treesearch.pruning.operators import Operator, is_cut, rewrites
 from treesearch.pruning.selection import Selection
-from treesearch.pruning.space import is_cut, offers_of
+from treesearch.pruning.space import offers_of
 
 
 def _operators(given: Any) -> tuple[Operator, ...]:
@@ -28,7 +29,7 @@ def _evaluations(given: Any) -> Evaluation | tuple[Evaluation, ...]:
     evaluations = tuple(given) if family else (given,)
     for evaluation in evaluations or (given,):
         if isinstance(evaluation, type) or not (
-            isinstance(evaluation, Vectorised) or callable(evaluation)
+            isinstance(evaluation, Vectorised | TreeScore) or callable(evaluation)
         ):
             raise MethodError(
                 "evaluation must be a LeafCost, a move score, a function from a tree to a number, "
@@ -57,66 +58,78 @@ class Method:
     name: str | None = field(default=None, kw_only=True, eq=False)
 
     def __attrs_post_init__(self) -> None:
-        for evaluation in self._family:
-            check_pairing(self.strategy, offers_of(evaluation), name_of(evaluation))
+        for evaluation in self.evaluations:
+            partner = f"{name_of(evaluation)} and {list(self.operators)}"
+            check_pairing(self.strategy, offers_of(self.operators, evaluation), partner)
             for operator in self.operators:
                 if isinstance(evaluation, Local) and not is_cut(operator):
                     raise MethodError(
                         f"{operator!r} cannot go with {evaluation!r}, which scores only cuts; "
                         "use a LeafCost, or leave the operator out"
                     )
+        for operator in filter(rewrites, self.operators):
+            if declared(self.strategy, "ends", about="search") is False:
+                raise MethodError(
+                    f"{self.strategy!r} cannot go with {operator!r}: it accepts losses that a "
+                    "rewrite can win back, so it could loop for ever; use no slack, or a strategy "
+                    "such as HillClimbing() or Annealing()"
+                )
         self._check_selection()
 
     def _check_selection(self) -> None:
         selection = self.selection
         if selection is None:
-            if self._is_family:
+            if is_family(self):
                 raise MethodError("a list of evaluations needs a selection, such as OnHoldout()")
         elif isinstance(selection, type) or not isinstance(selection, Selection):
             raise MethodError(f"selection must be an object such as OnHoldout(); got {selection!r}")
-        elif selection.needs == "folds" and not (self._is_family or self._descends):
+        elif selection.needs == "folds" and not (is_family(self) or descends(self)):
             raise MethodError(
                 f"{selection!r} cannot go with {self.strategy!r}, whose trees cannot be matched "
-                "across folds; use GreedyDescent(), or a list of evaluations"
+                "across folds; use a descent such as GreedyDescent(), or a list of evaluations"
             )
+
+    @property
+    def evaluations(self) -> tuple[Evaluation, ...]:
+        """The members of the family, or the one evaluation."""
+        return self.evaluation if isinstance(self.evaluation, tuple) else (self.evaluation,)
 
     @property
     def needs(self) -> frozenset[str]:
         """The data that it needs, out of "holdout", "train" and "folds"."""
-        parts = (*self.operators, *self._family, self.selection)
-        return frozenset(filter(None, (getattr(part, "needs", None) for part in parts)))
+        parts = (*self.operators, *self.evaluations, self.selection)
+        return frozenset().union(*map(needs_of, parts)) - {"evidence"}
 
     @property
     def task(self) -> str | None:
         """The one task that it suits, if it does not suit both."""
-        if any(isinstance(operator, Graft) for operator in self.operators):
-            return "classification"
-        return next(filter(None, (getattr(part, "task", None) for part in self._family)), None)
+        parts = (*self.operators, *self.evaluations)
+        return next(filter(None, (getattr(part, "task", None) for part in parts)), None)
 
-    def _suits(self, schema: Schema) -> bool:
-        return self.task in (None, "regression" if schema.is_regression else "classification")
 
-    def _check_task(self, schema: Schema) -> None:
-        if not self._suits(schema):
-            kind = "continuous" if schema.is_regression else "a class"
-            raise MethodError(
-                f"{self._title} is for {self.task} only, and the target {schema.target!r} is "
-                f"{kind}; use a method for both, such as ccp-cv or rep, or if that reading is "
-                "wrong, give another target= (--target) or task= (--task)"
-            )
+def is_family(method: Method) -> bool:
+    return isinstance(method.evaluation, tuple)
 
-    @property
-    def _title(self) -> str:
-        return "this method" if self.name is None else f"the method {self.name!r}"
 
-    @property
-    def _is_family(self) -> bool:
-        return isinstance(self.evaluation, tuple)
+def descends(method: Method) -> bool:
+    """Whether its states form stages. A strategy that does not say is trusted to, across folds."""
+    said = declared(method.strategy, "descends", about="search")
+    return "folds" in needs_of(method.selection) if said is None else bool(said)
 
-    @property
-    def _family(self) -> tuple[Evaluation, ...]:
-        return self.evaluation if isinstance(self.evaluation, tuple) else (self.evaluation,)
 
-    @property
-    def _descends(self) -> bool:
-        return isinstance(self.strategy, GreedyDescent)
+def title_of(method: Method) -> str:
+    return "this method" if method.name is None else f"the method {method.name!r}"
+
+
+def suits(method: Method, schema: Schema) -> bool:
+    return method.task in (None, "regression" if schema.is_regression else "classification")
+
+
+def check_task(method: Method, schema: Schema) -> None:
+    if not suits(method, schema):
+        kind = "continuous" if schema.is_regression else "a class"
+        raise MethodError(
+            f"{title_of(method)} is for {method.task} only, and the target {schema.target!r} is "
+            f"{kind}; use a method for both, such as ccp-cv or rep, or if that reading is "
+            "wrong, give another target= (--target) or task= (--task)"
+        )

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from treesearch.core.arrays import Floats
 from treesearch.core.local import BottomUp, GreedyDescent, TopDown
+from treesearch.core.values import Floats
 from treesearch.pruning import costs
 from treesearch.pruning.costs import Formula
 from treesearch.pruning.evaluations import LeafCost, MoveScore
@@ -106,7 +106,7 @@ def cut(nodes: Iterable[int]) -> Method:
 
 
 def _listed(branch: Branches, ids: tuple[int, ...]) -> Floats:
-    branch._evidence._full._mask(ids)  # Refuses an id that the tree never had.
+    branch.evidence.unpruned.cut(ids)  # Refuses an id that the tree never had.
     return np.where(np.isin(branch.id, ids), 1.0, -1.0)
 
 

@@ -1,181 +1,246 @@
 """What an evaluation's expression sees: statistics of many nodes at once, as arrays."""
 
-from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from attrs import frozen
 
-from treesearch.core.arrays import Bools, Floats, Ints, read_only
 from treesearch.core.errors import MethodError
+from treesearch.core.values import Array, Bools, Floats, Ints, read_only
+from treesearch.data.dataset import Dataset
 from treesearch.pruning.evidence import Evidence
-from treesearch.tree.prediction import Tally, tally
+from treesearch.pruning.node_tables import NodeTable
 from treesearch.tree.shape import branch_totals
-from treesearch.tree.statistics import impurity_of, summarise, x_log2_x
-from treesearch.tree.tree import Tree
+from treesearch.tree.split_tests import KINDS, MISSING, THRESHOLD
+
+A = TypeVar("A", bound=Array)
 
 
-@frozen(eq=False)
-class Trial:
-    """Nodes as a graft would leave them: their positions, new counts and new depths."""
+class _View:
+    def __init__(self, table: NodeTable, needs: frozenset[str], pick: Ints | None = None) -> None:
+        self._table, self._needs, self._pick = table, needs, pick
 
-    at: Ints
-    counts: Floats
-    depth: Ints
+    def _each(self, values: A) -> A:
+        return cast(A, read_only(values if self._pick is None else values[self._pick]))
+
+    def _sum_rows(self, rows: Dataset, name: str, by_class: bool) -> Floats:
+        return self._each(self._table.sum_rows(rows, name, by_class))
 
 
-class Nodes:
+class HeldOut(_View):
+    """The holdout rows that reach each node. In regression, errors are squared."""
+
+    @property
+    def n(self) -> Floats:
+        """Their weight."""
+        return self._each(self._table.on_holdout.n)
+
+    @property
+    def errors(self) -> Floats:
+        """The summed loss of the node's own prediction on them."""
+        return self._each(self._table.on_holdout.errors)
+
+    @property
+    def squares(self) -> Floats:
+        """The summed square of that loss."""
+        return self._each(self._table.on_holdout.squares)
+
+    @property
+    def counts(self) -> Floats:
+        """Nodes × classes of their weight."""
+        return self._each(self._table.on_holdout.counts)
+
+    def sum_rows(self, name: str, *, by_class: bool = False) -> Floats:
+        """As `Nodes.sum_rows`, over these rows."""
+        assert self._table.evidence.holdout is not None
+        return self._sum_rows(self._table.evidence.holdout, name, by_class)
+
+
+class Nodes(_View):
     """Each node as if it were a leaf. Every array has one entry for each node.
 
     An entry must be used only for its own node, since nodes may come in any batch and order.
+    `parent` and `root` give those nodes' entries in the same places.
     """
 
-    _has_tests = False
-
-    def __init__(
-        self, tree: Tree, evidence: Evidence, needs: str | None = None, trial: Trial | None = None
-    ) -> None:
-        self._tree, self._evidence, self._needs, self._trial = tree, evidence, needs, trial
-        self._at = slice(None) if trial is None else trial.at
-
-    def _alone(self, *, has_tests: bool) -> "Nodes":
-        """The same nodes without their branches, sharing what has been worked out."""
-        view = Nodes.__new__(Nodes)
-        vars(view).update(vars(self), _has_tests=has_tests)
-        return view
-
-    @cached_property
-    def _summary(self) -> tuple[Floats, Ints, Floats]:
-        return self._tree._summary if self._trial is None else summarise(self.counts)
-
-    def _need_classes(self, name: str) -> None:
-        if self._tree.schema.is_regression:
+    def _for_classes(self, name: str) -> NodeTable:
+        if self._table.tree.schema.is_regression:
             raise MethodError(
                 f"the evaluation reads node.{name}, so it is for classification only; "
                 "on a regression tree use node.squared_error"
             )
+        return self._table
+
+    def _parents(self) -> Ints:
+        above = self._table.above
+        return self._each(np.where(above < 0, np.arange(len(above)), above))
 
     @property
     def n(self) -> Floats:
         """The training weight; 0 at an empty leaf."""
-        return read_only(self._summary[0])
+        return self._each(self._table.n)
 
     @property
     def errors(self) -> Floats:
         """The training weight outside the majority class."""
-        self._need_classes("errors")
-        return read_only(self._summary[2])
+        return self._each(self._for_classes("errors").errors)
 
     @property
     def counts(self) -> Floats:
         """Nodes × classes of training weight."""
-        self._need_classes("counts")
-        return self._tree.counts if self._trial is None else read_only(self._trial.counts)
+        return self._each(self._for_classes("counts").counts)
 
     @property
     def label(self) -> Ints:
         """The position of the class predicted."""
-        self._need_classes("label")
-        return self._tree.labels if self._trial is None else read_only(self._summary[1])
+        return self._each(self._for_classes("label").labels)
 
     @property
     def depth(self) -> Ints:
         """The number of tests above the node."""
-        return self._tree._links.depth if self._trial is None else read_only(self._trial.depth)
+        return self._each(self._table.depth)
 
     @property
     def id(self) -> Ints:
         """The node's id."""
-        return self._tree.ids[self._at]
+        return self._each(self._table.tree.ids[self._table.at])
 
     @property
     def impurity(self) -> Floats:
         """The impurity under the criterion that the tree was grown by."""
-        if self._trial is None and self._tree._impurity is not None:
-            return self._tree._impurity
-        return impurity_of(self.counts, self._tree._criterion)
+        return self._each(self._table.impurity)
 
-    @cached_property
+    @property
     def squared_error(self) -> Floats:
         """The summed squared error on the training rows; for classes, that of their shares."""
-        tree, train = self._tree, self._evidence.train
-        if not tree.schema.is_regression:
-            return read_only(self.n * impurity_of(self.counts, "gini"))
-        if tree._criterion in ("squared_error", "friedman_mse") and tree._impurity is not None:
-            return read_only(self.n * tree._impurity)
-        if train is None:
-            raise MethodError(
-                f"a tree grown by {tree._criterion} does not record its squared error; prune "
-                'with train=, or take risk="impurity"'
-            )
-        return read_only(tally(tree, train).errors)
+        return self._each(self._table.squared_error)
 
     @property
     def loss(self) -> Floats:
         """``errors`` in classification, ``squared_error`` in regression."""
-        return self.squared_error if self._tree.schema.is_regression else self.errors
+        return self.squared_error if self._table.tree.schema.is_regression else self.errors
+
+    def sum_rows(self, name: str, *, by_class: bool = False) -> Floats:
+        """The weighted sum of an extra over the training rows that reach the node.
+
+        With ``by_class`` it is nodes × classes. An extra of several columns adds a last axis.
+        """
+        if self.evidence.train is None:
+            raise MethodError(
+                f"the evaluation sums the extra {name!r}, so it needs train=, a Dataset that has it"
+            )
+        return self._sum_rows(self.evidence.train, name, by_class)
 
     @property
-    def numeric(self) -> Bools:
-        """Whether the node's test has a threshold. A leaf has no test, so its cost cannot ask."""
-        if not self._has_tests:
-            raise MethodError("node.numeric describes a split; read it in split=, not in the cost")
-        return ~np.isnan(self._tree.threshold[self._at])
-
-    @cached_property
-    def holdout(self) -> Tally:
-        """``n``, ``errors`` and ``counts`` on the holdout. In regression, errors are squared."""
-        if self._needs != "holdout" or self._evidence.holdout is None:
+    def holdout(self) -> HeldOut:
+        """``n``, ``errors``, ``counts`` and ``sum_rows`` on the holdout."""
+        if "holdout" not in self._needs or self.evidence.holdout is None:
             raise MethodError('the evaluation reads node.holdout; declare needs="holdout" in it')
-        return tally(self._tree, self._evidence.holdout)
+        return HeldOut(self._table, self._needs, self._pick)
+
+    @property
+    def parent(self) -> "Nodes":
+        """Each node's parent. The root is its own."""
+        return Nodes(self._table, self._needs, self._parents())
+
+    @property
+    def root(self) -> "Nodes":
+        """The root, once for each node."""
+        tree = self.evidence.tree
+        table = NodeTable(tree.cut_at(~tree.is_leaf), self.evidence)
+        return Nodes(table, self._needs, np.zeros(len(self.n), np.int64))
 
     @property
     def total(self) -> float:
         """The training weight at the root."""
-        return float(self._tree.n[0])
+        return float(self._table.tree.n[0])
 
     @property
     def priors(self) -> Floats:
         """The class shares at the root."""
-        self._need_classes("priors")
-        shares: Floats = self._tree.counts[0] / (self.total or 1.0)
+        shares: Floats = self._for_classes("priors").tree.counts[0] / (self.total or 1.0)
         return shares
 
     @property
     def n_features(self) -> int:
         """The number of features in the tree's schema."""
-        return len(self._tree.schema.features)
+        return len(self._table.tree.schema.features)
+
+    @property
+    def evidence(self) -> Evidence:
+        """The tree that the search began with, and its rows."""
+        return self._table.evidence
 
 
 class Splits(Nodes):
-    """`Nodes`, with statistics of each one's own split."""
+    """`Nodes`, with each one's own split. What is worked out for a leaf is not used."""
 
-    _has_tests = True
+    def _tested(self, column: A) -> A:
+        return self._each(cast(A, column[self._table.at]))
 
-    def _over_children(self, values: Floats) -> Floats:
-        parent = self._tree._links.parent
-        return np.bincount(parent[1:], values[1:], len(parent)).astype(np.float64)
+    @property
+    def feature(self) -> Ints:
+        """The position in the schema of the feature tested; −1 at a leaf."""
+        return self._tested(self._table.tree.feature)
+
+    @property
+    def kind(self) -> Array:
+        """The kind of test, as `SplitTest.kind` names it."""
+        return np.array(KINDS)[self._tested(self._table.tree.kind)]
+
+    @property
+    def threshold(self) -> Floats:
+        """The threshold, or NaN for a test without one."""
+        return self._tested(self._table.tree.threshold)
+
+    @property
+    def numeric(self) -> Bools:
+        """Whether the test has a threshold."""
+        return np.isin(self._tested(self._table.tree.kind), (THRESHOLD, MISSING))
+
+    @property
+    def arity(self) -> Ints:
+        """The number of branches."""
+        return self._tested(self._table.tree.arity)
+
+    @property
+    def table(self) -> Floats:
+        """Nodes × branches × classes of training weight. Branches that a node lacks hold 0."""
+        return self._each(self._for_classes("table").children_counts())
+
+    def sum_children(self, values: Floats | float) -> Floats:
+        """For each node, the sum of per-node ``values`` over its children."""
+        if self._pick is not None:
+            raise MethodError("sum over children first, at each node; a parent has no such sums")
+        return self._table.over_children(_per_node(values, len(self.n)))
 
     @property
     def gain(self) -> Floats:
         """The split's information gain in bits, from its children's class counts."""
-        entropy = impurity_of(self.counts, "entropy")
-        below = self._over_children(self._tree._shares * entropy)
-        return np.where(entropy - below > 1e-12, entropy - below, 0.0)
+        return self._each(self._for_classes("gain").gain())
 
     @property
     def gain_ratio(self) -> Floats:
         """``gain`` over the entropy of the children's weights."""
-        information = -self._over_children(x_log2_x(self._tree._shares))
-        ratio: Floats = self.gain / np.where(information > 0, information, 1.0)
-        return ratio
+        return self._each(self._for_classes("gain_ratio").gain_ratio())
+
+    @property
+    def parent(self) -> "Splits":
+        """Each node's parent, with its split. The root is its own."""
+        return Splits(self._table, self._needs, self._parents())
 
 
 class Branches(Splits):
     """`Splits`, with aggregates of the branch that now stands under each node."""
 
     def sum(self, values: Floats | float) -> Floats:
-        """For each node, the sum of per-node ``values`` over the leaves of its branch."""
-        return branch_totals(self._tree.end, np.broadcast_to(values, self._tree.n_nodes))
+        """For each node, the sum of per-node ``values`` over the leaves of its branch.
+
+        Further axes, such as the classes of ``counts``, are kept.
+        """
+        end = self._table.tree.end
+        values = _per_node(values, len(end))
+        sums = [branch_totals(end, column) for column in values.reshape(len(end), -1).T]
+        return np.stack(sums, axis=1).reshape(values.shape)
 
     @property
     def leaves(self) -> Floats:
@@ -186,3 +251,10 @@ class Branches(Splits):
     def leaf_errors(self) -> Floats:
         """The training errors of the branch's leaves."""
         return self.sum(self.errors)
+
+
+def _per_node(values: Any, nodes: int) -> Floats:
+    array = np.asarray(values, dtype=np.float64)
+    if array.ndim and len(array) not in (1, nodes):
+        raise MethodError(f"a sum takes a value for each of {nodes} nodes; got shape {array.shape}")
+    return np.broadcast_to(array, (nodes, *array.shape[1:]))

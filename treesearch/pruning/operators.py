@@ -1,23 +1,40 @@
-"""The operators, which make the edges of the space."""
+"""The protocol of operators, and those that simplify."""
 
-from collections.abc import Iterable, Iterator
-from typing import ClassVar, Protocol, runtime_checkable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from attrs import frozen
 
-from treesearch.core.arrays import Bools
+from treesearch.core.declarations import declared
+from treesearch.core.errors import check_choice
+from treesearch.core.values import Bools
 from treesearch.data.dataset import Dataset
-from treesearch.tree.recounting import grafted
-from treesearch.tree.splits import SMALL
+from treesearch.growing.split_scores import SMALL
 from treesearch.tree.tree import Tree
+
+EFFECTS = ("cut", "graft", "shrink", "rewrite")
+SITES: dict[str, Callable[[Tree], Bools]] = {
+    "splits": lambda tree: ~tree.is_leaf,
+    "twigs": lambda tree: tree.is_twig,
+    "forks": lambda tree: ~tree.is_leaf & ~tree.is_twig,
+}
 
 
 @runtime_checkable
 class Operator(Protocol):
-    """A way to simplify a tree at a node.
+    """A way to change a tree at a node, which may be a leaf.
 
-    To limit where cuts are made, subclass `Prune` and override ``sites``. An operator that reads
-    the training rows has ``needs = "train"``.
+    It may declare these, as attributes. A subclass that overrides ``sites`` or ``apply`` must
+    declare again what concerns that method.
+
+    - ``effect``: "shrink", the default, if the branch loses nodes; "rewrite" if it need not;
+      "cut" or "graft" if ``apply`` does just what that of `Prune` or `Graft` does.
+    - ``where``: "splits", "twigs" or "forks" (the splits that are no twigs), if ``sites`` is that.
+    - ``local``: True if its moves at a node depend only on that node's branch and the path to it.
+      A search then asks again only along the path of each move that it takes.
+    - ``needs``: "train" or "holdout", for those rows as the last argument of ``apply``. With both,
+      or with "evidence" among them, that argument is the whole `Evidence`.
+    - ``task``: "classification" or "regression", if it suits only one.
     """
 
     @property
@@ -27,8 +44,48 @@ class Operator(Protocol):
     def sites(self, tree: Tree) -> Bools:
         """A mask of the nodes at which it applies."""
 
-    def apply(self, tree: Tree, node: int, train: Dataset | None) -> Iterable[Tree]:
-        """The smaller trees that it makes at the node with this id, changing only that branch."""
+    def apply(self, tree: Tree, node: int, data: Any, /) -> Iterable[Tree]:
+        """The trees that it makes at the node with this id, changing only that branch."""
+
+
+def effect_of(operator: Operator) -> str | None:
+    effect: str | None = declared(operator, "effect", about="apply")
+    check_choice(f"the effect of {operator!r}", effect, (None, *EFFECTS))
+    return effect
+
+
+def where_of(operator: Operator) -> str | None:
+    where: str | None = declared(operator, "where", about="sites")
+    check_choice(f"where {operator!r} applies", where, (None, *SITES))
+    return where
+
+
+def is_cut(operator: Operator) -> bool:
+    """Whether an operator only makes leaves, so that its moves are scored without being made."""
+    return effect_of(operator) == "cut"
+
+
+def rewrites(operator: Operator) -> bool:
+    return effect_of(operator) == "rewrite"
+
+
+def is_local(operator: Operator) -> bool:
+    in_sites = where_of(operator) or declared(operator, "local", about="sites")
+    known = effect_of(operator) in ("cut", "graft")
+    return bool(in_sites and (known or declared(operator, "local", about="apply")))
+
+
+def form_of(operator: Operator) -> tuple[str | None, str | None]:
+    """What kernels know an operator by."""
+    return effect_of(operator), where_of(operator)
+
+
+CUT, CUT_TWIG, CUT_SOME, GRAFT = (
+    ("cut", "splits"),
+    ("cut", "twigs"),
+    ("cut", None),
+    ("graft", "forks"),
+)
 
 
 @frozen
@@ -36,6 +93,8 @@ class Prune:
     """Any-depth pruning: make a leaf of any internal node."""
 
     name: ClassVar[str] = "prune"
+    effect: ClassVar[str] = "cut"
+    where: ClassVar[str] = "splits"
 
     def sites(self, tree: Tree) -> Bools:
         return ~tree.is_leaf
@@ -47,6 +106,8 @@ class Prune:
 @frozen
 class PruneOneStep(Prune):
     """One-step pruning: make a leaf of a node whose children are all leaves."""
+
+    where: ClassVar[str] = "twigs"
 
     def sites(self, tree: Tree) -> Bools:
         return tree.is_twig
@@ -64,17 +125,19 @@ class Graft:
 
     largest: bool = False
     name: ClassVar[str] = "graft"
+    effect: ClassVar[str] = "graft"
+    where: ClassVar[str] = "forks"
     needs: ClassVar[str] = "train"
+    task: ClassVar[str] = "classification"
 
     def sites(self, tree: Tree) -> Bools:
         return ~tree.is_leaf & ~tree.is_twig
 
     def apply(self, tree: Tree, node: int, train: Dataset | None) -> Iterator[Tree]:
         assert train is not None
-        at = tree.position(node)
-        children = tree._children(at)
-        if self.largest:
+        children = tree.children_at(tree.position(node))
+        if self.largest and len(children):
             weights = tree.n[children]
             children = children[weights > weights.max() - SMALL][-1:]
         for child in children[~tree.is_leaf[children]]:
-            yield grafted(tree, at, int(child), train)
+            yield tree.graft(node, tree.ids[child], train)

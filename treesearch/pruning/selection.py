@@ -1,17 +1,16 @@
 """The second phase of a method: picking one of the trees that the search produced."""
 
 from collections.abc import Callable
-from numbers import Integral
-from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
+from typing import ClassVar, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from attrs import field, frozen
 
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import check_number, check_whole, validator
 from treesearch.core.ties import TOLERANCE, differences
+from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
-from treesearch.data.sampling import Split, checked_splits, fold_rows
+from treesearch.data.sampling import splits_of
 from treesearch.pruning.candidates import Candidates
 from treesearch.pruning.evidence import Evidence
 
@@ -77,8 +76,9 @@ class CrossValidated(_ByError):
         assert train is not None
         if len(candidates) == 1 or len(train) == 1:
             return int(candidates.leaves.argmin())
+        cv = self.folds if evidence.cv is None else evidence.cv
         sums, rows, tested = np.zeros((2, len(candidates))), 0.0, np.zeros(len(train), dtype=bool)
-        for grow_rows, test_rows in self._splits(train, evidence):
+        for grow_rows, test_rows in splits_of(cv, train.X, train.y, evidence.seed, train.groups):
             fold = rerun(train.take(grow_rows))
             sums += np.array(fold.losses(train.take(test_rows)))[:, _matches(candidates, fold)]
             rows += float(train.weights[test_rows].sum())
@@ -86,14 +86,6 @@ class CrossValidated(_ByError):
         # Testing a row again adds no independent evidence, so it does not shrink the error bar.
         independent = float(train.weights[tested].sum())
         return self._pick(candidates.leaves, sums[0] / rows, sums[1] / rows, independent)
-
-    def _splits(self, train: Dataset, evidence: Evidence) -> list[Split]:
-        cv: Any = self.folds if evidence.cv is None else evidence.cv
-        if isinstance(cv, Integral):
-            return fold_rows(train.y, int(cv), evidence.seed)
-        return checked_splits(
-            cv.split(train.X, train.y) if hasattr(cv, "split") else cv, len(train)
-        )
 
 
 def _matches(own: Candidates, fold: Candidates) -> Ints:

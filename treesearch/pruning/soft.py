@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from attrs import evolve
 
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.errors import check_number
 from treesearch.core.jit import kernel
+from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Data
 from treesearch.tree.prediction import aligned, tally
 from treesearch.tree.shape import blend_down
@@ -20,7 +19,7 @@ def shrink(tree: Tree, strength: float = 10.0) -> Tree:
     ``strength`` is λ, in cases. At 0 nothing changes.
     """
     check_number("strength", strength, 0)
-    parent, own = tree._links.parent, tree.values
+    parent, own = tree.parent, tree.values
     above = tree.n[parent]
     kept = np.divide(above, above + strength, out=np.ones(len(above)), where=above > 0)
     steps = (own - own[parent]) * kept[:, None]
@@ -37,7 +36,7 @@ def vote_of_prunings(tree: Tree, holdout: Data, eta: float = 1.0) -> Tree:
     """
     check_number("eta", eta, 0)
     tree, holdout = aligned(tree, holdout)
-    parent, own = tree._links.parent, tree.values
+    parent, own = tree.parent, tree.values
     stop = _chance_of_stopping(tree.end, -eta * tally(tree, holdout).errors)
     passing = np.append(1.0, 1 - stop[parent[1:]])
     reached = blend_down(parent, passing, np.eye(len(own), 1))
@@ -63,4 +62,4 @@ def _chance_of_stopping(end: Ints, log_weight: Floats) -> Floats:
 
 
 def _predicting(tree: Tree, values: Floats) -> Tree:
-    return evolve(tree, values=values if tree.schema.is_regression else np.maximum(values, 0.0))
+    return tree.with_values(values if tree.schema.is_regression else np.maximum(values, 0.0))

@@ -1,4 +1,4 @@
-"""The space of a tree's simplifications. This generic path defines what every method does."""
+"""The space of trees. This generic path builds each state, and defines what every method does."""
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -6,94 +6,127 @@ from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
+from attrs import frozen
 
-from treesearch.core.arrays import Bools, Floats
-from treesearch.core.errors import MethodError
+from treesearch.core.clock import out_of_time
 from treesearch.core.space import Move
-from treesearch.core.ties import difference
-from treesearch.pruning.evaluations import Evaluation, LeafCost, Local, Vectorised, name_of
+from treesearch.core.ties import best_first, difference, differences
+from treesearch.core.values import Bools, Floats, Ints
+from treesearch.core.watching import itself
+from treesearch.pruning.applying import Applier
+from treesearch.pruning.evaluations import Evaluation, LeafCost, Local, Vectorised
 from treesearch.pruning.evidence import Evidence
-from treesearch.pruning.nodes import Branches
-from treesearch.pruning.operators import Operator, Prune
+from treesearch.pruning.node_tables import NodeTable
+from treesearch.pruning.operators import CUT, CUT_TWIG, GRAFT, Operator, form_of, rewrites
+from treesearch.pruning.scoring import cut_gains, leaf_costs, leaves_under, tree_function
+from treesearch.tree.shape import branch_totals
 from treesearch.tree.tree import Tree
+
+_DRAWS = 30
+"""How many nodes `sample` tries at random, before it goes through them all."""
 
 
 def count_prunings(tree: Tree) -> int:
     """The exact number of prunings, the tree included: P(leaf) = 1, P(t) = 1 + ∏ P(child)."""
     counts: list[int] = []
-    for arity in reversed(tree._links.arity.tolist()):
+    for arity in reversed(tree.arity.tolist()):
         below = [counts.pop() for _ in range(arity)]
         counts.append(1 + math.prod(below) if arity else 1)
     return counts[0]
 
 
-def offers_of(evaluation: Evaluation) -> frozenset[str]:
-    return frozenset({"places"} if isinstance(evaluation, Local) else {"places", "value"})
+def offers_of(operators: Sequence[Operator], evaluation: Evaluation) -> frozenset[str]:
+    plain = all(
+        form_of(operator) in (CUT, CUT_TWIG, GRAFT) and not getattr(operator, "largest", False)
+        for operator in operators
+    )
+    offers = {"value": not isinstance(evaluation, Local), "places": True}
+    offers["optimum"] = plain and isinstance(evaluation, LeafCost)
+    return frozenset(ability for ability, offered in offers.items() if offered)
 
 
-def is_cut(operator: Operator) -> bool:
-    """Whether an operator only makes leaves, so that its moves are scored without being made."""
-    return type(operator).apply is Prune.apply
-
-
-class _Scored:
+class Scored:
     """One state under an evaluation."""
 
     def __init__(self, tree: Tree, space: "TreeSpace") -> None:
         self.tree, self._space, self._evaluation = tree, space, space.evaluation
-        self.branches = Branches(tree, space.evidence, getattr(space.evaluation, "needs", None))
+        self._table = NodeTable(tree, space.evidence)
+        self._sites: dict[Applier, Bools] = {}
+
+    @cached_property
+    def costs(self) -> tuple[Floats, Floats]:
+        return leaf_costs(cast(LeafCost, self._evaluation), self._table)
 
     @cached_property
     def totals(self) -> Floats:
-        return cast(LeafCost, self._evaluation)._totals(self.branches)[1]
+        return branch_totals(self.tree.end, *self.costs)
 
     @cached_property
     def value(self) -> float:
-        if isinstance(self._evaluation, Vectorised):
-            value = 0.0 - self.totals[0]
-        else:
-            value = self._evaluation(self.tree)
-        if np.ndim(value):
-            raise MethodError(
-                f"the evaluation {name_of(self._evaluation)} gave an array, not one number for the "
-                "tree; if it is a cost for each node, wrap it in LeafCost"
-            )
-        if not isinstance(value, int | float | np.number) or math.isnan(value):
-            raise MethodError(
-                f"the evaluation {name_of(self._evaluation)} gave {value!r} for {self.tree!r}; "
-                "it must give a number that is not NaN"
-            )
-        return float(value)
+        if isinstance(self._evaluation, LeafCost):
+            return 0.0 - float(self.totals[0])
+        return tree_function(self._evaluation, self._space.evidence)(self.tree)
 
     @cached_property
-    def cut_gains(self) -> list[float]:
-        gains: list[float] = cast(Vectorised, self._evaluation)._gains(self.branches).tolist()
-        return gains
+    def cut_gains(self) -> Floats:
+        if isinstance(self._evaluation, LeafCost):
+            return differences(self.totals, self.costs[0])
+        return cut_gains(cast(Local, self._evaluation), self._table)
 
     @cached_property
-    def cut_sizes(self) -> list[int]:
-        sizes: list[int] = (self.tree.n_leaves + 1 - self.branches.leaves).astype(int).tolist()
-        return sizes
+    def cut_sizes(self) -> Ints:
+        return (self.tree.n_leaves + 1 - leaves_under(self.tree)).astype(np.int64)
 
-    @cached_property
-    def sites(self) -> list[Bools]:
-        return [op.sites(self.tree) & ~self.tree.is_leaf for op in self._space.operators]
+    def sites(self, applier: Applier) -> Bools:
+        if applier not in self._sites:
+            self._sites[applier] = applier.sites(self.tree)
+        return self._sites[applier]
 
-    def gain_of(self, other: Tree, at: int) -> float:
-        after = _Scored(other, self._space)
+    def gain_of(self, after: "Scored", at: int) -> float:
         if isinstance(self._evaluation, LeafCost):
             return difference(float(self.totals[at]), float(after.totals[at]))
         return difference(after.value, self.value)
 
 
+@frozen(eq=False)
+class _Cuts:
+    """One operator's cuts from a state, each made a `Move` only when it is asked for."""
+
+    name: str
+    state: Tree
+    positions: Ints
+    gains: Floats
+    sizes: Ints
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: int) -> Move[Tree]:
+        at, state = self.positions[index], self.state
+        gain, size = float(self.gains[index]), int(self.sizes[index])
+        return Move(self.name, int(state.ids[at]), gain, size, state, partial(_cut_at, state, at))
+
+
+@frozen(eq=False)
+class _Ranked:
+    """Several operators' moves, the best first."""
+
+    groups: list[_Cuts | list[Move[Tree]]]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.groups))
+
+    def __iter__(self) -> Iterator[Move[Tree]]:
+        gains = [g.gains if isinstance(g, _Cuts) else [m.gain for m in g] for g in self.groups]
+        sizes = [g.sizes if isinstance(g, _Cuts) else [m.size for m in g] for g in self.groups]
+        starts = np.cumsum([0, *map(len, self.groups)])
+        for index in best_first(np.concatenate([[], *gains]), np.concatenate([[], *sizes])):
+            group = np.searchsorted(starts, index, side="right") - 1
+            yield self.groups[group][index - starts[group]]
+
+
 def _cut_at(tree: Tree, at: int) -> Tree:
-    keep = np.ones(tree.n_nodes, dtype=bool)
-    keep[at + 1 : tree.end[at]] = False
-    return tree._keep(keep)
-
-
-def _itself(tree: Tree) -> Tree:
-    return tree
+    return tree.cut_at(np.arange(tree.n_nodes) == at)
 
 
 class TreeSpace:
@@ -103,63 +136,91 @@ class TreeSpace:
         self, operators: Sequence[Operator], evaluation: Evaluation, evidence: Evidence
     ) -> None:
         self.operators, self.evaluation, self.evidence = operators, evaluation, evidence
-        self.offers = offers_of(evaluation)
-        self._last = _Scored(evidence.tree, self)
+        self.offers = offers_of(operators, evaluation)
+        self.rewrites = frozenset(operator.name for operator in operators if rewrites(operator))
+        self.appliers = [Applier(operator, evidence) for operator in operators]
+        self.reaches_leaves = any(applier.reaches_leaves for applier in self.appliers)
+        self._last = Scored(evidence.tree, self)
 
-    def _scored(self, state: Tree) -> _Scored:
+    def scored(self, state: Tree) -> Scored:
         if self._last.tree is not state:
-            self._last = _Scored(state, self)
+            self._last = Scored(state, self)
         return self._last
 
     def value(self, state: Tree) -> float | None:
-        return self._scored(state).value if "value" in self.offers else None
+        return self.scored(state).value if "value" in self.offers else None
 
     def size(self, state: Tree) -> int:
         return state.n_leaves
 
     def at_least(self, state: Tree) -> int:
-        reaches_all = any(
-            type(op).__module__ == Prune.__module__ and is_cut(op) for op in self.operators
-        )
+        reaches_all = any(form_of(operator) in (CUT, CUT_TWIG) for operator in self.operators)
         return count_prunings(state) if reaches_all else 1
 
     def places(self, state: Tree, under: Hashable | None) -> Sequence[Hashable]:
         at = (
-            np.zeros(1, int) if under is None else state._children(state.position(cast(int, under)))
+            np.zeros(1, int)
+            if under is None
+            else state.children_at(state.position(cast(int, under)))
         )
-        return tuple(state.ids[at[~state.is_leaf[at]]].tolist())
+        return tuple(state.ids[at[self.reaches_leaves | ~state.is_leaf[at]]].tolist())
 
     def moves(self, state: Tree) -> Iterable[Move[Tree]]:
-        return list(self._moves(state, np.flatnonzero(~state.is_leaf).tolist()))
+        every = np.arange(state.n_nodes)
+        return [move for own in self.appliers for move in _listed(self._moves(own, state, every))]
+
+    def ranked(self, state: Tree) -> Iterable[Move[Tree]]:
+        every = np.arange(state.n_nodes)
+        return _Ranked([self._moves(own, state, every) for own in self.appliers])
 
     def moves_at(self, state: Tree, place: Hashable) -> Iterable[Move[Tree]]:
-        return list(self._moves(state, [state.position(cast(int, place))]))
+        node = cast(int, place)
+        return [move for own in self.appliers for move in self.moves_of(own, state, node)]
 
-    def _moves(self, state: Tree, positions: list[int]) -> Iterator[Move[Tree]]:
-        scored = self._scored(state)
-        vectorised = isinstance(self.evaluation, Vectorised)
-        for operator, sites in zip(self.operators, scored.sites, strict=True):
-            lazy = vectorised and is_cut(operator)
-            for at in (at for at in positions if sites[at]):
-                if lazy:
-                    gain, size, make = (
-                        scored.cut_gains[at],
-                        scored.cut_sizes[at],
-                        partial(_cut_at, state, at),
-                    )
-                    yield Move(operator.name, int(state.ids[at]), gain, size, state, make)
-                else:
-                    yield from self._made(operator, scored, at)
+    def sample(self, state: Tree, random: np.random.Generator) -> Move[Tree] | None:
+        """A move of a random operator at a random node."""
+        kinds = len(self.appliers)
+        for draw in _draws(self.count_nodes(state) * kinds, random):
+            node = self.node_at(state, draw // kinds)
+            if moves := self.moves_of(self.appliers[draw % kinds], state, node):
+                return moves[random.integers(len(moves))]
+        return None
 
-    def _made(self, operator: Operator, scored: _Scored, at: int) -> Iterator[Move[Tree]]:
-        state, node = scored.tree, int(scored.tree.ids[at])
-        counts = getattr(operator, "needs", None) == "train"
-        for tree in operator.apply(state, node, self.evidence._counted if counts else None):
-            if not isinstance(tree, Tree) or not at < tree.n_nodes < state.n_nodes:
-                raise MethodError(
-                    f"{operator!r} made {tree!r} of {state!r} at node {node}; "
-                    "an operator must make that branch smaller and leave the rest"
-                )
-            landing = None if tree.is_leaf[at] else int(tree.ids[at])
-            gain, make = scored.gain_of(tree, at), partial(_itself, tree)
-            yield Move(operator.name, node, gain, tree.n_leaves, state, make, landing)
+    def count_nodes(self, state: Tree) -> int:
+        return state.n_nodes
+
+    def node_at(self, state: Tree, position: int) -> int:
+        return int(state.ids[position])
+
+    def moves_of(self, applier: Applier, state: Tree, node: int) -> list[Move[Tree]]:
+        """One operator's moves at one node."""
+        return _listed(self._moves(applier, state, np.array([state.position(node)])))
+
+    def _moves(self, applier: Applier, state: Tree, among: Ints) -> _Cuts | list[Move[Tree]]:
+        scored, name = self.scored(state), applier.operator.name
+        positions, moves = among[scored.sites(applier)[among]], []
+        if applier.effect == "cut" and isinstance(self.evaluation, Vectorised) and len(positions):
+            gains, sizes = scored.cut_gains[positions], scored.cut_sizes[positions]
+            return _Cuts(name, state, positions, gains, sizes)
+        for at in positions.tolist():
+            if out_of_time():
+                break
+            for tree in applier.made(state, at):
+                gain, make = scored.gain_of(Scored(tree, self), at), partial(itself, tree)
+                node, size = int(state.ids[at]), tree.n_leaves
+                moves.append(Move(name, node, gain, size, state, make, landing_of(tree, at)))
+        return moves
+
+
+def landing_of(tree: Tree, at: int) -> int | None:
+    return None if tree.is_leaf[at] else int(tree.ids[at])
+
+
+def _listed(moves: _Cuts | list[Move[Tree]]) -> list[Move[Tree]]:
+    return [moves[index] for index in range(len(moves))]
+
+
+def _draws(count: int, random: np.random.Generator) -> Iterator[int]:
+    for _ in range(_DRAWS if count else 0):
+        yield int(random.integers(count))
+    yield from random.permutation(count).tolist()

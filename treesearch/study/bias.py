@@ -2,27 +2,34 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
+from treesearch.core.errors import LimitError, check_choice, validator
 from treesearch.core.local import BottomUp
 from treesearch.core.lookahead import Exhaustive
+from treesearch.core.ties import difference
 from treesearch.data.dataset import Dataset
+from treesearch.growing.choice import default_grower
 from treesearch.pruning.evaluations import LeafCost
-from treesearch.pruning.fitting import data_for, default_grower
+from treesearch.pruning.from_data import data_for
 from treesearch.pruning.frontier import frontier
 from treesearch.pruning.method import Method
-from treesearch.pruning.operators import Graft, Prune, PruneOneStep
-from treesearch.pruning.running import Result, prune
-from treesearch.pruning.space import count_prunings, is_cut
+from treesearch.pruning.operators import Graft, Prune, PruneOneStep, effect_of, is_cut
+from treesearch.pruning.optimal import Optimal
+from treesearch.pruning.prune import Result, prune
+from treesearch.pruning.space import count_prunings
 from treesearch.study.design import Record
+from treesearch.study.noise import Noise, check_noise, with_noise
 from treesearch.tree.prediction import aligned, tally
 from treesearch.tree.tree import Grower, Tree
 
 _ENUMERABLE = 1_000
+_PARTS = ("strategy_part", "evaluation_part", "graft_part", "graft_leaves")
 
 
 @frozen
@@ -31,21 +38,29 @@ class Pruning:
     share the trained tree, from all of it."""
 
     grower: Grower | None = None
+    bias: bool | str = field(
+        default=True, validator=validator(check_choice, (True, False, "exact"))
+    )
+    noise: Noise = field(default=0.0, validator=check_noise)
 
     def prepare(self, train: Dataset, test: Dataset, seed: int) -> Callable[[Method], Record]:
         grower = self.grower or default_grower(train.schema)
+        train = with_noise(train, self.noise, seed)
         starts: dict[bool, _Start] = {}
 
         def measure(method: Method) -> Record:
             grown = "holdout" in method.needs
             if grown not in starts:
                 starts[grown] = _Start(grower, data_for(method, train, seed), test, seed)
-            return {"tree": "grown" if grown else "trained", **starts[grown].measure(method)}
+            return {
+                "tree": "grown" if grown else "trained",
+                **starts[grown].measure(method, self.bias),
+            }
 
         return measure
 
     def warm_up(self, contestants: Sequence[Method]) -> None:
-        if any(isinstance(op, Graft) for method in contestants for op in method.operators):
+        if any(effect_of(op) == "graft" for method in contestants for op in method.operators):
             leaves = [{"counts": [1, 0]}, {"counts": [0, 1]}]
             stump = {"counts": [1, 1], "feature": "x0", "threshold": 0, "children": leaves}
             prune(Tree.from_dict(stump), "ebp", train=([[0], [1]], [0, 1]))
@@ -84,7 +99,7 @@ class _Start:
     def _optimum(self) -> Tree:
         return prune(self._tree, "rep", holdout=self._test).tree
 
-    def measure(self, method: Method) -> Record:
+    def measure(self, method: Method, bias: bool | str) -> Record:
         result = self._prune(method)
         tree, least = result.tree, self._loss(self._optimum)
         record = {
@@ -94,7 +109,8 @@ class _Start:
             "optimum_error": least,
             "optimum_leaves": self._optimum.n_leaves,
             "excess": self._loss(tree) - least,
-            **self._parts(method, result),
+            **(self._parts(method, result) if bias else dict.fromkeys(_PARTS)),
+            **(self._shortfall(method, result) if bias == "exact" else {}),
             "stopped": int(result.stopped is not None),
         }
         return record if method.operators else {**record, "frontier": self._frontier()}
@@ -111,6 +127,20 @@ class _Start:
             "graft_part": self._loss(result.tree) - self._loss(plain.tree) if grafts else None,
             "graft_leaves": result.tree.n_leaves - plain.tree.n_leaves if grafts else None,
         }
+
+    def _shortfall(self, method: Method, result: Result) -> Record:
+        """How a method that grafts differs from the tree of best f under all cuts and grafts."""
+        figures: Record = dict.fromkeys(("f_shortfall", "exact_error", "exact_leaves"))
+        grafts = any(effect_of(operator) == "graft" for operator in method.operators)
+        if grafts and isinstance(result.evaluation, LeafCost):
+            with suppress(LimitError):
+                best = self._prune(Method([Prune(), Graft()], result.evaluation, Optimal()))
+                gap = difference(cast(float, best.value), cast(float, result.value))
+                figures["f_shortfall"] = gap / self._tree.n[0]
+                figures.update(
+                    exact_error=best.tree.error(self._test), exact_leaves=best.tree.n_leaves
+                )
+        return figures
 
     def _best_f(self, result: Result) -> Tree | None:
         """The pruning of highest f, if there is a global f and its best can be found."""

@@ -8,18 +8,18 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treesearch.core.arrays import Array
 from treesearch.core.errors import DataError, MethodError, TreesearchError, check_whole, validator
+from treesearch.core.values import Array
 from treesearch.data import datasets
 from treesearch.data.dataset import Dataset, as_dataset, is_pair
-from treesearch.data.files import read
 from treesearch.data.sampling import Split, fold_rows, holdout_rows
+from treesearch.io import read
 
 TEST_SHARE = 0.3
 Record: TypeAlias = dict[str, Any]
 
 
-class Table(Protocol):
+class Divisible(Protocol):
     """Rows that a study can divide."""
 
     @property

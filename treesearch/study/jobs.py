@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from treesearch.core.errors import BudgetWarning, MethodError, TreesearchError
 from treesearch.data.sampling import Split
-from treesearch.study.design import Experiment, Record, Table
+from treesearch.study.design import Divisible, Experiment, Record
 from treesearch.study.store import code_version
 
 Answers: TypeAlias = dict[str, Record | str]
@@ -35,7 +35,7 @@ def _message(error: Exception) -> str:
     return text if isinstance(error, TreesearchError) else f"{type(error).__name__}: {text}"
 
 
-def work(index: int, job: Job, table: Table) -> tuple[int, Answers]:
+def work(index: int, job: Job, table: Divisible) -> tuple[int, Answers]:
     answers: Answers = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", BudgetWarning)  # The records count these.
@@ -55,7 +55,7 @@ def work(index: int, job: Job, table: Table) -> tuple[int, Answers]:
 
 
 def run_locally(
-    jobs: Sequence[Job], tables: Mapping[str, Table], processes: int
+    jobs: Sequence[Job], tables: Mapping[str, Divisible], processes: int
 ) -> Generator[tuple[int, Answers], None, None]:
     processes = min(processes, len(jobs))
     if processes <= 1:
@@ -77,7 +77,7 @@ def run_locally(
         ) from None
 
 
-def _work_apart(index: int, job: Job, table: Table) -> tuple[int, Answers]:
+def _work_apart(index: int, job: Job, table: Divisible) -> tuple[int, Answers]:
     """joblib's workers collect garbage every second; spare them numba's large heap."""
     done = work(index, job, table)
     if not gc.get_freeze_count():
@@ -85,7 +85,7 @@ def _work_apart(index: int, job: Job, table: Table) -> tuple[int, Answers]:
     return done
 
 
-def _warm_up(parallel: Any, job: Job, table: Table) -> None:
+def _warm_up(parallel: Any, job: Job, table: Divisible) -> None:
     """Compile each kernel once, for all to load: some in a worker, the rest by a small job here."""
     tasks = [joblib.delayed(job.experiment.warm_up)(list(job.contestants.values()))]
     tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
@@ -100,7 +100,7 @@ def _itself(value: Any) -> Any:
 
 
 def run_on_dask(
-    jobs: Sequence[Job], tables: Mapping[str, Table], scheduler: Any
+    jobs: Sequence[Job], tables: Mapping[str, Divisible], scheduler: Any
 ) -> Generator[tuple[int, Answers], None, None]:
     try:
         import distributed

@@ -1,7 +1,7 @@
 """Comparing pruning methods."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from treesearch.core.errors import MethodError, check_whole
 from treesearch.data import datasets
 from treesearch.data.dataset import Dataset
 from treesearch.pruning.catalogue import BUILT_IN, as_method
-from treesearch.pruning.method import Method
+from treesearch.pruning.method import Method, check_task, suits
 from treesearch.study.bias import Pruning
 from treesearch.study.design import Division, name_parts, open_sources, seed_for
+from treesearch.study.noise import Noise
 from treesearch.study.results import Study
 from treesearch.study.runner import Entry, Running, run
 from treesearch.tree.tree import Grower
@@ -39,6 +40,8 @@ def compare(
     seed: int = 0,
     grower: Grower | None = None,
     read_options: Mapping[str, Any] | None = None,
+    bias: bool | Literal["exact"] = True,
+    noise: Noise = 0.0,
     **running: Unpack[Running],
 ) -> Study:
     """Compare pruning methods on the same folds. A failing method or file does not stop the rest.
@@ -55,6 +58,11 @@ def compare(
         seed: The seed of every random choice.
         grower: By default C4.5, or CART for a numeric target.
         read_options: Keyword arguments of `read`, for the files.
+        bias: Whether to split each method's excess error into its parts. That runs more searches,
+            which for a function of whole trees score up to 1,000 prunings a fold. "exact" also
+            measures methods that graft against `Optimal`.
+        noise: The share of each fold's training labels to change to another class, or a function
+            from the training `Dataset` to another. Test rows stay as they are.
         **running: ``jobs``, the number of processes (1 by default; None for all cores);
             ``cache``, a folder in which finished folds are stored and found again;
             ``cache_key``, without which no result of your own code is stored; ``scheduler``, a
@@ -62,13 +70,13 @@ def compare(
     """
     division, named = Division(folds, repeats, splits, seed), _named(methods)
     tables, unread = open_sources(data, **(read_options or {}))
-    if not any(method._suits(t.schema) for method in named.values() for t in tables.values()):
-        next(iter(named.values()))._check_task(next(iter(tables.values())).schema)
+    if not any(suits(method, t.schema) for method in named.values() for t in tables.values()):
+        check_task(next(iter(named.values())), next(iter(tables.values())).schema)
     entries = {}
     for name, table in tables.items():
-        asked = {n: m for n, m in named.items() if methods is not None or m._suits(table.schema)}
+        asked = {n: m for n, m in named.items() if methods is not None or suits(m, table.schema)}
         entries[name] = Entry(table, division.of(table.y), _with_baseline(asked))
-    records, failures = run(Pruning(grower), entries, seed, **running)
+    records, failures = run(Pruning(grower, bias, noise), entries, seed, **running)
     return Study(
         methods=named,
         baseline=BASELINE,
@@ -76,7 +84,7 @@ def compare(
         seed=seed,
         failures=[*unread, *failures],
         records=records,
-        tables=tables,
+        datasets=tables,
     )
 
 
@@ -115,6 +123,6 @@ def led_study(
         seed=seed,
         failures=failures,
         records=records,
-        tables={"led": table},
+        datasets={"led": table},
         independent=True,
     )

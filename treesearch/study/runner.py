@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from treesearch.core.errors import MethodError, check_whole
 from treesearch.core.files import PathLike
 from treesearch.data.sampling import Split
-from treesearch.study.design import Experiment, Failure, Record, Table, seed_for
+from treesearch.study.design import Divisible, Experiment, Failure, Record, seed_for
 from treesearch.study.jobs import Answers, Job, run_locally, run_on_dask
 from treesearch.study.store import Store, code_version, fingerprint
 
@@ -29,7 +29,7 @@ class Running(TypedDict, total=False):
 class Entry:
     """One data set's part in a study."""
 
-    table: Table
+    table: Divisible
     splits: Sequence[Split]
     contestants: Mapping[str, Any]
 
@@ -90,7 +90,7 @@ def _without(job: Job, answered: Answers) -> Job:
 
 
 def _keys(
-    jobs: Sequence[Job], tables: Mapping[str, Table], running: Running
+    jobs: Sequence[Job], tables: Mapping[str, Divisible], running: Running
 ) -> list[dict[str, str]]:
     """For each job, the keys of those contestants whose results may be stored."""
     digests = {name: joblib.hash(table) for name, table in tables.items()}

@@ -1,4 +1,4 @@
-"""Tests for results that come from overlapping resamples and from many data sets."""
+"""Routes for results that come from overlapping resamples and from many data sets."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Floats
+from treesearch.core.values import Floats
 
 LEVEL = 0.05
 

@@ -1,15 +1,12 @@
 """A study's tables as rows of text, for the terminal, LaTeX and the report alike."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
 from treesearch.core.text import printable
 from treesearch.study.design import Record
-
-if TYPE_CHECKING:
-    from treesearch.study.results import Study
+from treesearch.study.summary import Summary, averaged_rows
 
 _GEOMETRIC = " Means over the sets are geometric."
 _MARKS = {"win": "+", "loss": "-"}
@@ -36,15 +33,15 @@ class TextTable:
     note: str = ""
 
 
-def setting(study: "Study") -> str:
+def setting(study: Summary) -> str:
     """What was predicted, and how the rows were divided."""
-    schemas = [table.schema for table in study._tables.values() if hasattr(table, "schema")]
+    schemas = [table.schema for table in study.datasets.values() if hasattr(table, "schema")]
     targets = ", ".join(dict.fromkeys(printable(schema.target) for schema in schemas))
     opening = f"Predicting {targets}; by" if targets else "By"
     return f"{opening} {study.protocol}, with seed {study.seed}."
 
 
-def baseline(study: "Study") -> str:
+def baseline(study: Summary) -> str:
     return "the unpruned tree" if study.baseline == "none" else study.baseline
 
 
@@ -57,7 +54,7 @@ def amount(value: float | None, task: str, *, signed: bool = False) -> str:
     return f"{round(100 * value, 2) + 0.0:+.2f}" if signed else f"{100 * value:.1f}"
 
 
-def _grid(study: "Study", title: str, cell: Callable[[Record], str], note: str) -> TextTable:
+def _grid(study: Summary, title: str, cell: Callable[[Record], str], note: str) -> TextTable:
     found = {(row["dataset"], row["method"]): cell(row) for row in study.results}
     methods = [name for name in study.methods if any(name == method for _, method in found)]
     datasets = dict.fromkeys(dataset for dataset, _ in found)
@@ -68,7 +65,7 @@ def _grid(study: "Study", title: str, cell: Callable[[Record], str], note: str) 
     return TextTable(title, ["data set", *methods], rows, note)
 
 
-def by_dataset(study: "Study") -> list[TextTable]:
+def by_dataset(study: Summary) -> list[TextTable]:
     """Error, and size where there is one, for each data set and method."""
     units = {"classification": "%", "regression": "mean squared error for numeric targets"}
     tasks = sorted({units[row["task"]] for row in study.results})
@@ -85,7 +82,7 @@ def by_dataset(study: "Study") -> list[TextTable]:
     return [errors, _grid(study, "Leaves", lambda row: f"{row['leaves']:.1f}", "")]
 
 
-def by_method(study: "Study") -> TextTable:
+def by_method(study: Summary) -> TextTable:
     """Each method over the data sets."""
     ranks = study.ranking.ranks if study.ranking else {}
     rows = [
@@ -98,12 +95,12 @@ def by_method(study: "Study") -> TextTable:
         ]
         for row in study.overall
     ]
-    sets = dict.fromkeys(row["dataset"] for row in study._common)
+    sets = dict.fromkeys(row["dataset"] for row in averaged_rows(study))
     regression = study.overall[0]["task"] == "regression"
     note = f"Wins, ties and losses are against {baseline(study)}."
     if len(sets) > 1 and any(row[2] for row in rows):
         note += _GEOMETRIC if regression else " Leaves are a geometric mean."
-    if study._bounds:
+    if study.bounds:
         note += " The oracle is right whenever any member is. A rejected row is an error."
     error = "squared error" if regression else "error (%)"
     header = ["method", error, "leaves", "win/tie/loss", "mean rank"]
@@ -111,7 +108,7 @@ def by_method(study: "Study") -> TextTable:
     return _without_empty_columns(TextTable(title, header, rows, note))
 
 
-def bias(study: "Study", title: str) -> TextTable:
+def bias(study: Summary, title: str) -> TextTable:
     """Size against the optimum, and the parts of the excess error."""
     parts = ("excess", "strategy_part", "evaluation_part", "graft_part")
     rows = [
@@ -140,7 +137,7 @@ def bias(study: "Study", title: str) -> TextTable:
     return _without_empty_columns(TextTable(title, header, rows, note))
 
 
-def bias_by_dataset(study: "Study") -> list[TextTable]:
+def bias_by_dataset(study: Summary) -> list[TextTable]:
     def excess(row: Record) -> str:
         return amount(row["excess"], row["task"], signed=True)
 

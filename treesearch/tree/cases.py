@@ -9,13 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from treesearch.core.arrays import Array, Floats, Ints
 from treesearch.core.jit import inlined, kernel, subroutine
-from treesearch.tree.routing import SPREAD, Tests, branch_for
+from treesearch.core.values import Array, Floats, Ints
+from treesearch.tree.routing import Routes, branch_for
+from treesearch.tree.split_tests import SPREAD
 
 CASE = np.dtype([("row", np.int64), ("weight", np.float64)])
 
-Parcel: TypeAlias = tuple[int, int, int, int, float, int]
+ChildCases: TypeAlias = tuple[int, int, int, int, float, int]
 """A child's cases: its own range, the unknown range, its share of that, and the buffer's top."""
 
 
@@ -26,9 +27,9 @@ def cases_of(rows: Ints, weights: Floats) -> Array:
 
 
 @subroutine
-def with_shared(buffer: Array, parcel: Parcel) -> tuple[Array, int, int]:
+def with_shared(buffer: Array, portion: ChildCases) -> tuple[Array, int, int]:
     """Copy a child's own cases and its share of the unknown ones to the top of the buffer."""
-    lo, hi, unknown_lo, unknown_hi, share, top = parcel
+    lo, hi, unknown_lo, unknown_hi, share, top = portion
     size = hi - lo + unknown_hi - unknown_lo
     if top + size > len(buffer):
         larger = np.empty(top + size + top // 2, CASE)
@@ -45,8 +46,8 @@ def with_shared(buffer: Array, parcel: Parcel) -> tuple[Array, int, int]:
 
 
 @inlined
-def takes_shared(parcel: Parcel) -> bool:
-    return parcel[3] > parcel[2] and parcel[4] > 0
+def takes_shared(portion: ChildCases) -> bool:
+    return portion[3] > portion[2] and portion[4] > 0
 
 
 @subroutine
@@ -80,8 +81,27 @@ def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch
 
 
 @kernel
+def cases_passing(tests: Routes, share: Floats, X: Floats, path: Ints, cases: Array) -> Array:
+    """The cases that follow a path of nodes, in the shares given. ``cases`` is overwritten."""
+    count = 0
+    for i in range(len(cases)):
+        row, weight = cases[i]["row"], cases[i]["weight"]
+        for step in range(len(path) - 1):
+            t, child = path[step], path[step + 1]
+            branch = branch_for(tests, t, X[row, tests.feature[t]])
+            weight *= (
+                share[child] if branch == SPREAD else tests.kids[tests.first[t] + branch] == child
+            )
+            if weight == 0:
+                break
+        cases[count]["row"], cases[count]["weight"] = row, weight
+        count += weight > 0
+    return cases[:count]
+
+
+@kernel
 def add_cases(
-    tests: Tests, X: Floats, y: Ints, root: int, cases: Array, counts: Floats, keep: bool
+    tests: Routes, X: Floats, y: Ints, root: int, cases: Array, counts: Floats, keep: bool
 ) -> list[tuple[int, Array]]:
     """Send cases down from ``root``, adding them to the class counts of the nodes that they reach.
 
@@ -93,10 +113,10 @@ def add_cases(
     at_leaves = [(root, cases)][:0]
     todo = [(root, (0, len(cases), 0, 0, 0.0, len(cases)))]
     while todo:
-        t, parcel = todo.pop()
-        lo, hi, top = parcel[0], parcel[1], parcel[5]
-        if takes_shared(parcel):
-            buffer, lo, hi = with_shared(buffer, parcel)
+        t, portion = todo.pop()
+        lo, hi, top = portion[0], portion[1], portion[5]
+        if takes_shared(portion):
+            buffer, lo, hi = with_shared(buffer, portion)
             top = hi
         for i in range(lo, hi):
             counts[t, y[buffer[i]["row"]]] += buffer[i]["weight"]
@@ -106,15 +126,13 @@ def add_cases(
         if feature < 0 or lo == hi:
             continue
         for i in range(lo, hi):
-            branch[i - lo] = branch_for(
-                X[buffer[i]["row"], feature], tests.cut[t], tests.unknown[t]
-            )
+            branch[i - lo] = branch_for(tests, t, X[buffer[i]["row"], feature])
         share = np.zeros(arity)
         for b in range(arity):
             for c in range(counts.shape[1]):
                 share[b] += counts[tests.kids[first + b], c]
         bound = divide(buffer, lo, hi, branch, share, scratch)
         for b in range(arity):
-            parcel = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
-            todo.append((tests.kids[first + b], parcel))
+            portion = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
+            todo.append((tests.kids[first + b], portion))
     return at_leaves

@@ -9,13 +9,14 @@ from attrs import evolve
 from treesearch.core.errors import DataError
 from treesearch.data.dataset import Dataset, as_dataset, is_pair
 from treesearch.data.encoding import infer_features
-from treesearch.data.schema import Schema, positions_in
-from treesearch.tree.tree import Tree
+from treesearch.data.labels import positions_in
+from treesearch.data.schema import Schema
+from treesearch.tree.structure import T
 
 
-def named_after(tree: Tree, data: Any) -> Tree:
+def named_after(tree: T, data: Any) -> T:
     """The tree under the data's features, values and classes, taken in order."""
-    if not tree._anonymous or data is None:
+    if not tree.schema.numbered or data is None:
         return tree
     if isinstance(data, Dataset) or is_pair(data):
         theirs = as_dataset(data, "classification").schema
@@ -30,10 +31,8 @@ def named_after(tree: Tree, data: Any) -> Tree:
     for mine, index in zip(own.features, order, strict=True):
         values = mine.values and _names_for(mine.values, features[index].values, repr(mine.name))
         features[index] = evolve(features[index], values=values)
-    schema = evolve(theirs, features=features, classes=classes)
-    return evolve(
-        tree, schema=schema, feature=np.array([*order, -1])[tree.feature], anonymous=False
-    )
+    schema = evolve(theirs, features=features, classes=classes, numbered=False)
+    return evolve(tree, schema=schema, feature=np.array([*order, -1])[tree.feature])
 
 
 def _names_for(numbers: Sequence[Any], names: Sequence[Any] | None, column: str) -> Sequence[Any]:

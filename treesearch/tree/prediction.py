@@ -5,58 +5,79 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.arrays import Array, Floats, Ints, read_only
 from treesearch.core.errors import MethodError
-from treesearch.core.ties import first_highest
+from treesearch.core.ties import differences
+from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.dataset import Data, Dataset, conform, features_for
+from treesearch.data.labels import label_array
+from treesearch.metrics.decisions import labels_of
 from treesearch.tree.naming import named_after
-from treesearch.tree.routing import class_losses, merge_values, reach, residual_moments
-from treesearch.tree.tree import Tree
+from treesearch.tree.routing import (
+    class_losses,
+    merge_values,
+    parts_of_row,
+    reach,
+    residual_moments,
+)
+from treesearch.tree.structure import Structure, T
 
 
-def aligned(tree: Tree, data: Data) -> tuple[Tree, Dataset]:
+def aligned(tree: T, data: Data) -> tuple[T, Dataset]:
     """A tree, and data in its order and codes."""
     tree = named_after(tree, data)
     return tree, conform(tree.schema, data)
 
 
-def _spread_rows(tree: Tree, X: Floats, at: Ints) -> tuple[Ints, Floats]:
+def _spread_rows(tree: Structure, X: Floats, at: Ints) -> tuple[Ints, Floats]:
     """The rows that stopped short of a leaf, and the merged values of their leaves."""
     rows = np.flatnonzero(~tree.is_leaf.take(at))
     if not len(rows):
         return rows, tree.values[:0]
     own = read_only(X[rows], np.float64)
-    return rows, merge_values(tree._tests, tree._shares, tree.values, own, at[rows])
+    return rows, merge_values(tree.routes, tree.shares, tree.values, own, at[rows])
 
 
-def outputs_for(tree: Tree, X: Floats) -> Array:
+def outputs_for(tree: Structure, X: Floats) -> Array:
     """Each row's class position or number."""
-    at, regression = reach(tree._tests, X), tree.schema.is_regression
+    at, regression = reach(tree.routes, X), tree.schema.is_regression
     outputs: Array = (tree.values[:, 0] if regression else tree.labels).take(at)
     rows, merged = _spread_rows(tree, X, at)
-    outputs[rows] = merged[:, 0] if regression else first_highest(merged)
+    outputs[rows] = merged[:, 0] if regression else labels_of(merged, tree.decision)
     return outputs
 
 
-def merged_values(tree: Tree, X: Floats) -> Floats:
-    at = reach(tree._tests, X)
+def leaves_for(tree: Structure, X: Floats) -> Ints:
+    """The position of the leaf that has most of each row, the first of equals."""
+    at = reach(tree.routes, X)
+    for row in np.flatnonzero(~tree.is_leaf.take(at)):
+        leaves, parts = parts_of_row(tree.routes, tree.shares, read_only(X[row], np.float64))
+        at[row] = leaves[differences(parts, parts.max()) == 0].min()
+    return at
+
+
+def merged_values(tree: Structure, X: Floats) -> Floats:
+    at = reach(tree.routes, X)
     values, (rows, merged) = tree.values.take(at, axis=0), _spread_rows(tree, X, at)
     values[rows] = merged
     return values
 
 
-def predictions_for(tree: Tree, X: Floats) -> Array:
+def predictions_for(tree: Structure, X: Floats) -> Array:
     outputs = outputs_for(tree, X)
-    return outputs if tree.schema.is_regression else tree._classes.take(outputs)
+    return (
+        outputs
+        if tree.schema.is_regression
+        else label_array(tree.schema.classes or ()).take(outputs)
+    )
 
 
-def shares_for(tree: Tree, X: Floats) -> Floats:
+def shares_for(tree: Structure, X: Floats) -> Floats:
     if tree.schema.is_regression:
         raise MethodError("a regression tree has no class probabilities; ask for its predictions")
     return merged_values(tree, X)
 
 
-def encoded(tree: Tree, table: Any) -> tuple[Tree, Floats]:
+def encoded(tree: T, table: Any) -> tuple[T, Floats]:
     """A tree, and a table's features in its order and codes."""
     tree = named_after(tree, table)
     features = tree.schema.features
@@ -66,7 +87,7 @@ def encoded(tree: Tree, table: Any) -> tuple[Tree, Floats]:
     return tree, features_for(tree.schema, table)
 
 
-def mean_loss(tree: Tree, data: Data) -> float:
+def mean_loss(tree: Structure, data: Data) -> float:
     tree, data = aligned(tree, data)
     outputs = outputs_for(tree, data.X)
     losses = (outputs - data.y) ** 2 if tree.schema.is_regression else outputs != data.y
@@ -87,9 +108,9 @@ class Tally:
     counts: Floats
 
 
-def tally(tree: Tree, data: Dataset) -> Tally:
+def tally(tree: Structure, data: Dataset) -> Tally:
     """``data`` must be in the tree's order and codes."""
-    tests, shares = tree._tests, tree._shares
+    tests, shares = tree.routes, tree.shares
     if data.schema.classes is None:
         mean = read_only(tree.values[:, 0])
         moments = residual_moments(tests, shares, mean, data.X, data.y, data.weights)
@@ -100,3 +121,10 @@ def tally(tree: Tree, data: Dataset) -> Tally:
         tests, shares, tree.labels, data.X, data.y, data.weights, classes
     )
     return Tally(n, errors, errors, counts)
+
+
+def sums_at_nodes(tree: Structure, X: Floats, column: Ints, amounts: Floats, width: int) -> Floats:
+    """Nodes × columns: each row's amount, added to its column at the nodes that it reaches."""
+    unused = read_only(np.zeros(tree.n_nodes, np.int64))
+    rows = X, read_only(column), read_only(amounts)
+    return class_losses(tree.routes, tree.shares, unused, *rows, width)[2]

@@ -3,74 +3,73 @@
 import numpy as np
 from attrs import evolve
 
-from treesearch.core.arrays import Array
-from treesearch.core.errors import DataError, MethodError
+from treesearch.core.errors import DataError
+from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.dataset import Data, Dataset
-from treesearch.tree.cart import Cart
-from treesearch.tree.cases import add_cases, cases_of
-from treesearch.tree.orders import steps_to
+from treesearch.tree.cases import add_cases, cases_of, cases_passing
 from treesearch.tree.prediction import aligned
-from treesearch.tree.routing import SPREAD, Tests
-from treesearch.tree.tree import Tree
+from treesearch.tree.routing import Routes, residual_moments
+from treesearch.tree.shape import nearest_filled
+from treesearch.tree.structure import Recorded, Structure, T
 
 
-def editable_tests(tree: Tree) -> Tests:
+def editable_routes(tree: Structure) -> Routes:
     """A copy that grafting may edit. All recounts use one, so the kernel compiles only once."""
-    return Tests._make(array.copy() for array in tree._tests)
+    copies: list[Array] = [array.copy() for array in tree.routes]
+    return Routes(*copies)
 
 
-def cases_at(tree: Tree, at: int, data: Dataset) -> Array:
+def cases_at(tree: Structure, at: int, data: Dataset) -> Array:
     """The rows that reach a position, with the part of their weight that does."""
-    rows, weights, tests = np.arange(len(data)), data.weights, tree._tests
-    for node, branch in steps_to(tree, at):
-        values, cut = data.X[rows, tests.feature[node]], tests.cut[node]
-        part = (values if np.isnan(cut) else values > cut) == branch
-        spread = tests.unknown[node] == SPREAD
-        share = tree._shares[tree._children(node)[branch]]
-        part = np.where(np.isnan(values), share if spread else tests.unknown[node] == branch, part)
-        rows, weights = rows[part > 0], (weights * part)[part > 0]
-    return cases_of(rows, weights)
-
-
-def recounted(tree: Tree, data: Data) -> Tree:
-    if tree.schema.is_regression:
-        raise MethodError("recounting is for classification only; this is a regression tree")
-    tree, data = aligned(tree, data)
-    if (last := data.y.max()) >= tree.counts.shape[1]:
-        label = (data.schema.classes or ())[last]
-        raise DataError(f"the tree has no class {label!r}; leave those rows out")
-    counts = np.zeros(tree.counts.shape)
-    add_cases(editable_tests(tree), data.X, data.y, 0, cases_at(tree, 0, data), counts, False)
-    return tree._with_counts(counts)
-
-
-def grafted(tree: Tree, at: int, child: int, train: Dataset) -> Tree:
-    """The tree with a child's branch in the place of the node at ``at``, given all its cases."""
-    counts = tree.counts.copy()
-    counts[child : tree.end[child]] = 0.0
-    add_cases(
-        editable_tests(tree), train.X, train.y, child, cases_at(tree, at, train), counts, False
+    cases, path = cases_of(np.arange(len(data)), data.weights), [at]
+    while path[-1]:
+        path.append(int(tree.parent[path[-1]]))
+    return (
+        cases_passing(tree.routes, tree.shares, data.X, np.array(path[::-1]), cases)
+        if at
+        else cases
     )
-    keep = np.ones(tree.n_nodes, dtype=bool)
-    keep[at:child] = keep[tree.end[child] : tree.end[at]] = False
-    return tree._with_counts(counts)._keep(keep)
 
 
-def as_counted(tree: Tree, train: Dataset) -> Dataset:
-    """The training rows with the weights that the tree counted, class weights included.
+def rows_at(tree: Structure, at: int, data: Data) -> Dataset:
+    tree, data = aligned(tree, data)
+    cases = cases_at(tree, at, data)
+    return evolve(data.take(cases["row"]), weights=cases["weight"])
 
-    Grafting mixes old counts with new ones, so both must come from the same cases.
-    """
-    root = tree.counts[0]
-    totals = np.bincount(train.y, train.weights, minlength=len(root))
-    if len(totals) == len(root):
-        if np.allclose(totals, root, rtol=1e-5):
-            return train
-        weighted = isinstance(tree.grower, Cart) and dict(tree.grower.settings).get("class_weight")
-        if weighted and tree._rows is not None and tree._rows[0] == (root[train.y] > 0).sum():
-            return evolve(train, weights=train.weights * root[train.y] / totals[train.y])
-    raise DataError(
-        f"train= has the class counts {totals[:8].round(2).tolist()}, but the tree has "
-        f"{root[:8].round(2).tolist()}; give the rows and weights that it was grown from, or "
-        "prune tree.recount(train)"
+
+def training_rows(tree: T, data: Data) -> tuple[T, Dataset]:
+    """`aligned`, for rows that are to be counted in the tree's own classes."""
+    tree, data = aligned(tree, data)
+    if data.schema.classes and (last := data.y.max()) >= tree.counts.shape[1]:
+        raise DataError(
+            f"the tree has no class {data.schema.classes[last]!r}; leave those rows out"
+        )
+    return tree, data
+
+
+def recounted(tree: T, data: Data) -> T:
+    tree, data = training_rows(tree, data)
+    if tree.schema.is_regression:
+        tree = evolve(tree, origin=evolve(tree.origin, criterion="squared_error"))
+    return counted(tree, data, tree.values[0])
+
+
+def counted(tree: T, rows: Dataset, otherwise: Floats) -> T:
+    """The tree counted from aligned rows. Without any, a regression tree predicts ``otherwise``."""
+    regression, counts = tree.schema.is_regression, np.zeros(tree.counts.shape)
+    y: Ints = read_only(np.zeros(len(rows), np.int64)) if regression else rows.y
+    add_cases(editable_routes(tree), rows.X, y, 0, cases_at(tree, 0, rows), counts, False)
+    if not regression:
+        return evolve(tree, counts=counts, recorded=Recorded())
+    tree, weight = evolve(tree, counts=counts), np.where(counts[:, 0] > 0, counts[:, 0], 1.0)
+    mean = np.full(tree.n_nodes, np.average(rows.y, 0, rows.weights) if len(rows) else otherwise[0])
+    # Variances taken about means that are already nearly right suffer no cancellation.
+    for _ in range(2):
+        moments = residual_moments(
+            tree.routes, tree.shares, read_only(mean), rows.X, rows.y, rows.weights
+        )
+        mean = mean + moments[:, 1] / weight
+    filled = nearest_filled(tree.parent, tree.n)
+    return evolve(
+        tree, recorded=Recorded(mean[filled, None], np.maximum(moments[:, 2], 0) / weight)
     )

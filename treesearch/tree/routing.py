@@ -1,19 +1,21 @@
 """Kernels that send rows down a tree, in the shares that the tree already has."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.jit import borrowing, inlined, kernel
+from treesearch.core.values import Array, Floats, Ints, read_only
+from treesearch.tree.split_tests import SPREAD
 
-SPREAD = -1
-"""In place of a branch: an unknown value goes down all of them."""
 BLOCK = 128
 
 
-class Tests(NamedTuple):
-    """What routing reads. ``feature`` is −1 at a leaf, and ``cut`` NaN for a branch per value."""
+class Routes(NamedTuple):
+    """What routing reads. ``feature`` is −1 at a leaf, and ``cut`` NaN where values are looked up.
+
+    At a test of a set, value v takes the branch ``table[start + v]``. Elsewhere ``start`` is −1.
+    """
 
     feature: Ints
     cut: Floats
@@ -21,6 +23,19 @@ class Tests(NamedTuple):
     arity: Ints
     first: Ints
     kids: Ints
+    start: Ints
+    table: Array
+
+
+def value_table(subsets: Array | None, feature: Ints, arities: Ints) -> tuple[Ints, Array]:
+    """The last two fields of `Routes`."""
+    start, parts, used = np.full(len(feature), -1), [np.empty(0, np.int8)], 0
+    for at, codes in enumerate(() if subsets is None else subsets.tolist()):
+        if codes is not None:
+            parts.append(np.ones(arities[feature[at]], np.int8))
+            parts[-1][list(codes)] = 0
+            start[at], used = used, used + len(parts[-1])
+    return read_only(start), read_only(np.concatenate(parts))
 
 
 def float32_cuts(threshold: Floats) -> Floats:
@@ -33,19 +48,24 @@ def float32_cuts(threshold: Floats) -> Floats:
 
 
 @inlined
-def branch_for(value: float, cut: float, unknown: int) -> int:
+def branch_for(tests: Routes, t: Any, value: float) -> Any:
+    """The branch that a value takes at node t, or `SPREAD`. All routing goes through this."""
     if value != value:
-        return unknown
-    return np.int64(value) if cut != cut else np.int64(value > cut)  # type: ignore[return-value]
+        return tests.unknown[t]
+    cut = tests.cut[t]
+    if cut == cut:
+        return np.int64(value > cut)
+    start = tests.start[t]
+    return np.int64(value) if start < 0 else np.int64(tests.table[start + np.int64(value)])
 
 
 @borrowing
-def descend(tests: Tests, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
+def descend(tests: Routes, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
     """Move each row from its node in ``at`` to a leaf, or to the first node that spreads it.
 
     A block of ``len(live)`` rows advances level by level, so that their memory reads overlap.
     """
-    feature, cut, unknown, _, first, kids = tests
+    feature, first, kids = tests.feature, tests.first, tests.kids
     for start in range(0, len(rows), len(live)):
         count = 0
         for i in range(start, min(start + len(live), len(rows))):
@@ -58,7 +78,7 @@ def descend(tests: Tests, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
                 own = np.uint64(live[lane])
                 t = np.uint64(at[own])
                 value = X[np.uint64(rows[own]), np.uint64(feature[t])]
-                branch = branch_for(value, cut[t], unknown[t] if value != value else 0)
+                branch = branch_for(tests, t, value)
                 if branch != SPREAD:
                     child = kids[np.uint64(first[t] + branch)]
                     at[own], live[still] = child, live[lane]
@@ -67,7 +87,7 @@ def descend(tests: Tests, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
 
 
 @kernel
-def reach(tests: Tests, X: Floats) -> Ints:
+def reach(tests: Routes, X: Floats) -> Ints:
     """Each row's leaf, or the first node at which it is spread."""
     at = np.zeros(len(X), np.int64)
     descend(tests, X, np.arange(len(X)), at, np.empty(BLOCK, np.int64))
@@ -75,7 +95,7 @@ def reach(tests: Tests, X: Floats) -> Ints:
 
 
 @borrowing
-def _spread(tests: Tests, share: Floats, x: Floats, start: int, nodes: Ints, parts: Floats) -> int:
+def _spread(tests: Routes, share: Floats, x: Floats, start: int, nodes: Ints, parts: Floats) -> int:
     """List in ``nodes`` the leaves that a row reaches, with its ``parts``; return how many."""
     nodes[0], parts[0], count, i = start, 1.0, 1, 0
     while i < count:
@@ -83,7 +103,7 @@ def _spread(tests: Tests, share: Floats, x: Floats, start: int, nodes: Ints, par
         if tests.feature[t] < 0:
             i += 1
             continue
-        branch = branch_for(x[tests.feature[t]], tests.cut[t], tests.unknown[t])
+        branch = branch_for(tests, t, x[tests.feature[t]])
         if branch != SPREAD:
             nodes[i] = tests.kids[tests.first[t] + branch]
             continue
@@ -99,7 +119,7 @@ def _spread(tests: Tests, share: Floats, x: Floats, start: int, nodes: Ints, par
 
 
 @kernel
-def merge_values(tests: Tests, share: Floats, values: Floats, X: Floats, at: Ints) -> Floats:
+def merge_values(tests: Routes, share: Floats, values: Floats, X: Floats, at: Ints) -> Floats:
     """For each row, the values of the leaves that it reaches from ``at``, weighted by its parts."""
     out = np.zeros((len(X), values.shape[1]))
     nodes, parts = np.empty(len(share), np.int64), np.empty(len(share))
@@ -111,8 +131,16 @@ def merge_values(tests: Tests, share: Floats, values: Floats, X: Floats, at: Int
 
 
 @kernel
+def parts_of_row(tests: Routes, share: Floats, x: Floats) -> tuple[Ints, Floats]:
+    """The leaves that one row reaches, and the part of it that reaches each."""
+    nodes, parts = np.empty(len(share), np.int64), np.empty(len(share))
+    count = _spread(tests, share, x, np.int64(0), nodes, parts)  # type: ignore[arg-type]
+    return nodes[:count], parts[:count]
+
+
+@kernel
 def class_losses(
-    tests: Tests, share: Floats, label: Ints, X: Floats, y: Ints, weights: Floats, classes: int
+    tests: Routes, share: Floats, label: Ints, X: Floats, y: Ints, weights: Floats, classes: int
 ) -> tuple[Floats, Floats, Floats]:
     """The weight that reaches each node: in all, outside the node's class, and by class."""
     n = len(share)
@@ -139,7 +167,7 @@ def class_losses(
 
 @kernel
 def residual_moments(
-    tests: Tests, share: Floats, mean: Floats, X: Floats, y: Floats, weights: Floats
+    tests: Routes, share: Floats, mean: Floats, X: Floats, y: Floats, weights: Floats
 ) -> Floats:
     """For each node and p = 0..4, Σ weight · (y − the node's mean)^p over the rows that reach it.
 

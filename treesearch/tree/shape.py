@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treesearch.core.arrays import Bools, Floats, Ints, read_only
 from treesearch.core.jit import kernel
+from treesearch.core.values import Bools, Floats, Ints, read_only
 
 
 class Links(NamedTuple):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from treesearch.core.arrays import Floats, Ints
 from treesearch.core.jit import kernel
 from treesearch.core.ties import TOLERANCE
+from treesearch.core.values import Floats, Ints
 
 
 @kernel
@@ -33,6 +33,15 @@ def shares_of(counts: Floats) -> Floats:
     """Each row over its sum; an empty row stays 0."""
     total = counts.sum(axis=1, keepdims=True)
     shares: Floats = counts / np.where(total > 0, total, 1.0)
+    return shares
+
+
+def shares_of_parents(parent: Ints, weight: Floats) -> Floats:
+    """Each node's share of its parent's cases. A node with the parent −1 has them all."""
+    family = parent + 1
+    total, size = np.bincount(family, weight)[family], np.bincount(family)[family]
+    shares: Floats = np.divide(weight, total, out=1 / size, where=total > 0)
+    shares[parent < 0] = 1.0
     return shares
 
 

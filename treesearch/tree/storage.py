@@ -2,99 +2,147 @@
 
 import json
 import math
+import pkgutil
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-from treesearch.core.arrays import Array
 from treesearch.core.errors import DataError, LimitError
-from treesearch.core.files import PathLike, write_files
+from treesearch.core.files import PathLike
 from treesearch.core.limits import MAX_FILE_BYTES
-from treesearch.data.schema import Feature, Label, Schema
-from treesearch.tree.c45 import C45
-from treesearch.tree.cart import Cart
+from treesearch.core.values import Array
+from treesearch.data.labels import Label
+from treesearch.data.schema import Feature, Schema
+from treesearch.metrics.decisions import Decision
 from treesearch.tree.shape import ends_of
-from treesearch.tree.tree import Grower, Tree
+from treesearch.tree.split_tests import KINDS, MISSING, THRESHOLD, kinds_of
+from treesearch.tree.structure import Origin, Recorded, Structure, T
 
-FORMAT, VERSION = "treesearch-tree", 1
+FORMAT, VERSION = "treesearch-tree", 2
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-FLAGS = ("float32", "saw_unknowns", "too_fine", "anonymous")
-_GROWERS: dict[str, Any] = {"c45": C45, "cart": Cart}
+_GROWERS = {"c45": "treesearch:C45", "cart": "treesearch:Cart"}
+"""A file names its grower, which is then looked up among the public names."""
+M = TypeVar("M")
 
 
-def to_flat(tree: Tree) -> dict[str, Any]:
-    optional = {"values": tree._values, "impurity": tree._impurity, "rows": tree._rows}
+def to_flat(tree: Structure) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "schema": json.loads(json.dumps(attrs.asdict(tree.schema))),
-        "grower": _describe(tree.grower),
-        "criterion": tree._criterion,
-        **{flag: getattr(tree, f"_{flag}") for flag in FLAGS},
-        "nodes": {
-            "id": tree.ids.tolist(),
-            "children": tree._links.arity.tolist(),
-            "feature": tree.feature.tolist(),
-            "threshold": [_strict(value) for value in tree.threshold.tolist()],
-            "unknown": tree.unknown.tolist(),
-            "counts": tree.counts.tolist(),
-            **{name: array.tolist() for name, array in optional.items() if array is not None},
-        },
+        "schema": _plain(tree.schema),
+        "float32": tree.float32,
+        "decision": tree.decision and _plain(tree.decision),
+        "origin": {"grower": _describe(tree.grower), **_plain(tree.origin)},
+        "nodes": node_columns(tree),
     }
 
 
-def _strict(threshold: float) -> float | str | None:
-    """JSON has no NaN or infinity."""
-    if math.isnan(threshold):
-        return None
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(attrs.asdict(value)))
+
+
+def node_columns(tree: Structure) -> dict[str, Any]:
+    cuts = zip(tree.kind.tolist(), tree.threshold.tolist(), strict=True)
+    optional = {"among": tree.subsets, **attrs.asdict(tree.recorded, recurse=False)}
+    return {
+        "id": tree.ids.tolist(),
+        "children": tree.arity.tolist(),
+        "kind": [KINDS[kind] for kind in tree.kind.tolist()],
+        "feature": tree.feature.tolist(),
+        "threshold": [_strict(value) if kind == THRESHOLD else None for kind, value in cuts],
+        "unknown": tree.unknown.tolist(),
+        "counts": tree.counts.tolist(),
+        **{name: array.tolist() for name, array in optional.items() if array is not None},
+    }
+
+
+def _strict(threshold: float) -> float | str:
+    """JSON has no infinity."""
     return str(threshold) if math.isinf(threshold) else threshold
 
 
-def _describe(grower: Grower | None) -> dict[str, Any] | None:
-    if isinstance(grower, C45):
-        depth = None if grower.max_depth is None else int(grower.max_depth)
-        settings = {"criterion": grower.criterion, "min_leaf": float(grower.min_leaf)}
-        return {"kind": "c45", "settings": {**settings, "max_depth": depth}}
-    if isinstance(grower, Cart):
-        return {"kind": "cart", "settings": dict(grower.settings)}
+def _describe(grower: Any) -> dict[str, Any] | None:
+    for kind, name in _GROWERS.items():
+        if isinstance(grower, pkgutil.resolve_name(name)):
+            settings = attrs.asdict(grower, recurse=False)
+            pairs = dict(settings.get("settings", settings)).items()
+            plain = {key: own.item() if isinstance(own, np.generic) else own for key, own in pairs}
+            return {"kind": kind, "settings": plain}
     return None
 
 
-def from_flat(flat: Any) -> Tree:
-    """A tree that kernels can trust. Anything malformed raises one of `MALFORMED`."""
-    nodes, schema = flat["nodes"], _schema(flat["schema"])
-    count = len(nodes["children"])
-    table = (count, 1 if schema.classes is None else len(schema.classes))
+def upgraded(flat: Any) -> Any:
+    """A tree of any version, or the part of one that is not its nodes, as the present version."""
+    if flat["version"] != 1:
+        return flat
+    origin = {name: flat[name] for name in ("grower", "criterion", "saw_unknowns", "too_fine")}
+    new = {"schema": {**flat["schema"], "numbered": flat["anonymous"]}, "origin": origin}
+    if nodes := flat.get("nodes"):
+        kinds = kinds_of(np.array(nodes["feature"]), _thresholds(nodes))
+        new["nodes"] = {**nodes, "kind": [KINDS[kind] for kind in kinds.tolist()]}
+    return {**flat, **new, "version": 2, "decision": None}
 
-    def column(name: str, kinds: str, shape: tuple[int, ...] = (count,)) -> Array:
-        array = np.array(nodes[name])
+
+def _thresholds(nodes: Any) -> Array:
+    return np.array([math.nan if value is None else float(value) for value in nodes["threshold"]])
+
+
+def from_flat(flat: Any, kind: type[T]) -> T:
+    """A tree that kernels can trust. Anything malformed raises one of `MALFORMED`."""
+    origin, decision = dict(flat["origin"]), flat["decision"]
+    if (grower := origin.pop("grower", None)) is not None:
+        grower = pkgutil.resolve_name(_GROWERS[grower["kind"]])(**grower["settings"])
+    known = Origin(**origin)
+    schema = schema_from(flat["schema"])
+    tree = kind(
+        **node_fields(flat["nodes"], 1 if schema.classes is None else len(schema.classes)),
+        schema=schema,
+        float32=_flag(flat["float32"]),
+        decision=None if decision is None else Decision(**decision),
+        grower=grower,
+        origin=Origin(_text(known.criterion), _flag(known.saw_unknowns), _flag(known.too_fine)),
+    )
+    _require(len(np.unique(tree.ids)) == tree.n_nodes, "two nodes have the same id")
+    return tree
+
+
+def node_fields(nodes: Any, outputs: int) -> dict[str, Any]:
+    count = len(nodes["children"])
+
+    def column(name: str, kinds: str, *width: int) -> Array:
+        array, shape = np.array(nodes[name]), (count, *width)
         _require(array.shape == shape, f"{name} must have the shape {shape}")
         _require(array.dtype.kind in kinds and np.isfinite(array).all(), f"{name} must be numbers")
         return array
 
     end = ends_of(column("children", "i").tolist())
     _require(end is not None, "the numbers of children do not make one tree")
-    _require(all(isinstance(flat[flag], bool) for flag in FLAGS), "a flag is not true or false")
-    grower = flat["grower"]
-    tree = Tree(
-        schema=schema,
-        ids=column("id", "i"),
-        end=end,
-        feature=column("feature", "i"),
-        threshold=[math.nan if value is None else float(value) for value in nodes["threshold"]],
-        unknown=column("unknown", "i"),
-        counts=column("counts", "if", table),
-        values=column("values", "if", table) if "values" in nodes else None,
-        impurity=column("impurity", "if") if "impurity" in nodes else None,
-        rows=column("rows", "i") if "rows" in nodes else None,
-        grower=None if grower is None else _GROWERS[grower["kind"]](**grower["settings"]),
-        criterion=_text(flat["criterion"]),
-        **{flag: flat[flag] for flag in FLAGS},
-    )
-    _require(len(np.unique(tree.ids)) == count, "two nodes have the same id")
-    return tree
+    codes = {name: code for code, name in enumerate(KINDS)}
+    kind = np.array([codes[name] for name in nodes["kind"]], dtype=np.int64)
+    sets = [None if own is None else tuple(own) for own in nodes.get("among", ())]
+    return {
+        "ids": column("id", "i"),
+        "end": end,
+        "kind": kind,
+        "feature": column("feature", "i"),
+        "threshold": np.where(kind == MISSING, np.inf, _thresholds(nodes)),
+        "subsets": np.fromiter(sets, object, len(sets)) if sets.count(None) < len(sets) else None,
+        "unknown": column("unknown", "i"),
+        "counts": column("counts", "if", outputs),
+        "recorded": Recorded(
+            column("values", "if", outputs) if "values" in nodes else None,
+            column("impurity", "if") if "impurity" in nodes else None,
+            column("rows", "i") if "rows" in nodes else None,
+        ),
+    }
+
+
+def _flag(value: Any) -> bool:
+    _require(isinstance(value, bool), "a flag is not true or false")
+    return bool(value)
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -107,7 +155,7 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _schema(flat: Any) -> Schema:
+def schema_from(flat: Any) -> Schema:
     classes = flat["classes"]
     if classes is not None:
         _require(isinstance(classes, list) and classes, "there must be at least one class")
@@ -115,23 +163,20 @@ def _schema(flat: Any) -> Schema:
     features = [
         Feature(_text(f["name"]), f["values"], date=bool(f.get("date"))) for f in flat["features"]
     ]
-    return Schema(features, classes, _text(flat["target"]), bool(flat["named"]))
+    named, numbered = bool(flat["named"]), _flag(flat["numbered"])
+    return Schema(features, classes, _text(flat["target"]), named, numbered=numbered)
 
 
 def problem_in(error: Exception) -> str:
     return f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
 
 
-def to_json(tree: Tree) -> str:
+def to_json(tree: Structure) -> str:
     return json.dumps(to_flat(tree), allow_nan=False, separators=(",", ":")) + "\n"
 
 
-def save(tree: Tree, path: PathLike) -> None:
-    write_files({path: to_json(tree)})
-
-
-def load(path: PathLike) -> Tree:
-    """Read a tree that `Tree.save` wrote. A damaged file, or a newer format, is refused."""
+def read_file(path: PathLike, readers: Mapping[str, Callable[[Any], M]]) -> M:
+    """What a file holds, made by the reader of its format."""
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise LimitError(f"{path} is past the limit of {MAX_FILE_BYTES:,} bytes for a file")
@@ -140,11 +185,11 @@ def load(path: PathLike) -> Tree:
         raise DataError(f"cannot read {path}: {error.strerror}; check the path") from None
     try:
         flat = json.loads(content)
-        _require(isinstance(flat, dict) and flat.get("format") == FORMAT, "it has no format mark")
+        _require(isinstance(flat, dict) and flat.get("format") in readers, "it has no format mark")
         version = flat["version"]
         _require(type(version) is int and version >= 1, f"its version is {version!r}")
         if version <= VERSION:
-            return from_flat(flat)
+            return readers[flat["format"]](upgraded(flat))
     except MALFORMED as error:
         raise DataError(
             f"{path} is damaged, or is not a saved tree ({problem_in(error)}); save the tree again"

@@ -1,220 +1,142 @@
 """The immutable tree."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
-from attrs import evolve, field, frozen
-from attrs.converters import optional
+from attrs import evolve
 
-from treesearch.core.arrays import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    PickledByFields,
-    read_only,
-    read_only_floats,
-    read_only_ints,
-)
 from treesearch.core.errors import DataError
-from treesearch.core.files import PathLike
-from treesearch.core.ties import differences
+from treesearch.core.files import PathLike, write_files
+from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Data, Dataset
-from treesearch.data.schema import Schema, label_array
-from treesearch.tree import routing, shape, statistics
-from treesearch.tree.soundness import check_sound
+from treesearch.metrics.decisions import decision_from
+from treesearch.tree import editing, orders, prediction, recounting, storage
+from treesearch.tree.nested import from_nested, to_nested
+from treesearch.tree.split_tests import SplitTest
+from treesearch.tree.structure import Structure
 
 Grower: TypeAlias = Callable[[Dataset], "Tree"]
 
 
-@frozen(eq=False, repr=False, kw_only=True, getstate_setstate=False)
-class Tree(PickledByFields):
+class Tree(Structure):
     """A decision tree. Get one from `grow`, `from_sklearn`, `load` or `Tree.from_dict`.
 
     Arrays are read-only and have one entry for each node, in preorder. Methods name a node by
-    its id, which it keeps through pruning and grafting. Trees are equal when their shapes, tests
-    and counts are, whatever their ids.
+    its id, which it keeps through pruning and grafting; those that end in ``_at`` take positions
+    or masks. Trees are equal when their shapes, tests and counts are, whatever their ids.
 
     Attributes:
         schema: The features and classes.
         ids: Each node's id.
         end: The node at position t has the branch ``t:end[t]``.
+        kind: The kind of test, from 0: none, threshold, per-value, set or missing.
         feature: The position in the schema of the feature tested, or −1.
-        threshold: Values up to it take the first branch. NaN where each value has a branch.
+        threshold: Values up to it take the first branch. NaN for other kinds of test.
+        subsets: At each test of a set, the positions of the values that take the first branch;
+            or None, in a tree without such tests.
         unknown: The branch that an unknown value takes, or −1 for all of them, in shares.
+        float32: Whether values are cast to float32 before they are compared, as in scikit-learn.
         counts: Nodes × classes of training weight. A regression tree has one column.
+        decision: What sets the labels, or None for the likeliest class.
+        recorded: ``values``, ``impurity`` and ``rows``, where the counts do not give them.
         grower: What grew the tree, for methods that cross-validate.
+        origin: The ``criterion`` that it was grown by, and what its training rows were like.
+        unused_id: The id that the next new node gets.
     """
-
-    schema: Schema
-    ids: Ints = field(converter=read_only_ints)
-    end: Ints = field(converter=read_only_ints)
-    feature: Ints = field(converter=read_only_ints)
-    threshold: Floats = field(converter=read_only_floats)
-    unknown: Ints = field(converter=read_only_ints)
-    counts: Floats = field(converter=read_only_floats)
-    grower: Grower | None = None
-    # Predictions, impurities and numbers of rows, where they do not follow from the counts.
-    _values: Floats | None = field(default=None, converter=optional(read_only_floats))
-    _impurity: Floats | None = field(default=None, converter=optional(read_only_floats))
-    _rows: Ints | None = field(default=None, converter=optional(read_only_ints))
-    _criterion: str = "entropy"
-    _float32: bool = False  # Values are cast before they are compared, as in scikit-learn.
-    _saw_unknowns: bool = False
-    _too_fine: bool = False  # A cut parts training values that are equal as float32.
-    _anonymous: bool = False  # Typed in without class or value names, which data then supplies.
-
-    def __attrs_post_init__(self) -> None:
-        check_sound(self)
-
-    @property
-    def n_nodes(self) -> int:
-        """The number of nodes."""
-        return len(self.end)
-
-    @cached_property
-    def n_leaves(self) -> int:
-        """The number of leaves, empty ones included."""
-        return int(np.count_nonzero(self.is_leaf))
-
-    @property
-    def depth(self) -> int:
-        """The most tests on a path."""
-        return int(self._links.depth.max())
-
-    @cached_property
-    def is_leaf(self) -> Bools:
-        """A mask of the leaves."""
-        return read_only(self.end == np.arange(1, self.n_nodes + 1))
-
-    @cached_property
-    def is_twig(self) -> Bools:
-        """A mask of the internal nodes whose children are all leaves."""
-        return read_only(
-            ~self.is_leaf & (self.end - np.arange(self.n_nodes) == self._links.arity + 1)
-        )
-
-    @property
-    def leaf_nodes(self) -> frozenset[int]:
-        """L(T), as ids."""
-        return frozenset(self.ids[self.is_leaf].tolist())
-
-    @property
-    def internal_nodes(self) -> frozenset[int]:
-        """I(T), as ids."""
-        return frozenset(self.ids[~self.is_leaf].tolist())
-
-    @property
-    def twigs(self) -> frozenset[int]:
-        """E(T), the internal nodes whose children are all leaves, as ids."""
-        return frozenset(self.ids[self.is_twig].tolist())
-
-    @property
-    def n(self) -> Floats:
-        """Each node's training weight."""
-        return read_only(self._summary[0])
-
-    @property
-    def errors(self) -> Floats:
-        """Each node's training weight outside its majority class."""
-        return read_only(self._summary[2])
-
-    @cached_property
-    def values(self) -> Floats:
-        """What each node predicts: class shares, or one column of means.
-
-        An empty node predicts as its parent.
-        """
-        if self._values is not None:
-            return self._values
-        if not self.n[0] > 0:
-            return read_only(np.full(self.counts.shape, 1 / self.counts.shape[1]))
-        return read_only(statistics.shares_of(self.counts)[self._filled])
-
-    @cached_property
-    def labels(self) -> Ints:
-        """The position of each node's class. A tie goes to the first class."""
-        if self._values is not None:
-            return read_only(statistics.summarise(self._values)[1])
-        return read_only(self._summary[1][self._filled])
-
-    def position(self, node: int) -> int:
-        """Where the node with this id stands in the arrays."""
-        found = np.flatnonzero(self.ids == node) if isinstance(node, int | np.integer) else []
-        if not len(found):
-            raise DataError(f"the tree has no node {node!r}; its ids are in tree.ids")
-        return int(found[0])
-
-    def children(self, node: int) -> tuple[int, ...]:
-        """The ids of a node's children, in the order of its test's outcomes."""
-        return tuple(self.ids[self._children(self.position(node))].tolist())
-
-    def branch(self, node: int) -> "Tree":
-        """The branch under a node, as a tree of its own."""
-        at, every = self.position(node), np.arange(self.n_nodes)
-        return self._keep((at <= every) & (every < self.end[at]))
 
     def path(self, node: int) -> tuple[tuple[Any, int], ...]:
         """The label of the path to a node: a (test, branch) pair for each step.
 
-        A test is (feature name, threshold or None), or the node's id if it has no feature.
+        A test is (feature name, threshold or set of values or None), or the node's id if it has
+        no feature.
         """
-        from treesearch.tree.orders import path_label
-
-        return path_label(self, self.position(node))
+        return orders.path_label(self, self.position(node))
 
     def is_pruning_of(self, other: "Tree") -> bool:
         """≤P: each root-to-leaf label of this tree is a prefix of one in the other."""
-        from treesearch.tree.orders import embeds
-
-        return embeds(self, other, skipping=False)
+        return orders.embeds(self, other, skipping=False)
 
     def is_grafting_of(self, other: "Tree") -> bool:
         """≤G: each root-to-leaf label of this tree is a subsequence of one in the other."""
-        from treesearch.tree.orders import embeds
+        return orders.embeds(self, other, skipping=True)
 
-        return embeds(self, other, skipping=True)
-
-    def cut(self, nodes: Iterable[int]) -> "Tree":
-        """The tree in which the nodes with these ids are leaves."""
-        return self._cut(self._mask(nodes))
+    def rows_at(self, node: int, data: Data) -> Dataset:
+        """The rows that reach a node, each with the part of its weight that does."""
+        return recounting.rows_at(self, self.position(node), data)
 
     def recount(self, data: Data) -> "Tree":
-        """The same tests, with the class counts of this data."""
-        from treesearch.tree.recounting import recounted
+        """The same tests, with the class counts or the means of this data."""
+        return recounting.recounted(self, data)
 
-        return recounted(self, data)
+    def graft(self, node: int, child: int, train: Data) -> "Tree":
+        """The tree with a child's branch in a node's place, recounted from the training rows."""
+        return editing.grafted(self, self.position(node), self.position(child), train)
+
+    def split(self, node: int, test: SplitTest, train: Data, *, keep: bool = False) -> "Tree":
+        """The tree with a new test at a node, counted from the training rows.
+
+        Its children are new leaves or, with ``keep``, the branches that the node has.
+        """
+        return editing.with_test(self, self.position(node), test, train, keep=keep)
+
+    def replace(
+        self, node: int, branch: "Tree", train: Data | None = None, *, keep_ids: bool = False
+    ) -> "Tree":
+        """The tree with another's tests in a node's place, counted from the training rows.
+
+        Features and values are matched by name. Without ``train`` the branch keeps its own counts.
+        The node keeps its id, and those under it get new ones unless ``keep_ids`` is set.
+        """
+        check_tree(branch)
+        return editing.replaced(self, self.position(node), branch, train, keep_ids=keep_ids)
+
+    def decide(
+        self,
+        *,
+        costs: Any = None,
+        class_weight: Any = None,
+        threshold: float | None = None,
+        positive: Any = None,
+    ) -> "Tree":
+        """The tree with other labels. Its counts and probabilities stay as they are.
+
+        Give one setting, or none for the likeliest class again.
+
+        Args:
+            costs: ``costs[true][given]``, in the order of the classes.
+            class_weight: A weight for each class by its label, or "balanced".
+            threshold: For two classes, the least probability at which ``positive`` is given.
+            positive: By default the last class.
+
+        >>> Tree.from_dict({"counts": [8, 2]}).decide(costs=[[0, 1], [5, 0]]).labels.tolist()
+        [1]
+        """
+        given = {"costs": costs, "class_weight": class_weight, "threshold": threshold}
+        decision = decision_from(self.schema.classes, self.counts[0], positive=positive, **given)
+        return evolve(self, decision=decision)
 
     def predict(self, X: Any) -> Array:
         """Each row's class, the first of equals, or its predicted number."""
-        from treesearch.tree.prediction import encoded, predictions_for
-
-        return predictions_for(*encoded(self, X))
+        return prediction.predictions_for(*prediction.encoded(self, X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows × classes. With unknown values, the shares of the leaves reached are merged."""
-        from treesearch.tree.prediction import encoded, shares_for
+        return prediction.shares_for(*prediction.encoded(self, X))
 
-        return shares_for(*encoded(self, X))
+    def apply(self, X: Any) -> Ints:
+        """Each row's leaf id. A row that is shared among leaves gets the one with most of it."""
+        return self.ids[prediction.leaves_for(*prediction.encoded(self, X))]
 
     def error(self, data: Data) -> float:
         """The weighted share of rows misclassified, or the mean squared error."""
-        from treesearch.tree.prediction import mean_loss
-
-        return mean_loss(self, data)
+        return prediction.mean_loss(self, data)
 
     def save(self, path: PathLike) -> None:
         """Write the tree as flat JSON, atomically. `load` reads it."""
-        from treesearch.tree.storage import save
-
-        save(self, path)
+        write_files({path: storage.to_json(self)})
 
     def to_dict(self) -> dict[str, Any]:
-        """The nested form: ``counts``, and at a split ``children``, ``feature``, ``threshold``."""
-        from treesearch.tree.nested import to_nested
-
+        """The nested form: ``counts``, and at a split ``children``, ``feature`` and its test."""
         return to_nested(self)
 
     @staticmethod
@@ -224,100 +146,12 @@ class Tree(PickledByFields):
         >>> Tree.from_dict({"counts": [1, 5], "children": [{"counts": [1, 0]}, {"counts": [0, 5]}]})
         Tree(3 nodes, 2 leaves, depth 1)
         """
-        from treesearch.tree.nested import from_nested
+        return from_nested(nested, Tree)
 
-        return from_nested(nested)
 
-    def __repr__(self) -> str:
-        return f"Tree({self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth})"
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Tree):
-            return NotImplemented
-        return self is other or (
-            self._outline() == other._outline()
-            and (self.schema, self._float32) == (other.schema, other._float32)
-            and _tied(self.counts, other.counts)
-            and (
-                (self._values is None and other._values is None) or _tied(self.values, other.values)
-            )
-        )
-
-    def _outline(self) -> tuple[bytes, ...]:
-        cuts = np.where(np.isnan(self.threshold), -np.inf, self.threshold + 0.0)
-        return self.end.tobytes(), self.feature.tobytes(), cuts.tobytes(), self.unknown.tobytes()
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self._outline())
-
-    @cached_property
-    def _links(self) -> shape.Links:
-        return shape.links_of(self.end)
-
-    @cached_property
-    def _summary(self) -> tuple[Floats, Ints, Floats]:
-        return statistics.summarise(self.counts)
-
-    @property
-    def _filled(self) -> Ints:
-        return shape.nearest_filled(self._links.parent, self.n)
-
-    @cached_property
-    def _shares(self) -> Floats:
-        """Each node's share of its parent's cases; equal shares under an empty parent."""
-        parent, own = self._links.parent[1:], self.n[1:]
-        total = np.bincount(parent, own, minlength=self.n_nodes)[parent]
-        shares = np.divide(own, total, out=1 / self._links.arity[parent], where=total > 0)
-        return read_only(np.append(1.0, shares))
-
-    @cached_property
-    def _tests(self) -> routing.Tests:
-        if (self.feature[~self.is_leaf] < 0).any():
-            raise DataError("a split of this tree names no feature, so rows cannot be sent down it")
-        cut = read_only(routing.float32_cuts(self.threshold)) if self._float32 else self.threshold
-        return routing.Tests(self.feature, cut, self.unknown, *self._links[2:])
-
-    @property
-    def _classes(self) -> Array:
-        return label_array(self.schema.classes or ())
-
-    def _children(self, at: int) -> Ints:
-        links = self._links
-        return links.kids[links.first[at] : links.first[at] + links.arity[at]]
-
-    def _mask(self, nodes: Iterable[int]) -> Bools:
-        wanted = list(nodes)
-        for absent in set(wanted).difference(self.ids.tolist()):
-            self.position(absent)
-        return np.isin(self.ids, wanted)
-
-    def _cut(self, mask: Bools) -> "Tree":
-        return self._keep(shape.survivors(self.end, read_only(mask)))
-
-    def _keep(self, keep: Bools) -> "Tree":
-        """The marked nodes. One that loses all its descendants becomes a leaf."""
-        at = np.flatnonzero(keep)
-        end = np.cumsum(keep)[self.end[at] - 1]
-        leaf = end == np.arange(1, len(at) + 1)
-        return evolve(
-            self,
-            ids=self.ids[at],
-            end=end,
-            feature=np.where(leaf, -1, self.feature[at]),
-            threshold=np.where(leaf, np.nan, self.threshold[at]),
-            unknown=np.where(leaf, routing.SPREAD, self.unknown[at]),
-            counts=self.counts.take(at, axis=0),
-            values=None if self._values is None else self._values.take(at, axis=0),
-            impurity=None if self._impurity is None else self._impurity[at],
-            rows=None if self._rows is None else self._rows[at],
-        )
-
-    def _with_counts(self, counts: Floats) -> "Tree":
-        return evolve(self, counts=counts, values=None, impurity=None, rows=None)
+def load(path: PathLike) -> Tree:
+    """Read a tree that `Tree.save` wrote. A damaged file, or a newer format, is refused."""
+    return storage.read_file(path, {storage.FORMAT: lambda flat: storage.from_flat(flat, Tree)})
 
 
 def check_tree(given: object) -> None:
@@ -325,7 +159,3 @@ def check_tree(given: object) -> None:
         stock = hasattr(given, "tree_") or hasattr(given, "estimators_")
         fix = "convert a fitted model with from_sklearn" if stock else "a result has it as .tree"
         raise DataError(f"expected a Tree, got {type(given).__name__}; {fix}")
-
-
-def _tied(a: Floats, b: Floats) -> bool:
-    return a.tobytes() == b.tobytes() or not differences(a, b).any()

@@ -1,25 +1,8 @@
 """Trees as indented text and as if-then rules."""
 
-from collections.abc import Callable, Iterator
-
-import numpy as np
-
 from treesearch.core.text import printable
 from treesearch.tree.tree import Tree, check_tree
-from treesearch.view.wording import outcome, prediction, support, test_name
-
-
-def walk(tree: Tree, word: Callable[[Tree, int, int], str]) -> Iterator[tuple[int, list[str]]]:
-    """Each position in preorder, with the conditions that lead to it. The list is reused."""
-    check_tree(tree)
-    parent, depth = tree._links[:2]
-    taken = np.zeros(tree.n_nodes, dtype=int)
-    conditions: list[str] = []
-    for at in range(tree.n_nodes):
-        if at:
-            conditions[depth[at] - 1 :] = [word(tree, parent[at], int(taken[parent[at]]))]
-            taken[parent[at]] += 1
-        yield at, conditions
+from treesearch.tree.wording import outcome, prediction, support, test_name, walk
 
 
 def _condition(tree: Tree, at: int, branch: int) -> str:
@@ -32,6 +15,7 @@ def _conclusion(tree: Tree, at: int) -> str:
 
 def to_text(tree: Tree) -> str:
     """One line for each branch, indented by depth."""
+    check_tree(tree)
     lines = [
         "|   " * (len(path) - 1)
         + path[-1]
@@ -44,6 +28,7 @@ def to_text(tree: Tree) -> str:
 
 def to_rules(tree: Tree) -> str:
     """One if-then rule for each leaf."""
+    check_tree(tree)
 
     def bracketed(tree: Tree, at: int, branch: int) -> str:
         words = _condition(tree, at, branch)

@@ -6,6 +6,7 @@ from treesearch.study import tables
 from treesearch.study.design import Record
 from treesearch.study.results import Study
 from treesearch.study.significance import LEVEL
+from treesearch.study.summary import averaged_rows
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -25,7 +26,7 @@ def _sets(count: int) -> str:
 
 def findings(study: Study, truth: Study | None) -> Iterator[str]:
     """``truth`` is the same methods on the LED domain, if they are pruning methods."""
-    rows = [row for row in study.overall if row["method"] not in study._bounds]
+    rows = [row for row in study.overall if row["method"] not in study.bounds]
     if rows:
         yield from _accuracy(study, rows)
     if rows and rows[0]["leaves"] is not None:
@@ -41,12 +42,12 @@ def findings(study: Study, truth: Study | None) -> Iterator[str]:
 def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
     best = min(rows, key=lambda row: row["error"])
     alone = best["datasets"] == 1
-    where = f"on {study._common[0]['dataset']}" if alone else f"over {_sets(best['datasets'])}"
+    where = (
+        f"on {averaged_rows(study)[0]['dataset']}" if alone else f"over {_sets(best['datasets'])}"
+    )
     sentence = f"{best['method']} has the lowest mean error {where}, {_error(best)}"
     others = [
-        r
-        for r in study.overall
-        if r is not best and r["method"] in (study.baseline, *study._bounds)
+        r for r in study.overall if r is not best and r["method"] in (study.baseline, *study.bounds)
     ]
     against = [f"{_error(row)} for {_called(study, row['method'])}" for row in others]
     yield sentence + (f", against {_listed(against)}." if against else ".")

@@ -14,14 +14,14 @@ _MOST_LEAVES, _MOST_LEVELS = 32, 8
 def miniature(tree: Tree) -> str:
     """Dark squares are splits, and leaves have their class's colour. Of a big tree only the top is
     painted, with a pale square for each branch left out."""
-    depth = tree._links.depth
+    depth = tree.node_depth
     levels = min(tree.depth, _MOST_LEVELS)
     while (
         levels
         and np.count_nonzero((depth == levels) | (tree.is_leaf & (depth < levels))) > _MOST_LEAVES
     ):
         levels -= 1
-    top = tree._cut(depth == levels)
+    top = tree.cut_at(depth == levels)
     colours = [
         PALE if not leaf else BLUE if tree.schema.is_regression else class_colour(label)
         for leaf, label in zip(
@@ -36,7 +36,7 @@ def _rows(tree: Tree, colours: list[str]) -> Iterator[tuple[list[str | None], in
     pitch, radius = (11, 3) if tree.n_leaves <= 16 else (7, 2)
     x = (np.cumsum(tree.is_leaf) - 1) * pitch + pitch // 2
     for at in np.flatnonzero(~tree.is_leaf)[::-1]:
-        x[at] = x[tree._children(at)[[0, -1]]].sum() // 2
+        x[at] = x[tree.children_at(at)[[0, -1]]].sum() // 2
 
     def row(spans: list[tuple[int, int, str]]) -> list[str | None]:
         pixels: list[str | None] = [None] * (pitch * tree.n_leaves)
@@ -45,7 +45,7 @@ def _rows(tree: Tree, colours: list[str]) -> Iterator[tuple[list[str | None], in
         return pixels
 
     for level in range(tree.depth + 1):
-        nodes = np.flatnonzero(tree._links.depth == level).tolist()
+        nodes = np.flatnonzero(tree.node_depth == level).tolist()
         if level:
             yield row([(x[at], x[at], INK) for at in nodes]), 3
         fills = [colours[at] if tree.is_leaf[at] else INK for at in nodes]
@@ -60,7 +60,7 @@ def _rows(tree: Tree, colours: list[str]) -> Iterator[tuple[list[str | None], in
         )
         if splits := [at for at in nodes if not tree.is_leaf[at]]:
             yield row([(x[at], x[at], INK) for at in splits]), 2
-            yield row([(x[at + 1], x[int(tree._children(at)[-1])], INK) for at in splits]), 1
+            yield row([(x[at + 1], x[int(tree.children_at(at)[-1])], INK) for at in splits]), 1
 
 
 def _painted(pixels: list[str | None], height: int) -> str:

@@ -16,6 +16,7 @@ from treesearch.core.text import printable
 from treesearch.study.design import Record
 from treesearch.study.results import Study
 from treesearch.study.significance import Ranking
+from treesearch.study.summary import averaged_rows, cells_of
 from treesearch.view.drawing import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, SKY
 
 _COLOURS, _MARKERS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED), "osD^vP*X<>"
@@ -89,7 +90,7 @@ def _panel(axes: Any, study: Study, dataset: str) -> dict[str, Any]:
         }
         point = axes.plot(row["leaves"], scale * row["error"], linestyle="", alpha=0.85, **style)
         handles[_short(row["method"])] = point[0]
-    if folds := study._cells[dataset].get(study.baseline):
+    if folds := cells_of(study)[dataset].get(study.baseline):
         sizes, errors = _mean_frontier(folds, largest)
         (handles["frontier"],) = axes.step(sizes, scale * errors, where="post", c=GREY, zorder=0)
         # A lone leaf's error would squeeze the methods into a line.
@@ -113,7 +114,7 @@ def _method_rows(axes: Any, study: Study) -> None:
 def _dots(axes: Any, study: Study, key: str, scale: float) -> None:
     """A pale dot for each data set, and a diamond for their mean."""
     for place, whole in enumerate(study.overall):
-        own = [scale * row[key] for row in study._common if row["method"] == whole["method"]]
+        own = [scale * row[key] for row in averaged_rows(study) if row["method"] == whole["method"]]
         axes.plot(own, [place] * len(own), "o", color=SKY, alpha=0.55, markersize=4)
         axes.plot(scale * whole[key], place, "D", color=INK)
     _method_rows(axes, study)
@@ -127,7 +128,7 @@ def bias(study: Study) -> str:
         left, right = figure.subplots(1, 2)
         _dots(left, study, "size_ratio", 1.0)
         left.axvline(1, color=GREY, linewidth=1)
-        ratios = [1.0, *(row["size_ratio"] for row in study._common)]
+        ratios = [1.0, *(row["size_ratio"] for row in averaged_rows(study))]
         _log_x(left, max(ratios) / min(ratios))
         left.set_xlabel("over-pruned  ←  leaves ÷ the optimum's  →  under-pruned")
         places = np.arange(len(study.overall))

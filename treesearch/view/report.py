@@ -14,7 +14,8 @@ from treesearch.core.errors import BudgetWarning
 from treesearch.core.files import PathLike, check_writable, write_files
 from treesearch.core.text import printable
 from treesearch.data.dataset import Dataset
-from treesearch.pruning.fitting import HOLDOUT_SHARE, default_grower
+from treesearch.growing.choice import default_grower
+from treesearch.pruning.from_data import HOLDOUT_SHARE
 from treesearch.pruning.method import Method
 from treesearch.pruning.space import count_prunings
 from treesearch.study import tables
@@ -105,7 +106,7 @@ def _pruning(study: Study, truth: Study | None, methods: dict[str, Method]) -> I
         )
         table = tables.bias(truth, "Against the true optimum")
         yield Section("Bias on the LED domain", words, [plots.bias(truth)], [table])
-    data = max(study._tables.values(), key=lambda table: min(len(table), 300))
+    data = max(study.datasets.values(), key=lambda table: min(len(table), 300))
     if len(data) >= 10:
         data = data.take(np.random.default_rng(study.seed).permutation(len(data))[:500])
         yield _grid(data, study.seed)
@@ -133,7 +134,7 @@ def _search_graph(data: Dataset, methods: dict[str, Method], study: Study) -> Se
     train, holdout = data.split(HOLDOUT_SHARE, seed=study.seed)
     tree = default_grower(data.schema)(train)
     while count_prunings(tree) > 10:
-        tree = tree._cut(tree.ids == tree.ids[tree.is_twig][tree.n[tree.is_twig].argmin()])
+        tree = tree.cut_at(tree.ids == tree.ids[tree.is_twig][tree.n[tree.is_twig].argmin()])
     ran = {row["method"] for row in study.results if row["dataset"] == data.name}
     drawn = {
         n: m for n, m in methods.items() if n in ran and m.operators and "folds" not in m.needs

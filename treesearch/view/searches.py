@@ -1,7 +1,7 @@
 """Pictures of searches: a whole space with methods' paths over it, or one path in a big space."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -20,10 +20,11 @@ from treesearch.pruning.catalogue import as_method
 from treesearch.pruning.evaluations import Evaluation
 from treesearch.pruning.method import Method
 from treesearch.pruning.operators import Operator, Prune
-from treesearch.pruning.running import prune, state_space
+from treesearch.pruning.prune import prune, state_space
 from treesearch.pruning.space import count_prunings
 from treesearch.study.design import name_parts
 from treesearch.tree.tree import Tree
+from treesearch.tree.wording import leaves, number
 from treesearch.view.drawing import (
     BLUE,
     GREEN,
@@ -44,7 +45,6 @@ from treesearch.view.drawing import (
 )
 from treesearch.view.miniature import miniature
 from treesearch.view.trees import class_key
-from treesearch.view.wording import leaves, number
 
 _PATH_COLOURS = (RED, GREEN, PINK, BLUE, ORANGE, SKY)
 _CHOSEN = {"style": "rounded,filled", "fillcolor": "#FCF8CF", "peripheries": "2", "color": INK}
@@ -73,9 +73,12 @@ def _line(operator: str) -> str:
     )
 
 
-def _operator_key(operators: Iterable[str]) -> list[tuple[str, str]]:
+def _operator_key(operators: Iterable[str], rewrites: Container[str]) -> list[tuple[str, str]]:
     signs = {"solid": swatch(GREY, 24, 1), "dashed": "– – –", "dotted": "· · · ·"}
-    return [(signs[_line(name)], text(name)) for name in dict.fromkeys(operators)]
+    return [
+        (signs[_line(name)], text(name) + " (rewrites)" * (name in rewrites))
+        for name in dict.fromkeys(operators)
+    ]
 
 
 def _canvas(start: Any, entries: list[tuple[str, str]], notes: list[str]) -> graphviz.Digraph:
@@ -164,7 +167,9 @@ def _draw_graph(
     if len(graph) > MAX_DRAWN_STATES:
         raise _refuse(f"{len(graph):,}")
     colours, optimum = dict(zip(paths, _PATH_COLOURS, strict=False)), _optimum(graph)
-    entries = _operator_key(operator for *_, operator in graph.edges(data="operator"))
+    entries = _operator_key(
+        (operator for *_, operator in graph.edges(data="operator")), graph.graph.get("rewrites", ())
+    )
     entries += [(swatch(colour, 24, 3), text(name)) for name, colour in colours.items()]
     picture = _canvas(next(iter(graph)), entries, caption)
     names = {state: f"s{index}" for index, state in enumerate(graph)}
@@ -234,11 +239,17 @@ def draw_search(searched: Any, *, rejected: int = 2, states: int = 10) -> Drawin
     refused = defaultdict(list)
     for move in (move for look in trace.looks for move in look if move not in taken):
         refused[id(move.source)].append(move)
-    near = {i: sorted(refused[id(path[i])], key=lambda move: -move.gain)[:rejected] for i in shown}
+    near = {
+        i: sorted(refused[id(path[i])], key=lambda m: (m not in trace.kept, -m.gain))[:rejected]
+        for i in shown
+    }
     steps = [trace.taken[i] for i in shown if i + 1 in shown]
     others = [move for moves in near.values() for move in moves]
     entries = [(swatch(RED, 24, 3), "taken"), (swatch(PALE, 24, 3), "refused")]
-    entries += _operator_key(move.operator for move in (*steps, *others))
+    entries += [(swatch(BLUE, 24, 3), "kept")] * (not trace.kept.isdisjoint(others))
+    entries += _operator_key(
+        (move.operator for move in (*steps, *others)), getattr(trace.space, "rewrites", ())
+    )
     counts = len(steps), len(taken), len(others), sum(map(len, refused.values()))
     note = "Shown: {:,} of {:,} moves taken, {:,} of {:,} refused. Edges give the gain.".format(
         *counts
@@ -256,10 +267,10 @@ def draw_search(searched: Any, *, rejected: int = 2, states: int = 10) -> Drawin
                 f"p{i}", f"p{following}", skipped, color=RED, penwidth="2.5", style="dotted"
             )
         for j, move in enumerate(near[i]):
-            picture.node(
-                f"r{i}_{j}", _state_label(move.state, trace.space.value(move.state)), color=PALE
-            )
-            _add_move(picture, move, f"p{i}", f"r{i}_{j}", color=PALE, fontcolor=GREY)
+            colour = BLUE if move in trace.kept else PALE
+            label = _state_label(move.state, trace.space.value(move.state))
+            picture.node(f"r{i}_{j}", label, color=colour)
+            _add_move(picture, move, f"p{i}", f"r{i}_{j}", color=colour, fontcolor=GREY)
     return Drawing(picture.source)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from treesearch.core.errors import DataError, LimitError, check_whole
 from treesearch.core.limits import MAX_DRAWN_NODES
+from treesearch.tree import wording
 from treesearch.tree.tree import Tree, check_tree
-from treesearch.view import wording
 from treesearch.view.drawing import (
     BLUE,
+    GREEN,
     GREY,
     INK,
     PALE,
@@ -30,6 +31,7 @@ from treesearch.view.drawing import (
 _MARKS = {
     "cut": {"color": RED, "penwidth": "2.5"},
     "grafted": {"color": BLUE, "penwidth": "2.5"},
+    "new": {"color": GREEN, "penwidth": "2.5"},
     "removed": {"color": PALE, "style": "rounded,dashed"},
 }
 
@@ -37,7 +39,7 @@ _MARKS = {
 def class_key(tree: Tree) -> list[tuple[str, str]]:
     """The legend's entries for class colours."""
     classes = tree.schema.classes or ()
-    names = [text(f"class {c}" if tree._anonymous else c) for c in classes[: len(PALETTE)]]
+    names = [text(f"class {c}" if tree.schema.numbered else c) for c in classes[: len(PALETTE)]]
     names += ["other classes"] * (len(classes) > len(PALETTE))
     return [(swatch(class_colour(i)), name) for i, name in enumerate(names)]
 
@@ -59,7 +61,7 @@ def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
     if not tree.schema.is_regression:
         parts.append(_share_bar(tree, at))
     parts.append(small(f"#{tree.ids[at]}: {text(wording.support(tree, at))}"))
-    if mark in ("cut", "grafted"):
+    if mark in ("cut", "grafted", "new"):
         parts.append(small(f"<b>{mark}</b>", _MARKS[mark]["color"]))
     if hidden:
         parts.append(small(f"{hidden:,} more nodes below"))
@@ -73,12 +75,12 @@ def _add_tree(
     marks: Mapping[int, str],
     max_depth: int | None,
 ) -> None:
-    depth = tree._links.depth
+    depth = tree.node_depth
     for at in _shown(tree, max_depth):
         mark, last = marks.get(int(tree.ids[at])), depth[at] == max_depth
         hidden = int(tree.end[at] - at - 1) if last else 0
         graph.node(f"{prefix}{at}", _label(tree, at, mark, hidden), **_MARKS.get(mark or "", {}))
-        for branch, child in enumerate(() if last else tree._children(at)):
+        for branch, child in enumerate(() if last else tree.children_at(at)):
             words = wording.outcome(tree, at, branch) if tree.feature[at] >= 0 else ""
             words = "≤" + words[2:] if words.startswith("<=") else words.removeprefix("= ")
             style = (
@@ -93,7 +95,7 @@ def _shown(tree: Tree, max_depth: int | None) -> list[int]:
     check_tree(tree)
     if max_depth is not None:
         check_whole("max_depth", max_depth, 0)
-    shown = np.flatnonzero(tree._links.depth <= (tree.depth if max_depth is None else max_depth))
+    shown = np.flatnonzero(tree.node_depth <= (tree.depth if max_depth is None else max_depth))
     if len(shown) > MAX_DRAWN_NODES:
         raise LimitError(
             f"the picture would have {len(shown):,} nodes, past the limit of {MAX_DRAWN_NODES:,}; "
@@ -111,19 +113,22 @@ def draw_tree(tree: Tree, *, max_depth: int | None = None) -> Drawing:
 
 
 def _parents(tree: Tree) -> dict[int, int | None]:
-    above = [None, *tree.ids[tree._links.parent[1:]].tolist()]
+    above = [None, *tree.ids[tree.parent[1:]].tolist()]
     return dict(zip(tree.ids.tolist(), above, strict=True))
 
 
 def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> Drawing:
-    """A tree beside what a method made of it, with the cut and grafted branches marked."""
+    """A tree beside what a method made of it, with the cut, grafted and new nodes marked."""
     _shown(before, max_depth), _shown(after, max_depth)
     old, new = _parents(before), _parents(after)
-    if not new.keys() <= old.keys():
+    if min(new.keys() - old.keys(), default=before.unused_id) < before.unused_id:
         raise DataError("the second tree has nodes that the first lacks; give the full tree first")
     marks = dict.fromkeys(old.keys() - new.keys(), "removed")
     marks |= dict.fromkeys(after.leaf_nodes - before.leaf_nodes, "cut")
-    marks |= {node: "grafted" for node, parent in new.items() if parent != old[node]}
+    marks |= {node: "grafted" for node, parent in new.items() if parent != old.get(node)}
+    kept_splits = after.internal_nodes & old.keys()
+    marks |= dict.fromkeys(new.keys() - old.keys(), "new")
+    marks |= {node: "new" for node in kept_splits if after.test(node) != before.test(node)}
     graph = new_graph(
         [*key(class_key(before)), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
     )

@@ -1,0 +1,1 @@
+"""What the members of an ensemble said, and the ways to give it."""

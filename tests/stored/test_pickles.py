@@ -1,0 +1,25 @@
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.gz")), ids=lambda p: p.name)
+def test_a_releases_pickles_open_predict_and_fit_again(file):
+    kept = pickle.loads(gzip.decompress(file.read_bytes()))
+    assert len(kept) > 30
+    for model, rows, y, expected in kept:
+        for copy in (model, pickle.loads(pickle.dumps(model))):
+            labels = copy.predict(rows)
+            found = labels if expected.ndim == 1 else np.c_[labels, copy.predict_proba(rows)]
+            np.testing.assert_allclose(found, expected, atol=1e-12)
+        assert type(model).__name__ in repr(model)
+        if getattr(model, "selection_", None):
+            assert "taken" in str(model.selection_.trace)
+            assert len(model.selection_.graph) > 1
+        if y is not None:
+            assert len(clone(model).fit(rows, y).predict(rows)) == len(y)

@@ -1,6 +1,0 @@
-"""Reading tables from files: ARFF, delimited text, C4.5, KEEL, Parquet and xlsx."""
-
-from treesearch.data.files.features import read_features
-from treesearch.data.files.reading import read, read_columns
-
-__all__ = ["read", "read_columns", "read_features"]

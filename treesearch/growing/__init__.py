@@ -1,0 +1,1 @@
+"""Growers, and the finder of tests that operators share."""

@@ -1,0 +1,101 @@
+"""The C4.5 grower."""
+
+import warnings
+from typing import Literal
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.errors import (
+    DataError,
+    DataWarning,
+    check_choice,
+    check_number,
+    check_whole,
+    validator,
+)
+from treesearch.data.dataset import Data, as_dataset
+from treesearch.growing.induction import Settings, induce, rank, too_fine, workspace_for
+from treesearch.tree.cases import cases_of
+from treesearch.tree.shape import branch_totals
+from treesearch.tree.split_tests import SPREAD, kinds_of
+from treesearch.tree.structure import Origin
+from treesearch.tree.tree import Tree
+
+Criterion = Literal["gain-ratio", "gain", "gini"]
+
+
+@frozen
+class C45:
+    """Grows multiway classification trees as C4.5 release 8 does. Call it on data.
+
+    Attributes:
+        criterion: What the winning test has most of.
+        min_leaf: The weight that at least two branches of a test must have.
+        max_depth: The most tests on a path, or None.
+    """
+
+    criterion: Criterion = field(
+        default="gain-ratio", validator=validator(check_choice, ("gain-ratio", "gain", "gini"))
+    )
+    min_leaf: float = field(default=2, validator=validator(check_number, 0, strict=True))
+    max_depth: int | None = field(default=None, validator=validator(check_whole, 0, optional=True))
+
+    def __call__(self, data: Data) -> Tree:
+        data = as_dataset(data)
+        if data.schema.classes is None:
+            raise DataError(
+                f"the target {data.schema.target!r} is continuous, and C4.5 needs classes; grow a "
+                'regression tree with Cart(), or load the data with task="classification"'
+            )
+        if not len(data):
+            raise DataError("the table has no rows; give at least one")
+        classes, gini = len(data.schema.classes), self.criterion == "gini"
+        depth = -1 if self.max_depth is None else int(self.max_depth)
+        ranked = rank(data)
+        end, feature, threshold, counts = induce(
+            ranked,
+            Settings(classes, float(self.min_leaf), depth, self.criterion == "gain-ratio"),
+            workspace_for(data, ranked, classes, gini=gini),
+            data.y,
+            cases_of(np.arange(len(data)), data.weights),
+        )
+        gaps = bool((ranked.keys.min(axis=1)[feature[feature >= 0]] < 0).any())
+        full = Tree(
+            schema=data.schema,
+            end=end,
+            kind=kinds_of(feature, threshold),
+            feature=feature,
+            threshold=threshold,
+            unknown=np.full(len(end), SPREAD),
+            counts=counts.reshape(len(end), classes),
+            ids=np.arange(len(end)),
+            grower=self,
+            origin=Origin(
+                "gini" if gini else "entropy", gaps, too_fine(ranked, feature, threshold)
+            ),
+        )
+        if len(end) == 1 and full.errors[0] > 0 and 10 * full.n[0] < len(data):
+            warnings.warn(
+                f"the tree is one leaf: its {len(data):,} rows weigh only {full.n[0]:.3g} in all, "
+                "and weights count cases; scale them to about 1 a row",
+                DataWarning,
+                stacklevel=3,
+            )
+        tree = full.cut_at(branch_totals(full.end, full.errors) >= full.errors - 1e-3)
+        return evolve(tree, ids=np.arange(tree.n_nodes), unused_id=0)
+
+
+def grow(
+    data: Data,
+    *,
+    criterion: Criterion = "gain-ratio",
+    min_leaf: float = 2,
+    max_depth: int | None = None,
+) -> Tree:
+    """Grow an unpruned C4.5 tree; by default, the tree of Weka's ``J48 -U``. See `C45`.
+
+    >>> grow(([[1], [2], [3], [4]], ["a", "a", "b", "b"])).n_leaves
+    2
+    """
+    return C45(criterion, min_leaf, max_depth)(data)

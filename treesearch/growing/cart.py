@@ -1,0 +1,205 @@
+"""scikit-learn's CART as a grower, and the reading of its fitted trees."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treesearch.core.errors import DataError, MethodError, suggestion
+from treesearch.core.jit import kernel
+from treesearch.core.values import Array, Floats, Ints, read_only
+from treesearch.data.dataset import Data, Dataset, as_dataset, conform
+from treesearch.data.schema import Feature, Schema
+from treesearch.metrics.decisions import class_factors
+from treesearch.tree.split_tests import SPREAD, kinds_of
+from treesearch.tree.structure import Origin, Recorded
+from treesearch.tree.tree import Tree
+
+KNOWN_FIELDS = frozenset(
+    {"left_child", "right_child", "feature", "threshold", "missing_go_to_left"}
+    | {"impurity", "n_node_samples", "weighted_n_node_samples"}
+)
+_FOR_CLASSES = ("gini", "entropy", "log_loss")
+
+
+def _plain(value: Any) -> Any:
+    """A setting in a form that hashes and saves as JSON. A mapping becomes pairs."""
+    if isinstance(value, Mapping):
+        value = list(value.items())
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    if isinstance(value, np.random.RandomState):
+        return None  # Its state cannot be kept; the default seed serves.
+    if value is not None and not isinstance(value, str | int | float):
+        raise MethodError(f"a setting of CART must be a number, text, list or dict; got {value!r}")
+    return value
+
+
+@frozen(init=False, repr=False)
+class Cart:
+    """Grows scikit-learn's binary trees, for classes or numbers. Call it on data.
+
+    It takes the settings of ``DecisionTreeClassifier`` or ``DecisionTreeRegressor``, and is
+    seeded with 0 unless ``random_state`` is given. A nominal feature's values are ordered by
+    their mean target, or share of the commonest class, and cut like numbers.
+    """
+
+    settings: tuple[tuple[str, Any], ...]
+
+    def __init__(self, **settings: Any) -> None:
+        self.__attrs_init__(tuple(sorted((name, _plain(v)) for name, v in settings.items())))
+
+    def __repr__(self) -> str:
+        return f"Cart({', '.join(f'{name}={value!r}' for name, value in self.settings)})"
+
+    def __call__(self, data: Data) -> Tree:
+        criterion = dict(self.settings).get("criterion")
+        task: Any = criterion and ("classification" if criterion in _FOR_CLASSES else "regression")
+        data = _ordered(as_dataset(data, task))
+        model = stock_estimator(data.schema, dict(self.settings))
+        if model.random_state is None:
+            model.random_state = 0
+        if isinstance(weights := getattr(model, "class_weight", None), dict):
+            factors = class_weights_for(weights, data)
+            model.class_weight = {code: factors[code] for code in np.unique(data.y)}
+        try:
+            model.fit(data.X, data.y, sample_weight=data.weights)
+        except ValueError as error:
+            raise DataError(f"CART cannot grow this tree: {' '.join(str(error).split())}") from None
+        classes = None if data.schema.is_regression else model.classes_
+        return evolve(read_nodes(model, data.schema, classes), grower=self)
+
+
+def class_weights_for(class_weight: Any, data: Dataset) -> Floats:
+    """What scikit-learn's ``class_weight`` multiplies each of the data's classes by."""
+    classes = data.schema.classes or ()
+    return class_factors(class_weight, classes, np.bincount(data.y, data.weights, len(classes)))
+
+
+def stock_estimator(schema: Schema, settings: Mapping[str, Any]) -> Any:
+    """An unfitted scikit-learn tree of the kind that the schema and settings call for."""
+    from sklearn import tree
+
+    family = "ExtraTree" if settings.get("splitter") == "random" else "DecisionTree"
+    model = getattr(tree, family + ("Regressor" if schema.is_regression else "Classifier"))()
+    for name, value in settings.items():
+        if name not in model.get_params():
+            raise MethodError(
+                f"CART has no setting {name!r}; {suggestion(name, model.get_params())}"
+            )
+        is_pairs = name == "class_weight" and isinstance(value, tuple)
+        if is_pairs and not all(isinstance(pair, tuple) for pair in value):
+            raise MethodError(f'class_weight must be a dict or "balanced"; got {value!r}')
+        setattr(model, name, dict(value) if is_pairs else value)
+    return model
+
+
+def _ordered(data: Dataset) -> Dataset:
+    """The data with each nominal feature's values in the order in which CART should cut them."""
+    common = data.schema.is_regression or np.bincount(data.y, data.weights).argmax()
+    score = data.y if data.schema.is_regression else data.y == common
+    features = []
+    for feature, column in zip(data.schema.features, data.X.T, strict=True):
+        if feature.values is not None:
+            known = ~np.isnan(column)
+            codes, weights = column[known].astype(np.int64), data.weights[known]
+            total = np.bincount(codes, weights, len(feature.values))
+            sums = np.bincount(codes, weights * score[known], len(feature.values))
+            seen = np.flatnonzero(total > 0)
+            order = seen[np.argsort(sums[seen] / total[seen], kind="stable")]
+            feature = Feature(feature.name, [feature.values[code] for code in order])
+        features.append(feature)
+    return conform(evolve(data.schema, features=features), data)
+
+
+@cache
+def plain_nodes() -> Array:
+    """A numeric split and its two leaves, as the installed scikit-learn lays them out."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    nodes: Array = DecisionTreeRegressor().fit([[0], [1]], [0, 1]).tree_.__getstate__()["nodes"]
+    return read_only(nodes.copy())
+
+
+def read_nodes(model: Any, schema: Schema, classes: Any, features: Any = None) -> Tree:
+    """A copy of a fitted scikit-learn tree, in preorder and under its own node ids.
+
+    ``classes`` and ``features`` give the schema's position for each of the model's own.
+    """
+    state = model.tree_.__getstate__()
+    raw = state["nodes"]
+    order, end = _preorder(read_only(raw["left_child"]), read_only(raw["right_child"]))
+    if not len(order):
+        raise DataError("the model's child indices do not make a tree; fit it again")
+    nodes, values = raw[order], state["values"][order, 0]
+    split = nodes["left_child"] >= 0
+    for name in sorted(set(nodes.dtype.names) - KNOWN_FIELDS):
+        if (nodes[name][split] != plain_nodes()[name][0]).any():
+            raise DataError(
+                f"the model has a kind of split that treesearch does not know ({name}); "
+                "fit it with numeric splits only"
+            )
+    column = np.arange(len(schema.features)) if features is None else np.asarray(features)
+    if not np.isin(nodes["feature"][split], np.arange(len(column))).all():
+        raise DataError("the model tests a feature that it does not have; fit it again")
+    weight = nodes["weighted_n_node_samples"].astype(np.float64)
+    # Boosting's weights sum to 1, but methods count cases.
+    if math.isclose(weight[0], 1.0, rel_tol=1e-6):
+        weight = weight * (nodes["n_node_samples"][0] / weight[0])
+    feature = np.where(split, column[np.where(split, nodes["feature"], 0)], -1)
+    threshold = np.where(split, nodes["threshold"], np.nan)
+    impurity = np.maximum(nodes["impurity"], 0.0)
+    return Tree(
+        schema=schema,
+        ids=order,
+        end=end,
+        kind=kinds_of(feature, threshold),
+        feature=feature,
+        threshold=threshold,
+        unknown=np.where(split, nodes["missing_go_to_left"] == 0, SPREAD),
+        counts=weight[:, None] if classes is None else _counts(values, weight, classes, schema),
+        recorded=Recorded(values if classes is None else None, impurity, nodes["n_node_samples"]),
+        float32=True,
+        origin=Origin(str(model.criterion), _shows_unknowns(nodes, split, end)),
+    )
+
+
+def _shows_unknowns(nodes: Array, split: Array, end: Ints) -> bool:
+    """scikit-learn keeps no record of gaps, but without any it sends NaN to the larger child."""
+    at, rows = np.flatnonzero(split), nodes["n_node_samples"]
+    larger_left = rows[at + 1] > rows[end[at + 1]]
+    return bool((larger_left != (nodes["missing_go_to_left"][at] != 0)).any())
+
+
+def _counts(shares: Array, weight: Array, classes: Any, schema: Schema) -> Array:
+    own = shares * weight[:, None]
+    whole = np.round(own)
+    counts = np.zeros((len(own), len(schema.classes or ())))
+    counts[:, classes] = np.where(np.abs(own - whole) <= 1e-14 * own, whole, own)
+    return counts
+
+
+@kernel
+def _preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The nodes within reach of the root, and their branch ends; none if they are no tree."""
+    n = len(left)
+    order, place = np.empty(n, np.int64), np.full(n, -1, np.int64)
+    todo, count = [0], 0
+    while todo:
+        t = todo.pop()
+        if not 0 <= t < n or place[t] >= 0:
+            return order[:0], order[:0]
+        order[count], place[t] = t, count
+        count += 1
+        if left[t] >= 0:
+            todo.append(right[t])
+            todo.append(left[t])
+    end = np.empty(count, np.int64)
+    for at in range(count - 1, -1, -1):
+        end[at] = end[place[right[order[at]]]] if left[order[at]] >= 0 else at + 1
+    return order[:count], end

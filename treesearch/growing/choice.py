@@ -1,0 +1,28 @@
+"""Which grower to use."""
+
+import math
+from typing import Any
+
+from treesearch.core.errors import check_choice, check_number
+from treesearch.data.schema import Schema
+from treesearch.growing.c45 import C45
+from treesearch.growing.cart import Cart
+from treesearch.tree.tree import Grower
+
+
+def default_grower(schema: Schema) -> Grower:
+    """C4.5 for classes; for numbers, CART with the same least leaf."""
+    return Cart(min_samples_leaf=2) if schema.is_regression else C45()
+
+
+def named_grower(
+    name: str, criterion: str | None, min_leaf: float, max_depth: int | None, seed: int
+) -> Grower:
+    check_choice("grower", name, ("c45", "cart"))
+    given: dict[str, Any] = {} if criterion is None else {"criterion": criterion}
+    if name == "c45":
+        return C45(min_leaf=min_leaf, max_depth=max_depth, **given)
+    check_number("min_leaf", min_leaf, 0, strict=True)
+    return Cart(
+        min_samples_leaf=math.ceil(min_leaf), max_depth=max_depth, random_state=seed, **given
+    )

@@ -1,0 +1,208 @@
+"""Kernels that score C4.5's tests at one node.
+
+A numeric feature comes as ranks among its distinct values, and a nominal one as codes; −1 is
+unknown. Impurities are sums of a term over class weights, so moving a case costs two terms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treesearch.core.jit import borrowing, inlined
+from treesearch.core.values import Array, Floats, Ints
+
+SMALL = 1e-6
+"""C4.5's allowance in comparisons of weights and gains."""
+
+
+class Workspace(NamedTuple):
+    """The node's cases, and working space that is allocated once."""
+
+    key: Array  # Each case's rank or code under the feature being scored.
+    label: Array  # Each case's class, numbered among those present at the node.
+    weight: Floats
+    entry: Ints  # key · 2³² + a position in the arrays below, in rising order.
+    spare: Ints
+    cell_label: Array
+    cell_weight: Floats
+    bins: Floats  # All zero between uses.
+    digits: Ints
+    sides: Floats  # Class weights on the left and right, and their terms.
+    terms: Floats  # x·log2(x) for whole x; empty under Gini.
+
+
+class Score(NamedTuple):
+    """A test's gain (negative if it is not valid), gain ratio, and the ranks around its cut."""
+
+    gain: float
+    ratio: float
+    below: int
+    above: int
+
+
+@inlined
+def _term(x: float, terms: Floats) -> float:
+    if len(terms) == 0:
+        return x * x
+    whole = int(x)
+    if whole == x and 0 <= whole < len(terms):
+        return terms[whole]  # type: ignore[no-any-return]
+    return x * np.log2(x) if x >= SMALL else 0.0
+
+
+@inlined
+def _impurity(weight: float, term_sum: float, terms: Floats) -> float:
+    """Weight × entropy, or weight × Gini index."""
+    if len(terms) == 0:
+        return weight - term_sum / weight if weight >= SMALL else 0.0
+    return _term(weight, terms) - term_sum
+
+
+@inlined
+def _ratio(gain: float, total: float, branch_terms: float, unknown: float, terms: Floats) -> float:
+    information = _impurity(total, branch_terms + _term(unknown, terms), terms)
+    return gain * total / information if information >= SMALL else 0.0
+
+
+@borrowing
+def score_nominal(
+    work: Workspace, n: int, classes: int, values: int, total: float, m: float
+) -> Score:
+    key, label, weight, bins, terms = work.key, work.label, work.weight, work.bins, work.terms
+    known_by_class = work.sides[0]
+    for i in range(n):
+        if key[i] >= 0:
+            bins[key[i] * classes + label[i]] += weight[i]
+    for c in range(classes):
+        known_by_class[c] = 0.0
+    known = after = branch_terms = 0.0
+    heavy = 0
+    for value in range(values):
+        size = term_sum = 0.0
+        for c in range(classes):
+            count = bins[value * classes + c]
+            if count > 0:
+                bins[value * classes + c] = 0.0
+                known_by_class[c] += count
+                size += count
+                term_sum += _term(count, terms)
+        known += size
+        heavy += size > m - SMALL
+        after += _impurity(size, term_sum, terms)
+        branch_terms += _term(size, terms)
+    if heavy < 2:
+        return Score(-1.0, 0.0, 0, 0)
+    term_sum = 0.0
+    for c in range(classes):
+        term_sum += _term(known_by_class[c], terms)
+    drop = _impurity(known, term_sum, terms) - after
+    gain = drop / total if drop * known / total >= SMALL else 0.0
+    return Score(gain, _ratio(gain, total, branch_terms, total - known, terms), 0, 0)
+
+
+@borrowing
+def _by_histogram(work: Workspace, n: int, classes: int, low: int, high: int) -> int:
+    """One entry for each rank and class that occurs."""
+    key, label, weight, bins = work.key, work.label, work.weight, work.bins
+    for i in range(n):
+        if key[i] >= 0:
+            bins[(key[i] - low) * classes + label[i]] += weight[i]
+    count = 0
+    for rank in range(low, high + 1):
+        for c in range(classes):
+            cell = (rank - low) * classes + c
+            work.entry[count] = (rank << 32) | count
+            work.cell_label[count], work.cell_weight[count] = c, bins[cell]
+            count += bins[cell] > 0
+            bins[cell] = 0.0
+    return count
+
+
+@borrowing
+def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
+    """One entry for each known case, by insertion sort or least-digit-first radix sort."""
+    entry, spare, digits = work.entry, work.spare, work.digits
+    count = 0
+    for i in range(n):
+        entry[count] = (np.int64(work.key[i]) << 32) | i
+        count += work.key[i] >= 0
+    if count <= 20:
+        for i in range(1, count):
+            item, j = entry[i], i
+            while j > 0 and entry[j - 1] > item:
+                entry[j] = entry[j - 1]
+                j -= 1
+            entry[j] = item
+        return count
+    bits = int(np.log2(high - low)) + 1
+    passes = -(-bits // min(11, int(np.log2(count)) + 2))
+    width = -(-bits // passes)
+    mask = (1 << width) - 1
+    for shift in range(0, bits, width):
+        for digit in range(mask + 2):
+            digits[digit] = 0
+        for i in range(count):
+            digits[((((entry[i] >> 32) - low) >> shift) & mask) + 1] += 1
+        for digit in range(mask):
+            digits[digit + 1] += digits[digit]
+        for i in range(count):
+            digit = (((entry[i] >> 32) - low) >> shift) & mask
+            spare[digits[digit]] = entry[i]
+            digits[digit] += 1
+        for i in range(count):
+            entry[i] = spare[i]
+    return count
+
+
+@borrowing
+def score_numeric(
+    work: Workspace, n: int, classes: int, value: Floats, total: float, m: float, declared: int
+) -> Score:
+    """The first best cut, less the penalty for choosing among cuts (none under Gini)."""
+    low, high = len(value), -1
+    for i in range(n):
+        low = min(low, work.key[i] if work.key[i] >= 0 else len(value))
+        high = max(high, work.key[i])
+    if high <= low:
+        return Score(-1.0, 0.0, 0, 0)
+    if (high - low + 1) * classes <= min(4 * n + 16, len(work.bins)):
+        count = _by_histogram(work, n, classes, low, high)
+        label, weight = work.cell_label, work.cell_weight
+    else:
+        count = _by_sorting(work, n, low, high)
+        label, weight = work.label, work.weight
+    entry, sides, terms = work.entry, work.sides, work.terms
+    for c in range(classes):
+        sides[0, c] = sides[1, c] = sides[2, c] = 0.0
+    for i in range(count):
+        sides[1, label[entry[i] & 0xFFFFFFFF]] += weight[entry[i] & 0xFFFFFFFF]
+    known = left = left_terms = right_terms = 0.0
+    for c in range(classes):
+        sides[3, c] = _term(sides[1, c], terms)
+        known += sides[1, c]
+        right_terms += sides[3, c]
+    before = _impurity(known, right_terms, terms)
+    least = max(m, min(0.1 * known / declared, 25.0)) - SMALL
+    best, best_left, best_at, cuts = 0.0, 0.0, -1, 0
+    for i in range(count - 1):
+        c, moved = label[entry[i] & 0xFFFFFFFF], weight[entry[i] & 0xFFFFFFFF]
+        left += moved
+        sides[0, c] += moved
+        sides[1, c] -= moved
+        on_left, on_right = _term(sides[0, c], terms), _term(sides[1, c], terms)
+        left_terms += on_left - sides[2, c]
+        right_terms += on_right - sides[3, c]
+        sides[2, c], sides[3, c] = on_left, on_right
+        apart = value[entry[i] >> 32] + 1e-5 < value[entry[i + 1] >> 32]
+        if apart and left > least and known - left > least:
+            cuts += 1
+            drop = before - _impurity(left, left_terms, terms)
+            drop -= _impurity(known - left, right_terms, terms)
+            if drop - best > SMALL * total:
+                best, best_left, best_at = drop, left, i
+    gain = (best - (np.log2(max(cuts, 1)) if len(terms) else 0.0)) / total
+    if best_at < 0 or gain < SMALL:
+        return Score(-1.0, 0.0, 0, 0)
+    branch_terms = _term(best_left, terms) + _term(known - best_left, terms)
+    ratio = _ratio(gain, total, branch_terms, total - known, terms)
+    return Score(gain, ratio, entry[best_at] >> 32, entry[best_at + 1] >> 32)

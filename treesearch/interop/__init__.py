@@ -1,0 +1,1 @@
+"""scikit-learn trees and estimators, and SQL."""

@@ -1,0 +1,192 @@
+"""Trees from and to fitted scikit-learn estimators."""
+
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+from attrs import evolve
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.tree import BaseDecisionTree
+
+from treesearch.core.errors import DataError, DataWarning, check_choice, check_whole
+from treesearch.core.values import Array
+from treesearch.data.dataset import Data, Dataset, conform, is_pair
+from treesearch.data.encoding import checked_weights, default_names
+from treesearch.data.labels import label_array, positions_in
+from treesearch.data.schema import Feature, Schema
+from treesearch.growing.cart import Cart, plain_nodes, read_nodes, stock_estimator
+from treesearch.tree.split_tests import SPREAD
+from treesearch.tree.tree import Tree, check_tree
+
+
+def schema_of(model: Any) -> Schema:
+    """The columns of a fitted tree or ensemble of trees. Anything else is refused."""
+    kind = type(model).__name__
+    if (
+        isinstance(model, GradientBoostingClassifier | GradientBoostingRegressor)
+        or "Boosting" in kind
+    ):
+        raise DataError(
+            f"a {kind} is not supported: its trees fit gradients, not the target; "
+            "use a tree, a random forest, extra trees or bagging"
+        )
+    if not isinstance(model, BaseDecisionTree) and not hasattr(model, "n_estimators"):
+        hint = "give its last step" if hasattr(model, "steps") else "give one of those"
+        raise DataError(f"a {kind} is not a scikit-learn tree or ensemble of trees; {hint}")
+    if not hasattr(model, "tree_") and not len(getattr(model, "estimators_", ())):
+        raise DataError(f"this {kind} is not fitted; call its fit method first")
+    # Bagging does not record its outputs, but its members do.
+    if getattr(getattr(model, "estimators_", [model])[0], "n_outputs_", 1) > 1:
+        raise DataError(f"this {kind} is multi-output; fit one model for each target")
+    named = hasattr(model, "feature_names_in_")
+    names = model.feature_names_in_ if named else default_names(model.n_features_in_)
+    classes = getattr(model, "classes_", None)
+    features = [Feature(str(name)) for name in names]
+    return Schema(features, classes, "target" if classes is None else "class", named)
+
+
+def _check_member(model: Any, member: Any) -> None:
+    if not hasattr(model, "estimators_"):
+        raise DataError(f"a {type(model).__name__} has no members; leave member= out")
+    count = len(model.estimators_)
+    if member is None:
+        raise DataError(f"this {type(model).__name__} has {count} trees; choose one with member=")
+    check_whole("member", member, 0)
+    if member >= count:
+        raise DataError(f"member must be below {count}, the number of trees; got {member}")
+    if not isinstance(model.estimators_[member], BaseDecisionTree):
+        kind = type(model.estimators_[member]).__name__
+        raise DataError(f"the members are of type {kind}; only scikit-learn's trees convert")
+
+
+def from_sklearn(model: Any, member: int | None = None) -> Tree:
+    """A copy of a fitted scikit-learn tree, or of tree number ``member`` of an ensemble.
+
+    Nodes keep scikit-learn's ids. A member takes its classes and features from the ensemble.
+    Weights that sum to 1, as in boosting, are scaled to sum to the number of rows.
+    """
+    schema = schema_of(model)
+    if getattr(model, "monotonic_cst", None) is not None:
+        warnings.warn(
+            "under monotonic_cst, scikit-learn keeps clipped predictions in place of the training "
+            "statistics; prune on a holdout, since methods that read those statistics are inexact",
+            DataWarning,
+            stacklevel=2,
+        )
+    if member is None and isinstance(model, BaseDecisionTree):
+        classes = None if schema.classes is None else np.arange(len(schema.classes))
+        return evolve(read_nodes(model, schema, classes), grower=Cart(**model.get_params()))
+    _check_member(model, member)
+    return member_tree(model, schema, int(member or 0))
+
+
+def member_tree(model: Any, schema: Schema, member: int) -> Tree:
+    own = model.estimators_[member]
+    classes = None
+    if schema.classes is not None:
+        # AdaBoost fits its members on the labels, and the other ensembles on their positions.
+        boosted = hasattr(model, "estimator_weights_")
+        classes = (
+            positions_in(schema.classes, own.classes_) if boosted else own.classes_.astype(int)
+        )
+    features = (
+        model.estimators_features_[member] if hasattr(model, "estimators_features_") else None
+    )
+    whole = features is None or sorted(features) == list(range(len(schema.features)))
+    tree = read_nodes(own, schema, classes, features)
+    return evolve(tree, grower=Cart(**own.get_params()) if whole else None)
+
+
+def out_of_bag(model: Any, member: int, data: Data) -> Dataset:
+    """The rows of an ensemble's training data that one member never saw: a free holdout."""
+    schema = schema_of(model)
+    _check_member(model, member)
+    # Weights are put back last, since dropping rows of zero weight would shift the positions.
+    weights = data[2] if is_pair(data) and len(data) == 3 else None  # type: ignore[index, misc]
+    data = conform(schema, data if weights is None else data[:2])  # type: ignore[index]
+    if weights is not None:
+        data = evolve(data, weights=checked_weights(weights, len(data)))
+    if not hasattr(model, "estimators_samples_"):
+        raise DataError(f"a {type(model).__name__} draws no samples of rows; use a holdout")
+    if len(data) != getattr(model, "_n_samples", len(data)):
+        raise DataError(
+            f"the model was fitted on {model._n_samples} rows, but {len(data)} were given; "
+            "give its training rows, in their order"
+        )
+    unseen = np.setdiff1d(np.arange(len(data)), model.estimators_samples_[member])
+    if not len(unseen):
+        raise DataError("this member saw every row; fit with bootstrap=True, or use a holdout")
+    return data.take(unseen[data.weights[unseen] > 0])
+
+
+def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") -> Any:
+    """A stock, fitted scikit-learn tree that holds only this tree's nodes.
+
+    scikit-learn has binary numeric tests only, compares in float32, and sends an unknown value
+    down one branch. Where this tree would share it out, it goes down the heavier. If the tree was
+    grown on unknown values, that changes predictions, so ``unknown="heavier"`` must be given.
+    """
+    check_choice("unknown", unknown, ("refuse", "heavier"))
+    _check_expressible(tree, unknown)
+    settings = dict(tree.grower.settings) if isinstance(tree.grower, Cart) else {}
+    if tree.recorded.rows is None:  # Recounted leaves no longer keep to the constraints.
+        settings.pop("monotonic_cst", None)
+    model = stock_estimator(tree.schema, {"criterion": tree.origin.criterion, **settings})
+    width, outputs = len(tree.schema.features), tree.values.shape[1]
+    # Fitting a stand-in yields the constructor and state of whichever version is installed.
+    stand_in = stock_estimator(tree.schema, {})
+    stand_in.fit(np.zeros((4 * outputs, max(width, 1))), np.arange(4 * outputs) % outputs)
+    build, arguments, state = stand_in.tree_.__reduce__()
+    vars(model).update({name: value for name, value in vars(stand_in).items() if name[-1] == "_"})
+    model.tree_ = build(*arguments)
+    model.tree_.__setstate__(
+        state
+        | {"max_depth": tree.depth, "node_count": tree.n_nodes}
+        | {"nodes": _stock_nodes(tree), "values": tree.values[:, None, :].copy()}
+    )
+    if tree.schema.classes is not None:
+        model.classes_ = label_array(tree.schema.classes)
+    if tree.schema.named and width:
+        model.feature_names_in_ = np.array(tree.schema.names, dtype=object)
+    return model
+
+
+def _check_expressible(tree: Tree, unknown: str) -> None:
+    check_tree(tree)
+    for index in np.unique(tree.routes.feature[~tree.is_leaf]):
+        if (feature := tree.schema.features[index]).values is not None:
+            raise DataError(
+                f"scikit-learn cannot express this tree: it tests the nominal feature "
+                f"{feature.name!r}, and scikit-learn's splits are binary and numeric; encode the "
+                "feature as numbers before growing, or use TreeClassifier"
+            )
+    if tree.origin.too_fine and tree.n_nodes > 1:
+        raise DataError(
+            "scikit-learn cannot express this tree: it compares in float32, and the tree was cut "
+            "between closer values than that; subtract the features' means before growing"
+        )
+    shares_out = (tree.unknown[~tree.is_leaf] == SPREAD).any()
+    if tree.origin.saw_unknowns and shares_out and unknown == "refuse":
+        raise DataError(
+            "scikit-learn cannot express this tree: it shares unknown values among branches; "
+            'pass unknown="heavier" to send them down the heavier branch instead'
+        )
+
+
+def _stock_nodes(tree: Tree) -> Array:
+    split, leaf = plain_nodes()[:2]
+    nodes: Array = np.zeros(tree.n_nodes, dtype=plain_nodes().dtype)
+    nodes[:], at = leaf, np.flatnonzero(~tree.is_leaf)
+    nodes[at] = split
+    left, right = at + 1, tree.end[at + 1]
+    nodes["left_child"][at], nodes["right_child"][at] = left, right
+    nodes["feature"][at] = tree.feature[at]
+    # Rounding a threshold as the values will be rounded keeps a value equal to it on the left.
+    nodes["threshold"][at] = tree.threshold[at].astype(np.float64 if tree.float32 else np.float32)
+    spread = tree.unknown[at] == SPREAD
+    heavier_left = tree.n[left] >= tree.n[right]
+    nodes["missing_go_to_left"][at] = np.where(spread, heavier_left, tree.unknown[at] == 0)
+    nodes["impurity"] = tree.impurity
+    nodes["n_node_samples"] = np.round(tree.n) if tree.recorded.rows is None else tree.recorded.rows
+    nodes["weighted_n_node_samples"] = tree.n
+    return nodes

@@ -1,0 +1,174 @@
+"""ARFF, and KEEL's dialect of it, which adds ranges, @inputs and @outputs."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from attrs import evolve
+
+from treesearch.core.errors import DataError
+from treesearch.io.arff_syntax import (
+    QUOTED,
+    date_reader,
+    items,
+    quote,
+    uncommented,
+    unquote,
+    words,
+)
+from treesearch.io.declared import Attribute, declared_column, of_width
+from treesearch.io.numerals import number
+from treesearch.io.options import Options, shown
+from treesearch.io.source import check_cells, lines_of
+from treesearch.io.table import Row, Table, as_position, packed
+
+Lines: TypeAlias = Iterator[tuple[int, str]]
+
+_OPENING = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
+_KEYWORD = re.compile(r"@([A-Za-z]+)\s*(.*)")
+_ATTRIBUTE = re.compile(rf"({QUOTED}|[^\s{{]++)\s*+(.+)")
+_NUMERIC = re.compile(r"(?:numeric|real|integer)\s*+(?:[\[(].*)?", re.IGNORECASE)
+_WEIGHT = re.compile(r"[,}\s]\{([^{}'\"]*+)\}$")
+
+
+def is_arff(text: bytes) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def read_arff(text: bytes, options: Options) -> Table:
+    lines = _lines(text)
+    attributes, roles = _header(lines)
+    # A few bytes of sparse rows can stand for a vast table, so count them first.
+    if b"{" in text:
+        check_cells(len(re.findall(rb"[\r\n][ \t]*+\{", text)), len(attributes))
+    weights: dict[int, float] = {}
+    rows = of_width(_rows(lines, attributes, weights), len(attributes))
+    cells = packed(rows, [attribute.name for attribute in attributes])
+    columns = [
+        declared_column(*pair, unquote, options) for pair in zip(attributes, cells, strict=True)
+    ]
+    weighted = np.array([weights.get(line, 1.0) for line in cells[0].lines]) if weights else None
+    return _with_roles(Table(columns, declared=True, weights=weighted), roles)
+
+
+def _lines(text: bytes) -> Lines:
+    for line, content in enumerate(lines_of(text), 1):
+        if content := uncommented(content):
+            yield line, content
+
+
+def _header(lines: Lines) -> tuple[list[Attribute], dict[str, list[str]]]:
+    attributes: list[Attribute] = []
+    roles: dict[str, list[str]] = {}
+    for line, content in lines:
+        match = _KEYWORD.fullmatch(content)
+        keyword, rest = (match[1].lower(), match[2]) if match else ("", "")
+        if keyword == "data" and attributes and not rest:
+            return attributes, roles
+        if keyword == "attribute":
+            attributes.append(_attribute(_continued(rest, lines), line))
+        elif keyword in ("input", "inputs", "output", "outputs"):
+            roles[keyword.rstrip("s")] = _list(rest)
+        elif keyword != "relation":
+            raise DataError(
+                f"line {line} has {shown(content)} where an @attribute or, after those, @data "
+                "should be; correct it, or make it a comment with %"
+            )
+    raise DataError("the ARFF file has no @data line; add it above the rows")
+
+
+def _continued(declaration: str, lines: Lines) -> str:
+    """A declaration together with the further lines that its list of values takes."""
+    parts, match = [declaration], _ATTRIBUTE.fullmatch(declaration)
+    while match and match[2].startswith("{") and not parts[-1].endswith("}"):
+        content = next(lines, (0, "@"))[1]
+        if content.startswith("@"):
+            break
+        parts.append(content)
+    return " ".join(parts)
+
+
+def _list(text: str) -> list[str]:
+    tokens = items(text)
+    return [unquote(token.strip()) for token in tokens if token]
+
+
+def _attribute(declaration: str, line: int) -> Attribute:
+    match = _ATTRIBUTE.fullmatch(declaration)
+    name, kind = (unquote(match[1]), match[2]) if match else (declaration, "")
+    if _NUMERIC.fullmatch(kind):
+        return Attribute(name, "numeric")
+    if kind.startswith("{") and kind.endswith("}"):
+        return Attribute(name, "nominal", tuple(_list(kind[1:-1])))
+    if kind.lower() == "string":
+        return Attribute(name, "string")
+    if kind.lower().split()[:1] == ["date"]:
+        return Attribute(name, "date", date=date_reader(unquote(kind[4:].strip())))
+    raise DataError(
+        f"line {line} gives {shown(name)} the type {shown(kind)}; use numeric, string, date or "
+        "{a,list}, and quote a name that has spaces"
+    )
+
+
+def _rows(
+    lines: Lines, attributes: Sequence[Attribute], weights: dict[int, float]
+) -> Iterator[Row]:
+    """Each row's cells, still quoted. Weights are noted under their line's number."""
+    zeros = [_zero(attribute) for attribute in attributes]
+    for line, content in lines:
+        if content[-1] == "}" and (weight := _WEIGHT.search(content)):
+            weights[line] = _weight(weight[1], line)
+            content = content[: weight.start() + 1].rstrip().removesuffix(",").rstrip()
+        if content.startswith("{"):
+            yield line, _sparse(content, zeros, line)
+            continue
+        cells = content.split(",")
+        if len(cells) != len(zeros):
+            cells = items(content)
+            cells = words(content) if len(cells) == 1 < len(zeros) else cells
+        yield line, cells
+
+
+def _weight(text: str, line: int) -> float:
+    weight = number(text.strip())
+    if weight is None or not 0 <= weight < math.inf:
+        raise DataError(f"line {line} has the weight {shown(text)}; give a number, not negative")
+    return weight
+
+
+def _zero(attribute: Attribute) -> str:
+    """What a sparse row means by leaving this attribute out."""
+    if attribute.kind == "numeric":
+        return "0"
+    return quote(attribute.values[0]) if attribute.values else "?"
+
+
+def _sparse(content: str, zeros: list[str], line: int) -> list[str]:
+    if not content.endswith("}"):
+        raise DataError(f"the sparse row on line {line} is not closed; end it with }}")
+    cells, seen = zeros.copy(), set()
+    for entry in filter(None, items(content[1:-1])):
+        key, *value = entry.split(maxsplit=1)
+        index = as_position(key)
+        if index is None or not 0 <= index < len(cells) or index in seen or not value:
+            raise DataError(
+                f"line {line} has the sparse entry {shown(entry)}; give a position from 0 to "
+                f"{len(cells) - 1}, each at most once, and a value"
+            )
+        seen.add(index)
+        cells[index] = value[0]
+    return cells
+
+
+def _with_roles(table: Table, roles: dict[str, list[str]]) -> Table:
+    place = {name: index for index, name in enumerate(table.names)}
+    for role, names in roles.items():
+        if missing := [name for name in names if name not in place]:
+            raise DataError(f"@{role}s lists {shown(missing[0])}, which no @attribute declares")
+    every = set(range(len(table.columns)))
+    outputs = tuple(place[name] for name in roles.get("output", ()))
+    inputs = {place[name] for name in roles.get("input", ())} or every - set(outputs)
+    outputs = outputs or tuple(sorted(every - inputs))
+    return evolve(table, outputs=outputs, unused=frozenset(every - inputs))

@@ -1,0 +1,119 @@
+"""C4.5's pair of files: a .names file declares the columns of a .data or .test file."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from attrs import frozen
+
+from treesearch.io.declared import Attribute, declared_column, of_width
+from treesearch.io.options import Options
+from treesearch.io.source import lines_of, without_gz
+from treesearch.io.table import Row, Table, packed
+
+# Escaped punctuation hides as Unicode's noncharacters while the text is split.
+_HIDDEN = {mark: chr(0xFDD0 + index) for index, mark in enumerate(",:|.?\\")}
+_SHOWN = {ord(hidden): mark for mark, hidden in _HIDDEN.items()}
+_ESCAPE = re.compile(r"\\([,:|.?\\])")
+_FULL_STOP = re.compile(r"\.(?:\s|$)")
+_UNUSED = ("ignore", "label")
+
+
+@frozen
+class Names:
+    """What a .names file declares."""
+
+    attributes: list[Attribute]
+    target: int
+    unused: frozenset[int]
+
+
+def beside(path: Path, suffix: str) -> Path | None:
+    """The other file of the pair, if it is there."""
+    base = without_gz(path)
+    endings = (suffix, suffix.upper(), suffix + ".gz")
+    others = (base.with_name(base.stem + ending) for ending in endings)
+    return next((other for other in others if other.is_file()), None)
+
+
+def parse_names(text: bytes, data: bytes) -> Names | None:
+    """The declarations, or None if the file is only prose, as many from UCI are.
+
+    Real files open with unmarked prose, so the attributes are taken to be the longest run of
+    ``name: values`` entries, and the classes the entry before it.
+    """
+    runs = [list(run) for _, run in groupby(_entries(text), key=lambda entry: ":" in entry)]
+    starts = [index for index in range(1, len(runs)) if ":" in runs[index][0]]
+    if not starts:
+        return None
+    start = max(reversed(starts), key=lambda index: len(runs[index]))
+    pairs = [entry.partition(":")[::2] for entry in runs[start]]
+    kinds = [kind.strip().lower() for _, kind in pairs]
+    attributes = [_attribute(*pair) for pair in pairs]
+    classes = _values(runs[start - 1][-1])
+    names = [attribute.name for attribute in attributes]
+    unused = frozenset(index for index, kind in enumerate(kinds) if kind in _UNUSED)
+    # C5.0 names one of the attributes in place of listing the classes.
+    if len(classes) == 1 and classes[0] in names:
+        return Names(attributes, names.index(classes[0]), unused)
+    name = "class" if "class" not in names else "target"
+    attributes.append(_attribute(name, runs[start - 1][-1]))
+    declared = Names(attributes, len(names), unused)
+    return declared if _describes(declared, data) else None
+
+
+def _describes(names: Names, data: bytes) -> bool:
+    """Whether these are declarations of the data, and not prose that happens to have colons."""
+    first = next(_rows(data), (0, []))[1]
+    if first and _plain(first[-1]) in names.attributes[-1].values:
+        return True
+    lists = all(len(a.values) > 1 or a.kind != "nominal" for a in names.attributes)
+    return lists and (len(names.attributes) == len(first) or len(names.attributes) > 2)
+
+
+def read_c45(names: Names, data: bytes, options: Options) -> Table:
+    attributes = names.attributes
+    cells = packed(of_width(_rows(data), len(attributes)), [a.name for a in attributes])
+    columns = [
+        declared_column(*pair, _plain, options) for pair in zip(attributes, cells, strict=True)
+    ]
+    return Table(columns, declared=True, outputs=(names.target,), unused=names.unused)
+
+
+def _code(line: str) -> str:
+    if "\\" in line:
+        line = _ESCAPE.sub(lambda escape: _HIDDEN[escape[1]], line)
+    return line.partition("|")[0].strip()
+
+
+def _plain(token: str) -> str:
+    return " ".join(token.split()).translate(_SHOWN)
+
+
+def _entries(text: bytes) -> Iterator[str]:
+    """An entry ends at a full stop, or with a line that does not end in a comma or a colon."""
+    joined = re.sub(r"(?<=[,:])\n(?!\n)|\n(?=,)", " ", "\n".join(map(_code, lines_of(text))))
+    for line in joined.split("\n"):
+        yield from filter(str.strip, _FULL_STOP.split(line))
+
+
+def _values(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(_plain, text.strip().removeprefix("[ordered]").split(","))))
+
+
+def _attribute(name: str, kind: str) -> Attribute:
+    name, word = _plain(name), kind.strip().lower()
+    if word == "continuous":
+        return Attribute(name, "numeric")
+    if word in ("date", "timestamp"):
+        return Attribute(name, "date")
+    if word in _UNUSED or re.fullmatch(r"discrete(\s+\d+)?", word):
+        return Attribute(name, "string")
+    return Attribute(name, "nominal", _values(kind))
+
+
+def _rows(data: bytes) -> Iterator[Row]:
+    for line, content in enumerate(lines_of(data), 1):
+        if content := _code(content):
+            yield line, content.removesuffix(".").split(",")

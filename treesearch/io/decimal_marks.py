@@ -1,0 +1,49 @@
+"""Whether a comma or a point marks the decimals."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from treesearch.core.errors import DataError
+from treesearch.io.numerals import EITHER, decimal_shown
+from treesearch.io.options import Options, option, shown
+from treesearch.io.table import Cells
+
+
+class DecimalMarks:
+    """A column's own numbers decide, then the other columns', then the file's delimiter."""
+
+    def __init__(self, columns: Sequence[Cells], delimiter: str | None, options: Options) -> None:
+        self._columns, self._delimiter, self._options = columns, delimiter, options
+
+    def of(self, cells: Cells) -> str:
+        if self._options.decimal or not self._in_question:
+            return self._options.decimal or "."
+        own = self._shown[cells]
+        return self._settled(cells) if own == EITHER else own or "."
+
+    @cached_property
+    def _in_question(self) -> bool:
+        return self._delimiter == ";" or any(cells.contains(",") for cells in self._columns)
+
+    @cached_property
+    def _shown(self) -> dict[Cells, str | None]:
+        return {
+            cells: decimal_shown(cells) if cells.contains(".") or cells.contains(",") else None
+            for cells in self._columns
+        }
+
+    def _settled(self, cells: Cells) -> str:
+        """The mark of a column whose numbers all read both ways."""
+        others = {mark for mark in self._shown.values() if mark in (".", ",")}
+        if others == {"."} or (others == {","} and self._delimiter != ","):
+            return others.pop() or "."
+        example = next(text for text in cells if "." in text or "," in text)
+        doubt = (
+            f"in column {cells.name!r}, {shown(example)} on line {cells.line_of(example)} may "
+            "have a decimal mark or a thousands separator"
+        )
+        if "," in example and (others or self._delimiter != ","):
+            raise DataError(f"{doubt}; give {option('decimal', ',')} or {option('decimal', '.')}")
+        if others or self._delimiter == ";":
+            self._options.warn(f"{doubt}; it is read as a decimal, unless {option('decimal', ',')}")
+        return "."

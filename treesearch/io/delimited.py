@@ -1,0 +1,114 @@
+"""CSV and its relatives: finding the delimiter, and splitting the lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from treesearch.core.errors import DataError
+from treesearch.data.schema import Schema
+from treesearch.io.grid import grid_table
+from treesearch.io.numerals import is_quantity
+from treesearch.io.options import Options
+from treesearch.io.source import lines_of
+from treesearch.io.table import Row, Table
+
+# On a full tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
+_DELIMITERS = "\t;,|"
+_EXCEL_HINT = re.compile(rb'"?sep=([\t;,| ])"?(?=[\r\n])')
+_MARKUP = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+[\[{]|<(?:!doctype|html|\?xml))', re.IGNORECASE)
+_SAMPLE_ROWS = 100
+
+
+def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | None) -> Table:
+    if _MARKUP.match(text):
+        raise DataError("this is JSON, XML or a web page, not a table; save the data as CSV")
+    delimiter = options.delimiter
+    if hint := _EXCEL_HINT.match(text):
+        text, delimiter = text[hint.end() :], delimiter or hint[1].decode()
+    delimiter = delimiter or _sniffed(text, suffix)
+    return grid_table(_rows(lines_of(text), delimiter), options, schema, delimiter)
+
+
+def _sniffed(text: bytes, suffix: str) -> str:
+    """The delimiter that divides the most rows alike, and on a tie gives the most numbers.
+
+    `csv.Sniffer` is misled by decimal commas and titles, and can take exponential time.
+    """
+    start = text[:10_000]
+    padding = start.count(b"\t") == start.count(b",\t") > 0
+    agreement = {mark: _agreement(text, mark) for mark in _DELIMITERS[padding:]}
+    best = max(agreement, key=agreement.__getitem__)
+    if agreement[best]:
+        tied = [mark for mark in agreement if agreement[mark] == agreement[best]]
+        return max(tied, key=lambda mark: _numbers_set_free(text, mark))
+    # A file named .csv may well be one column of phrases.
+    return " " if _agreement(text, " ") >= (1 if suffix in (".csv", ".tsv") else 0.5) else ","
+
+
+def _sample(text: bytes, delimiter: str) -> Iterator[list[str]]:
+    lines = islice(filter(str.strip, lines_of(text)), 10 * _SAMPLE_ROWS)
+    with suppress(csv.Error):
+        yield from islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
+
+
+def _numbers_set_free(text: bytes, delimiter: str) -> int:
+    return sum(
+        is_quantity(cell) for cells in islice(_sample(text, delimiter), 20) for cell in cells
+    )
+
+
+def _agreement(text: bytes, delimiter: str) -> float:
+    """The share of the first rows with the commonest width, or 0 if most are not divided."""
+    widths = [len(cells) for cells in _sample(text, delimiter)]
+    divided = Counter(width for width in widths if width > 1)
+    below_titles = len(widths) > 2 and widths[-1] == widths[-2] > 1 and len(widths) < _SAMPLE_ROWS
+    if not divided or (divided.total() < len(widths) / 2 and not below_titles):
+        return 0
+    return max(divided.values()) / len(widths)
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """Each record with its first line's number.
+
+    Quoting is strict across lines, where a stray quote would swallow rows, and lenient within
+    one, where people leave spaces after a closing quote.
+    """
+    held: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            held.append(line)
+            yield line
+
+    reader, number = _reader(remembered(), delimiter, strict=True), 1
+    while True:
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            cells = _leniently(held, delimiter, number)
+        if cells is None:
+            return
+        yield number, cells
+        number += len(held)
+        held.clear()
+
+
+def _leniently(lines: list[str], delimiter: str, number: int) -> list[str]:
+    with suppress(csv.Error):
+        # An open quote would take in the empty line that follows.
+        records = list(_reader([lines[0], "\n"], delimiter, strict=False))
+        if len(lines) == 1 and len(records) == 2:
+            return records[0]
+    raise DataError(
+        f"line {number} has a quote that is not closed, or a cell of more than "
+        f"{csv.field_size_limit():,} characters; correct it"
+    )

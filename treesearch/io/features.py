@@ -1,0 +1,135 @@
+"""A file's rows as a fitted model reads them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from treesearch.core.errors import DataError
+from treesearch.core.values import Floats
+from treesearch.data.encoding import encode_columns, match_columns
+from treesearch.data.schema import Schema
+from treesearch.io import unknowns
+from treesearch.io.column_kinds import Kinds
+from treesearch.io.formats import FilePath, naming, read_table
+from treesearch.io.options import Options, listed, option
+from treesearch.io.table import Cells, ColumnKey, Table, as_position
+
+
+def read_features(
+    path: FilePath,
+    schema: Schema,
+    *,
+    target: ColumnKey | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    unknown: Iterable[str] | None = None,
+    ignore: Iterable[ColumnKey] | None = (),
+) -> Floats:
+    """Every row of a file, in a model's order and codes. The options are those of `read`.
+
+    Columns are matched by name if the file and the model both have names, and else by position,
+    after leaving out ``ignore`` and the target, which need not be there. The schema decides each
+    column's kind, and a category that it does not know is unknown.
+    """
+    options = Options(
+        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
+    )
+    with naming(path):
+        table = read_table(options, schema)
+        if table.named and schema.named:
+            order = match_columns(schema, table.names, len(table.columns))
+        else:
+            order = _by_position(table, schema, target, listed(ignore), options)
+        kinds = Kinds(table, options)
+        columns = [
+            kinds.numeric(table.columns[index])
+            if feature.values is None
+            else kinds.matched(table.columns[index], feature.values)
+            for index, feature in zip(order, schema.features, strict=True)
+        ]
+        return encode_columns(schema, columns, table.rows)
+
+
+def _by_position(
+    table: Table,
+    schema: Schema,
+    target: ColumnKey | None,
+    ignore: list[ColumnKey],
+    options: Options,
+) -> list[int]:
+    wanted, trained = len(schema.features), _trained_positions(schema)
+    aside = {table.find(key, "ignore") for key in ignore}
+    goal = _given_target(table, target, trained)
+    width = _width(table, schema, wanted + len(aside), goal)
+    left = [index for index in range(width) if index not in aside]
+    if len(left) == wanted:
+        return left
+    # Columns that were left out in fitting show as gaps in the names x0, x1, ...
+    gaps = bool(trained) and not aside and max(trained) > wanted
+    if gaps and width <= max(trained) + 1 <= len(table.columns):
+        return trained[:-1]
+    if len(left) == wanted + 1 and not gaps:
+        if goal is None or goal not in left:
+            goal = _likely_target(table, schema, left, options)
+        left.remove(goal)
+        return left
+    raise DataError(
+        f"the model has {wanted} features, but the file has {len(left)} columns, which are "
+        f"matched by position; give the same ones, or leave some out with {option('ignore')}"
+    )
+
+
+def _given_target(table: Table, target: ColumnKey | None, trained: list[int]) -> int | None:
+    """Where the target stands if it is there, as far as the user or the model says."""
+    if target is None:
+        return trained[-1] if trained else None
+    position = as_position(target)
+    if target in table.names or (position is not None and position < table.width):
+        return table.find(target, "target")
+    return None
+
+
+def _width(table: Table, schema: Schema, needed: int, goal: int | None) -> int:
+    """Blank last columns are trailing separators, unless the model needs them."""
+    present = goal is not None and goal < table.width and _holds_classes(table, goal, schema)
+    return max(table.width, min(len(table.columns), needed + present))
+
+
+def _trained_positions(schema: Schema) -> list[int]:
+    """Where the features and then the target stood, if the model came from a headerless file."""
+    names = [*schema.names, schema.target]
+    if schema.named or not all(re.fullmatch(r"x\d{1,9}", name) for name in names):
+        return []
+    return [int(name[1:]) for name in names]
+
+
+def _likely_target(table: Table, schema: Schema, left: Sequence[int], options: Options) -> int:
+    """The one column too many: the last or the first, whichever holds the model's classes."""
+    named = [index for index in left if table.named and table.names[index] == schema.target]
+    if declared := [index for index in table.outputs if index in left] or named:
+        return declared[0]
+    ends = [index for index in (left[-1], left[0]) if _holds_classes(table, index, schema)]
+    if not ends:
+        raise DataError(
+            "the file has one column more than the model's features, but neither its first nor "
+            f"its last holds the model's classes; say which to leave out with {option('target')}"
+        )
+    if len(ends) > 1:
+        options.warn(
+            f"the last column is taken for the target; if it is not, give {option('target')}"
+        )
+    return ends[0]
+
+
+def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
+    if schema.classes is None:
+        return True
+    column = table.columns[index]
+    if isinstance(column, Cells):
+        column = unknowns.without(column.coded(), unknowns.ANYWHERE)
+    strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
+    return bool(strange.mean() < 0.5)

@@ -1,0 +1,170 @@
+"""Finding where a table begins, and whether its first row names the columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum, auto
+from statistics import median_high
+
+from attrs import frozen
+
+from treesearch.core.errors import DataError
+from treesearch.data.labels import text_of
+from treesearch.data.schema import Schema
+from treesearch.io import unknowns
+from treesearch.io.numerals import is_quantity
+from treesearch.io.options import Options, option
+from treesearch.io.table import Row
+
+_NUMBERS_SAMPLED = 20
+
+
+class Sign(Enum):
+    """What one cell of the first row suggests, given the cells below it."""
+
+    WORD_OVER_NUMBERS = auto()
+    NEW_WORD = auto()
+    REPEATED_WORD = auto()
+    NUMBER = auto()
+    NOTHING = auto()
+
+
+def extent(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that is filled."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether the numbers among the cells are like the labels 0, 1, 2 or 2019, 2020, 2021."""
+    numbers = [cell for cell in cells if is_quantity(cell)]
+    if len(numbers) < 3 or not (numbers[0] == "0" or len(numbers[0]) == 4):
+        return False
+    first = int(numbers[0]) if numbers[0].isdecimal() else 0
+    return numbers == [str(first + step) for step in range(len(numbers))]
+
+
+@frozen
+class Opening:
+    """A table's first rows, trimmed, and the model that they are meant for, if any."""
+
+    rows: Sequence[Row]
+    options: Options
+    schema: Schema | None
+
+    def layout(self) -> tuple[int, bool]:
+        """The position of the table's first row, and whether it is a header."""
+        start, header = self._first_row()
+        if header and start + 2 < len(self.rows) and self._is_second_header(start + 1):
+            raise DataError(
+                f"line {self.rows[start + 1][0]} has words above columns of numbers, like units "
+                f"or a second header; keep one row of names, or list the words in "
+                f"{option('unknown')}"
+            )
+        return start, header
+
+    def _first_row(self) -> tuple[int, bool]:
+        start = self._after_titles()
+        if start and self.options.header is not False and self._is_clear_header(start):
+            return start, True
+        # With no header to vouch for the rest, only lone words can be told from broken rows.
+        lone = next((i for i in range(start) if not self._is_lone_word(i)), start)
+        header = self._is_header(lone) if self.options.header is None else self.options.header
+        if lone:
+            self.options.warn(
+                f"the text above line {self.rows[lone][0]} is skipped as a title; remove it, or "
+                f"if it is part of the table, give the right {option('delimiter')}"
+            )
+        return lone, bool(header)
+
+    def _is_second_header(self, index: int) -> bool:
+        signs = self._signs(index)
+        values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        return self.schema is None and signs[Sign.WORD_OVER_NUMBERS] > 1 and not values
+
+    def _after_titles(self) -> int:
+        body = [cells for _, cells in self.rows[len(self.rows) * 2 // 3 :]]
+        length = median_high(map(len, body))
+        used = median_high(map(extent, body))
+        filled = median_high(sum(map(bool, cells)) for cells in body)
+        for index, (_, cells) in enumerate(self.rows):
+            full = extent(cells) >= used and sum(map(bool, cells)) > filled / 2
+            if full and extent(cells) <= length:
+                return index + self._is_set_apart(index)
+        return 0
+
+    def _is_set_apart(self, index: int) -> bool:
+        """A title as wide as the table shows only by the blank line and the header below it."""
+        if index + 2 >= len(self.rows) or self.rows[index + 1][0] == self.rows[index][0] + 1:
+            return False
+        signs = self._signs(index + 1)
+        return bool(signs[Sign.WORD_OVER_NUMBERS]) and self._is_clear_header(index + 1)
+
+    def _is_lone_word(self, index: int) -> bool:
+        cells = self.rows[index][1]
+        # In rows to predict, one filled cell among empty ones may well be a case.
+        alone = len(cells) == 1 or (extent(cells) == 1 and self.schema is None)
+        return alone and not is_quantity(cells[0]) and self._model_says(index) is None
+
+    def _is_clear_header(self, index: int) -> bool:
+        if (known := self._model_says(index)) is not None:
+            return known
+        signs = self._signs(index)
+        against = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        return bool(signs[Sign.WORD_OVER_NUMBERS] + signs[Sign.NEW_WORD]) and not against
+
+    def _is_header(self, index: int) -> bool:
+        if (known := self._model_says(index)) is not None:
+            return known
+        (line, cells), signs = self.rows[index], self._signs(index)
+        names = signs[Sign.WORD_OVER_NUMBERS] + signs[Sign.NEW_WORD]
+        values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        doubt = f"line {line} could be column names or data"
+        if not names and not values and len(cells) > 1 and index + 1 < len(self.rows):
+            self.options.warn(f"{doubt}; it is read as names, unless {option('header', False)}")
+        if not values or (signs[Sign.WORD_OVER_NUMBERS] and names > values):
+            return True
+        labels = _counts_up(cells) and not signs[Sign.REPEATED_WORD]
+        if signs[Sign.WORD_OVER_NUMBERS] or (labels and names) or names > values:
+            raise DataError(f"{doubt}; give {option('header', True)} or {option('header', False)}")
+        if labels or (names and not (signs[Sign.REPEATED_WORD] and signs[Sign.NUMBER])):
+            self.options.warn(f"{doubt}; it is read as data, unless {option('header', True)}")
+        return False
+
+    def _model_says(self, index: int) -> bool | None:
+        """A row with the model's column names is a header; one with its values is not."""
+        if self.schema is None:
+            return None
+        cells = set(self.rows[index][1])
+        values = {value for feature in self.schema.features for value in feature.values or ()}
+        values.update(map(text_of, self.schema.classes or ()))
+        names = {*self.schema.names, self.schema.target}
+        if self.schema.named and cells >= set(self.schema.names):
+            return True
+        words = {cell for cell in cells if not is_quantity(cell)}
+        if words & names - values:
+            return True
+        return False if words & values else None
+
+    def _signs(self, index: int) -> Counter[Sign]:
+        top, body = self.rows[index][1], [cells for _, cells in self.rows[index + 1 :]]
+        # Joined files repeat their header, so above numbers a copy of the row is no sign of data.
+        signs = self._compared(top, [cells for cells in body if cells != top])
+        return signs if signs[Sign.WORD_OVER_NUMBERS] else self._compared(top, body)
+
+    def _compared(self, top: list[str], body: list[list[str]]) -> Counter[Sign]:
+        gaps = unknowns.tokens(self.options, unknowns.AMONG_NUMBERS)
+        signs: Counter[Sign] = Counter()
+        for place, cell in enumerate(top):
+            below = [row[place] for row in body if place < len(row) and row[place] not in gaps]
+            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below)] += 1
+        return signs
+
+
+def _sign(cell: str, below: Sequence[str]) -> Sign:
+    if cell == "?" or is_quantity(cell):
+        return Sign.NUMBER
+    sample = below[:_NUMBERS_SAMPLED]
+    if sum(map(is_quantity, sample)) > len(sample) / 2 and cell not in below:
+        return Sign.WORD_OVER_NUMBERS
+    if cell in below:
+        return Sign.REPEATED_WORD
+    return Sign.NEW_WORD if len(set(below)) < 0.8 * len(below) else Sign.NOTHING

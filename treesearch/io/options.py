@@ -1,0 +1,88 @@
+"""The options that say how a file is written, and the way that messages spell them."""
+
+import io
+import shlex
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from attrs import field, frozen
+
+from treesearch.core.errors import DataWarning, MethodError, check_choice, validator
+from treesearch.data.labels import text_of
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def option(name: str, value: object = ...) -> str:
+    """An option for both kinds of user: ``decimal=',' (--decimal ,)``."""
+    if value is ...:
+        return f"{name}= (--{name})"
+    if isinstance(value, bool):
+        return f"{name}={value} (--{'' if value else 'no-'}{name})"
+    items = value if isinstance(value, list) else [value]
+    flags = " ".join(f"--{name} {_for_shell(str(item))}" for item in items)
+    return f"{name}={value!r} ({flags})"
+
+
+def _for_shell(text: str) -> str:
+    return shlex.quote(text) if text.isprintable() else repr(text)
+
+
+def shown(text: str) -> str:
+    """A cell as a message quotes it: short, and on one line."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def listed(items: Any) -> list[Any]:
+    """An option that takes several items, which may have been given one or none."""
+    if items is None:
+        return []
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def _delimiter(given: object) -> str | None:
+    if given is None:
+        return None
+    mark = _DELIMITER_NAMES.get(str(given), str(given))
+    if len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum():
+        raise MethodError(
+            f"delimiter must be one punctuation mark, 'tab' or 'space'; got {given!r}"
+        )
+    return mark
+
+
+def _encoding(given: Any) -> str | None:
+    if given is None:
+        return None
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=given)
+    except (LookupError, TypeError, ValueError):
+        raise MethodError(
+            f"encoding must name a text encoding, such as 'utf-8' or 'cp1252'; got {given!r}"
+        ) from None
+    return str(given)
+
+
+def _tokens(given: object) -> frozenset[str] | None:
+    return None if given is None else frozenset(text_of(item).strip() for item in listed(given))
+
+
+@frozen
+class Options:
+    """What the user said about one file. None leaves a choice to the reader.
+
+    ``every_row`` is for callers whose output must line up with the file's rows.
+    """
+
+    file: str
+    header: bool | None = field(validator=validator(check_choice, (None, True, False)))
+    delimiter: str | None = field(converter=_delimiter)
+    decimal: str | None = field(validator=validator(check_choice, (None, ".", ",")))
+    encoding: str | None = field(converter=_encoding)
+    sheet: str | int | None
+    unknown: frozenset[str] | None = field(converter=_tokens)
+    every_row: bool = False
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.file}: {message}", DataWarning, stacklevel=2)

@@ -1,0 +1,120 @@
+"""Excel workbooks, through openpyxl."""
+
+import datetime
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from treesearch.core.errors import DataError, TreesearchError, suggestion
+from treesearch.data.labels import text_of
+from treesearch.data.schema import Schema
+from treesearch.io.grid import grid_table
+from treesearch.io.header import extent
+from treesearch.io.numerals import EITHER, decimal_shown
+from treesearch.io.options import Options, option
+from treesearch.io.source import check_cells, check_size
+from treesearch.io.table import Row, Table, as_position
+
+_EXCEL_ROWS = 2**20
+_UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+
+
+def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
+    try:
+        rows = _sheet_rows(data, options)
+    except (TreesearchError, MemoryError, Warning):
+        raise
+    except Exception as error:  # openpyxl lets through whatever its parsers raise.
+        cause = " ".join(str(error).split())[:120]
+        raise DataError(
+            f"this is not a sound xlsx workbook ({cause}); save it again as xlsx or CSV"
+        ) from None
+    width = max((len(cells) for _, cells in rows), default=0)
+    check_cells(len(rows), width)
+    padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
+    return grid_table(padded, options, schema)
+
+
+def _sheet_rows(data: bytes, options: Options) -> list[Row]:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # zipfile stops at each member's recorded size, so these can be trusted.
+        check_size(sum(member.file_size for member in archive.infolist()))
+        uncalculated = _has_uncalculated(archive)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        rows = list(_rows(_chosen(book.worksheets, options), options))
+    if uncalculated:
+        options.warn(
+            "some formulas have no saved result, so they are unknown; open the workbook in a "
+            "spreadsheet program and save it"
+        )
+    return rows
+
+
+def _has_uncalculated(archive: zipfile.ZipFile) -> bool:
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as part:
+                while block := part.read(1 << 20):
+                    if _UNCALCULATED.search(block):
+                        return True
+    return False
+
+
+def _chosen(sheets: list[Any], options: Options) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    if options.sheet in titles:
+        return sheets[titles.index(options.sheet)]
+    if options.sheet is not None:
+        position = as_position(options.sheet)
+        if position is None or not -len(sheets) <= position < len(sheets):
+            advice = suggestion(options.sheet, titles)
+            raise DataError(f"there is no sheet {options.sheet!r} for {option('sheet')}; {advice}")
+        return sheets[position]
+    first, *others = [sheet for sheet in sheets if _holds_table(sheet, options)] or sheets[:1]
+    if others:
+        options.warn(
+            f"several sheets hold tables, and {first.title!r} is read; choose another as in "
+            f"{option('sheet', others[0].title)}"
+        )
+    return first
+
+
+def _holds_table(sheet: Any, options: Options) -> bool:
+    opening = islice(_rows(sheet, options), 50)
+    wide = sum(sum(map(bool, cells)) > 1 for _, cells in opening)
+    return sheet.sheet_state == "visible" and wide > 1
+
+
+def _rows(sheet: Any, options: Options) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs record the wrong size.
+    size = 0
+    for line, values in enumerate(islice(sheet.iter_rows(values_only=True), _EXCEL_ROWS), 1):
+        size += len(values)
+        check_cells(size, 1)
+        cells = ["" if value is None else _text(value, options.decimal) for value in values]
+        if used := extent(cells):
+            yield line, cells[:used]
+
+
+def _text(value: object, decimal: str | None) -> str:
+    """A cell as text that reads back to the same value, since sheets mix text and numbers."""
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    if isinstance(value, datetime.time):
+        value = value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    text = text_of(value)
+    if not isinstance(value, float):
+        return unicodedata.normalize("NFC", text).replace("\0", "").strip()
+    # A fourth decimal keeps 1.234 from being taken for thousands.
+    if text[-4:-3] == "." and decimal_shown([text]) == EITHER:
+        text += "0"
+    return text.replace(".", decimal or ".")

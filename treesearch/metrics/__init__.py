@@ -1,0 +1,1 @@
+"""What predictions are judged by, and how probabilities become labels."""

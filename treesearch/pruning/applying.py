@@ -1,0 +1,101 @@
+"""Calling an operator, and holding it to what it declares."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treesearch.core.errors import MethodError
+from treesearch.core.values import Bools
+from treesearch.pruning.evidence import Evidence, needs_of
+from treesearch.pruning.operators import Operator, effect_of, is_local, where_of
+from treesearch.tree.tree import Tree
+
+
+class Applier:
+    """One operator in one search."""
+
+    def __init__(self, operator: Operator, evidence: Evidence) -> None:
+        self.operator, self._evidence = operator, evidence
+        self.effect, self.where = effect_of(operator), where_of(operator)
+        self.reaches_leaves = self.where is None and self.effect in (None, "rewrite")
+
+    def sites(self, tree: Tree) -> Bools:
+        given = self.operator.sites(tree)
+        if np.asarray(given).dtype.kind not in "biu" or np.shape(given) not in ((), tree.end.shape):
+            raise MethodError(
+                f"the sites of {self.operator!r} must be a mask, with True or False for each of "
+                f"{tree.n_nodes} nodes; got {type(given).__name__} of shape {np.shape(given)}"
+            )
+        mask = np.broadcast_to(np.asarray(given, dtype=bool), tree.end.shape)
+        return mask if self.reaches_leaves else mask & ~tree.is_leaf
+
+    @cached_property
+    def data(self) -> Any:
+        """The last argument of ``apply``."""
+        needs = needs_of(self.operator)
+        if needs == {"train"}:
+            return self._evidence.counted
+        if needs == {"holdout"}:
+            return self._evidence.holdout
+        return self._evidence if needs else None
+
+    def made(self, state: Tree, at: int) -> Iterator[Tree]:
+        """The other trees that the operator makes at a position."""
+        node, at_leaf = int(state.ids[at]), state.is_leaf[at]
+        for tree in self._results(state, node, at_leaf):
+            may_repeat = at_leaf or self.effect == "rewrite"
+            if not (may_repeat and tree == state):
+                self._check(state, at, tree)
+                yield tree
+
+    def _results(self, state: Tree, node: int, at_leaf: bool) -> Any:
+        data = self.data
+        if not at_leaf or self.effect is not None or self._is_for_leaves:
+            return self.operator.apply(state, node, data)
+        # An operator for splits may mark leaves by the way, as tree.n < 30 does, and fail there.
+        try:
+            return list(self.operator.apply(state, node, data))
+        except Exception:
+            return []
+
+    @cached_property
+    def _is_for_leaves(self) -> bool:
+        tree = self._evidence.tree
+        sites = self.sites(tree)
+        return tree.n_nodes > 1 and bool(sites.any()) and not (sites & ~tree.is_leaf).any()
+
+    def _check(self, state: Tree, at: int, tree: Any) -> None:
+        problem = ""
+        if not isinstance(tree, Tree) or tree.n_nodes <= at:
+            problem = "an operator must give whole trees, in which only that branch has changed"
+        elif self.effect != "rewrite" and tree.n_nodes >= state.n_nodes:
+            problem = 'it must make that branch smaller, or declare effect = "rewrite"'
+        elif self._must_keep_the_rest and not _same_outside(state, tree, at):
+            problem = "it must leave the rest of the tree as it is, with its ids"
+        elif tree.n_nodes - tree.n_leaves > self._most_splits:
+            problem = (
+                "that is far more splits than rows, so it could grow for ever; limit its sites"
+            )
+        if problem:
+            raise MethodError(
+                f"{self.operator!r} made {tree!r} of {state!r} at node {state.ids[at]}; {problem}"
+            )
+
+    @cached_property
+    def _must_keep_the_rest(self) -> bool:
+        return self.effect == "rewrite" or is_local(self.operator)
+
+    @cached_property
+    def _most_splits(self) -> float:
+        tree, train = self._evidence.tree, self._evidence.train
+        return float(tree.n_nodes + (tree.n[0] if train is None else len(train)))
+
+
+def _same_outside(before: Tree, after: Tree, at: int) -> bool:
+    return all(
+        np.array_equal(old[:at], new[:at])
+        and np.array_equal(old[before.end[at] :], new[after.end[at] :])
+        for old, new in ((before.ids, after.ids), (before.feature, after.feature))
+    )

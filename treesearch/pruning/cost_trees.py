@@ -1,0 +1,171 @@
+"""A tree's costs and best moves as linked nodes, which states share wherever they agree.
+
+A move makes new nodes along its own path only, so it costs the depth of the tree and not its size.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from treesearch.core.ties import TOLERANCE, difference
+from treesearch.core.values import Floats
+from treesearch.tree.hashing import MASK
+from treesearch.tree.structure import branch_keys
+from treesearch.tree.tree import Tree
+
+
+class Option(NamedTuple):
+    """A move that has been scored. It is the operator's ``variant``-th at the node."""
+
+    gain: float
+    added_leaves: int
+    operator: int
+    variant: int
+    node: int
+    landing: int | None
+
+
+def beats(option: Option, other: Option) -> bool:
+    """In the order of `best_first`, for an option that is listed after the other."""
+    lead = option[0] - other[0]
+    if not abs(lead) > TOLERANCE * (abs(option[0]) + abs(other[0])):  # Spares most calls.
+        lead = difference(option[0], other[0])
+    return lead > 0 or (lead == 0 and option[1:3] < other[1:3])
+
+
+class Node:
+    """``options`` are the moves here, the best first, and ``best`` is the best in the branch.
+
+    Both are None until they are worked out. ``best`` is then () if there is none.
+    """
+
+    __slots__ = (
+        "as_leaf", "as_split", "best", "id", "key", "kids", "leaves", "nodes", "options", "total"
+    )  # fmt: skip
+
+    def __init__(
+        self, node: int, kids: tuple["Node", ...], as_leaf: float, as_split: float, key: int
+    ) -> None:
+        self.id, self.kids, self.key = node, kids, key
+        self.as_leaf, self.as_split = as_leaf, as_split
+        self.options: tuple[Option, ...] | None = None
+        self.best: Option | tuple[()] | None = None
+        # Summed in the order of branch_totals, so that the two agree to the last bit.
+        total, leaves, nodes = (as_split, 0, 1) if kids else (as_leaf, 1, 1)
+        for kid in kids:
+            total += kid.total
+            leaves += kid.leaves
+            nodes += kid.nodes
+        self.total: float = total
+        self.leaves: int = leaves
+        self.nodes: int = nodes
+
+    def with_kid(self, branch: int, kid: "Node") -> "Node":
+        kids = (*self.kids[:branch], kid, *self.kids[branch + 1 :])
+        key = (self.key - self.kids[branch].key + kid.key) & MASK
+        return Node(self.id, kids, self.as_leaf, self.as_split, key)
+
+    def offer(self, options: tuple[Option, ...]) -> "Node":
+        """Set the options here, once the children's best are known."""
+        best = options[0] if options else ()
+        for kid in self.kids:
+            if kid.best and (not best or beats(kid.best, best)):
+                best = kid.best
+        self.options, self.best = options, best
+        return self
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Nodes form no cycles, and scanning them while a big tree's are made would triple the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@uncollected()
+def linked(tree: Tree, at: int, as_leaf: Floats, as_split: Floats) -> Node:
+    """The branch at a position."""
+    columns = tree.ids, tree.arity, as_leaf, as_split, branch_keys(tree)
+    waiting: list[Node] = []
+    backwards = (column[at : tree.end[at]][::-1].tolist() for column in columns)
+    for node, arity, leaf_cost, split_cost, key in zip(*backwards, strict=True):
+        kids = tuple([waiting.pop() for _ in range(arity)]) if arity else ()
+        waiting.append(Node(node, kids, leaf_cost, split_cost, key))
+    return waiting[0]
+
+
+def in_preorder(root: Node, *, unranked: bool = False) -> list[Node]:
+    """All the nodes, or only those whose ``best`` is not known."""
+    found, todo = [], [root]
+    while todo:
+        node = todo.pop()
+        if not unranked or node.best is None:
+            found.append(node)
+            todo += node.kids[::-1]
+    return found
+
+
+def at_position(node: Node, position: int) -> Node:
+    while position:
+        position -= 1
+        for node in node.kids:  # noqa: B020
+            if position < node.nodes:
+                break
+            position -= node.nodes
+    return node
+
+
+def replaced(above: list[tuple[Node, int]], new: Node) -> Node:
+    """The root of a tree with a new node under these ancestors."""
+    for ancestor, branch in above:
+        new = ancestor.with_kid(branch, new)
+    return new
+
+
+class Paths:
+    """The way to each node of a tree, which holds for all its prunings too."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._ids, self._parent = tree.ids, tree.parent
+
+    @cached_property
+    def _steps(self) -> dict[int, tuple[int, int]]:
+        """For each id but the root's, its parent's id and which branch it is."""
+        children = np.argsort(self._parent, kind="stable")[1:]
+        parents = self._parent[children]
+        branches = np.arange(len(children)) - np.searchsorted(parents, parents)
+        steps = zip(self._ids[parents].tolist(), branches.tolist(), strict=True)
+        return dict(zip(self._ids[children].tolist(), steps, strict=True))
+
+    def find(self, root: Node, node: int) -> tuple[Node, list[tuple[Node, int]]]:
+        """A node, and its ancestors with the branches taken, the nearest first.
+
+        `LookupError` is raised if it is not in this pruning.
+        """
+        steps, branches, above = self._steps, [], []
+        while node != root.id:
+            node, branch = steps[node]
+            branches.append(branch)
+        for branch in reversed(branches):
+            above.append((root, branch))
+            root = root.kids[branch]
+        return root, above[::-1]
+
+    def without_best(self, root: Node) -> Node:
+        """The same tree with its best move struck off."""
+        assert root.best
+        node, above = self.find(root, root.best.node)
+        new = Node(node.id, node.kids, node.as_leaf, node.as_split, node.key)
+        new.offer((node.options or ())[1:])
+        for ancestor, branch in above:
+            new = ancestor.with_kid(branch, new).offer(ancestor.options or ())
+        return new

@@ -1,0 +1,234 @@
+"""The space of trees under a leaf cost and local operators, for searches that pass many states.
+
+It gives just what the generic space gives. But a state after a cut is only a note of that cut,
+gains are worked out again only along a move's path, and moves are made as they are asked for.
+"""
+
+import weakref
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from functools import cmp_to_key, partial
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from treesearch.core.clock import out_of_time
+from treesearch.core.errors import DataError
+from treesearch.core.space import Move
+from treesearch.core.ties import difference
+from treesearch.pruning.applying import Applier
+from treesearch.pruning.cost_trees import (
+    Node,
+    Option,
+    Paths,
+    at_position,
+    beats,
+    in_preorder,
+    linked,
+    replaced,
+    uncollected,
+)
+from treesearch.pruning.evaluations import Evaluation, LeafCost
+from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.kernels.grafting import graft_totals
+from treesearch.pruning.node_tables import UnavailableError
+from treesearch.pruning.operators import Operator, is_cut, is_local
+from treesearch.pruning.space import Scored, TreeSpace, landing_of
+from treesearch.tree.structure import cut_later
+from treesearch.tree.tree import Tree
+
+
+@cmp_to_key
+def _best_first(option: Option, other: Option) -> int:
+    return beats(other, option) - beats(option, other)
+
+
+def space_for(
+    operators: Sequence[Operator], evaluation: Evaluation, evidence: Evidence
+) -> TreeSpace:
+    """The incremental space if it accepts these parts, and else the generic one."""
+    tree = evidence.tree
+    # Recounting one branch drops the stored probabilities of the whole tree.
+    softened = tree.recorded.values is not None and not tree.schema.is_regression
+    accepted = all(is_local(own) and (is_cut(own) or not softened) for own in operators)
+    kind = IncrementalSpace if accepted and isinstance(evaluation, LeafCost) else TreeSpace
+    return kind(operators, evaluation, evidence)
+
+
+class IncrementalSpace(TreeSpace):
+    def __init__(
+        self, operators: Sequence[Operator], evaluation: Evaluation, evidence: Evidence
+    ) -> None:
+        super().__init__(operators, evaluation, evidence)
+        # By identity, since equal trees can differ in their ids. An entry goes with its state.
+        self._known: dict[int, tuple[Node, Paths, object]] = {}
+        self._cuts = {own.operator.name for own in self.appliers if own.effect == "cut"}
+
+    def _remember(self, state: Tree, root: Node, paths: Paths) -> Tree:
+        forget = partial(self._known.pop, id(state))
+        self._known[id(state)] = root, paths, weakref.ref(state, forget)
+        return state
+
+    def _nodes_of(self, state: Tree) -> tuple[Node, Paths]:
+        if id(state) not in self._known:
+            self._remember(state, linked(state, 0, *self.scored(state).costs), Paths(state))
+        return self._known[id(state)][:2]
+
+    def _find(self, state: Tree, place: Hashable) -> Node:
+        root, paths = self._nodes_of(state)
+        try:
+            return paths.find(root, cast(int, place))[0]
+        except LookupError:
+            raise DataError(f"the tree has no node {place!r}; its ids are in tree.ids") from None
+
+    def value(self, state: Tree) -> float | None:
+        known = self._known.get(id(state))
+        return 0.0 - known[0].total if known else super().value(state)
+
+    def footprint(self, move: Move[Tree]) -> int:
+        return move.size.bit_length() if move.operator in self._cuts else move.size
+
+    def places(self, state: Tree, under: Hashable | None) -> Sequence[Hashable]:
+        nodes = self._nodes_of(state)[:1] if under is None else self._find(state, under).kids
+        return tuple(node.id for node in nodes if node.kids or self.reaches_leaves)
+
+    def count_nodes(self, state: Tree) -> int:
+        return self._nodes_of(state)[0].nodes
+
+    def node_at(self, state: Tree, position: int) -> int:
+        return at_position(self._nodes_of(state)[0], position).id
+
+    def moves_of(self, applier: Applier, state: Tree, node: int) -> list[Move[Tree]]:
+        if applier.effect == "cut":
+            found, index = self._find(state, node), self.appliers.index(applier)
+            allowed = self._cuttable(applier, state, [found])
+            return [self._move(state, _cut(found, index)) for _ in allowed]
+        self._nodes_of(state)
+        return [
+            Move(
+                m.operator,
+                node,
+                m.gain,
+                m.size,
+                state,
+                partial(self._enter, state, node, m.state),
+                m.landing,
+            )
+            for m in super().moves_of(applier, state, node)
+        ]
+
+    def moves(self, state: Tree) -> Iterable[Move[Tree]]:
+        root = self._nodes_of(state)[0]
+        nodes = in_preorder(root) if self._rank(state, root) else []
+        options = [own for node in nodes for own in sorted(node.options or (), key=_variant)]
+        return [self._move(state, own) for own in sorted(options, key=_operator)]
+
+    def ranked(self, state: Tree) -> Iterator[Move[Tree]]:
+        root, paths = self._nodes_of(state)
+        self._rank(state, root)
+        while root.best:
+            yield self._move(state, root.best)
+            root = paths.without_best(root)
+
+    def _rank(self, state: Tree, root: Node) -> bool:
+        """Work out the options and the best move of each new node; False if time ran out."""
+        new = in_preorder(root, unranked=True)
+        with (
+            uncollected()
+            if len(new) > 1_000 and len(self._cuts) == len(self.appliers)
+            else nullcontext()
+        ):
+            return self._offer(state, new)
+
+    def _offer(self, state: Tree, new: list[Node]) -> bool:
+        found: dict[int, list[Option]] = {}
+        for index in range(len(self.appliers)):
+            for option in self._options(index, state, new):
+                found.setdefault(option.node, []).append(option)
+        if out_of_time():
+            return False
+        for node in reversed(new):
+            own = found.get(node.id, ())
+            node.offer(tuple(sorted(own, key=_best_first) if len(own) > 1 else own))
+        return True
+
+    def _cuttable(self, applier: Applier, state: Tree, nodes: list[Node]) -> list[Node]:
+        splits = [node for node in nodes if node.kids]
+        if applier.where is None:
+            sites = set(state.ids[self.scored(state).sites(applier)].tolist())
+            return [node for node in splits if node.id in sites]
+        if applier.where == "splits":
+            return splits
+        twigs = applier.where == "twigs"
+        return [node for node in splits if (node.nodes == len(node.kids) + 1) == twigs]
+
+    def _options(self, index: int, state: Tree, nodes: list[Node]) -> Iterable[Option]:
+        applier = self.appliers[index]
+        if applier.effect == "cut" or not nodes:
+            return [_cut(node, index) for node in self._cuttable(applier, state, nodes)]
+        scored = self.scored(state)
+        wanted = scored.sites(applier) & np.isin(state.ids, [node.id for node in nodes])
+        if applier.effect == "graft" and wanted.any():
+            with suppress(UnavailableError):
+                return self._grafts(index, scored, wanted, {node.id: node for node in nodes})
+        return self._made(index, scored, np.flatnonzero(wanted).tolist())
+
+    def _grafts(
+        self, index: int, scored: Scored, wanted: np.ndarray, nodes: dict[int, Node]
+    ) -> list[Option]:
+        tree, largest = scored.tree, getattr(self.appliers[index].operator, "largest", False)
+        totals = graft_totals(cast(LeafCost, self.evaluation), self.evidence, tree, largest)
+        options = []
+        for at in np.flatnonzero(wanted).tolist():
+            node, tried = nodes[tree.ids[at]], totals[tree.children_at(at)].tolist()
+            offered = [pair for pair in zip(node.kids, tried, strict=True) if pair[1] == pair[1]]
+            for variant, (kid, total) in enumerate(offered):
+                gain, added = difference(node.total, total), kid.leaves - node.leaves
+                options.append(Option(gain, added, index, variant, node.id, kid.id))
+        return options
+
+    def _made(self, index: int, scored: Scored, positions: list[int]) -> Iterator[Option]:
+        state = scored.tree
+        for at in positions:
+            if out_of_time():
+                return
+            for variant, tree in enumerate(self.appliers[index].made(state, at)):
+                gain, added = scored.gain_of(Scored(tree, self), at), tree.n_leaves - state.n_leaves
+                yield Option(gain, added, index, variant, int(state.ids[at]), landing_of(tree, at))
+
+    def _move(self, state: Tree, option: Option) -> Move[Tree]:
+        name, size = self.operators[option.operator].name, state.n_leaves + option.added_leaves
+        make = partial(self._take, state, option)
+        return Move(name, option.node, option.gain, size, state, make, option.landing)
+
+    def _take(self, state: Tree, option: Option) -> Tree:
+        applier, node = self.appliers[option.operator], option.node
+        if applier.effect == "graft":
+            return self._enter(state, node, state.graft(node, option.landing or 0, applier.data))
+        if applier.effect != "cut":
+            # Making the tree again spares keeping one for every option.
+            trees = applier.made(state, state.position(node))
+            return self._enter(state, node, next(islice(trees, option.variant, None)))
+        root, paths = self._nodes_of(state)
+        old, above = paths.find(root, node)
+        root = replaced(above, Node(node, (), old.as_leaf, 0.0, 0))
+        return self._remember(cut_later(state, node, old.key, root.leaves), root, paths)
+
+    def _enter(self, state: Tree, node: int, tree: Tree) -> Tree:
+        """Take over a tree that differs from a state in one branch."""
+        root, paths = self._nodes_of(state)
+        branch = linked(tree, state.position(node), *self.scored(tree).costs)
+        return self._remember(tree, replaced(paths.find(root, node)[1], branch), Paths(tree))
+
+
+def _cut(node: Node, operator: int) -> Option:
+    return Option(difference(node.total, node.as_leaf), 1 - node.leaves, operator, 0, node.id, None)
+
+
+def _variant(option: Option) -> int:
+    return option.variant
+
+
+def _operator(option: Option) -> int:
+    return option.operator

@@ -1,0 +1,213 @@
+"""Bottom-up pruning and grafting under any leaf cost, without intermediate trees.
+
+Only arrays enter kernels, so the cost is evaluated between them, in waves. A wave takes every
+node whose children are settled: one kernel counts its candidate grafts, numpy prices all the
+recounted nodes at once, and another kernel makes the choices.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.typed import List
+
+from treesearch.core.jit import borrowing, difference, kernel
+from treesearch.core.values import Array, Floats, Ints
+from treesearch.pruning.evaluations import LeafCost
+from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.kernels.graft_counts import Draft, Rows, count_whole, hand_down, try_grafts
+from treesearch.pruning.kernels.registry import End, Job, accepts
+from treesearch.pruning.kernels.sweeps import highest_below
+from treesearch.pruning.node_tables import NodeTable, Recounted
+from treesearch.pruning.operators import CUT, GRAFT
+from treesearch.pruning.scoring import leaf_costs
+from treesearch.tree.recounting import cases_at, editable_routes
+from treesearch.tree.routing import Routes
+from treesearch.tree.shape import branch_totals
+from treesearch.tree.structure import keeping
+from treesearch.tree.tree import Tree
+
+LEAF, SPLIT, TOTAL, SIZE = range(4)
+"""The rows of a table of prices: each node's cost as a leaf and as a split, then its branch's
+cost and leaves."""
+
+
+class Ledger(NamedTuple):
+    parent: Ints
+    depth: Ints
+    waiting: Ints  # Children that are not settled yet.
+    now: Floats
+    trial: Floats
+
+
+class _Editing:
+    """A tree that is edited in place, with each leaf holding its rows."""
+
+    def __init__(self, tree: Tree, cost: LeafCost, evidence: Evidence) -> None:
+        self._tree, self._cost, self._evidence = tree, cost, evidence
+        n, train = tree.n_nodes, evidence.counted
+        counts = tree.counts.copy(), np.empty(tree.counts.shape), np.empty(tree.counts.shape)
+        self.draft = Draft(
+            editable_routes(tree), tree.end, np.ones(n, bool), *counts, np.zeros(n, bool)
+        )
+        prices = np.array([*leaf_costs(cost, NodeTable(tree, evidence)), np.zeros(n), np.ones(n)])
+        self.ledger = Ledger(
+            tree.parent.copy(), tree.node_depth.copy(), np.zeros(n, int), prices, prices.copy()
+        )
+        gappy = _lacking(train.X, np.unique(tree.feature[~tree.is_leaf]))
+        self.rows = Rows(train.X, train.y, gappy, np.zeros(len(train)))
+        self.held = _holders(n, cases_at(tree, 0, train))
+
+    def reopen(self, roots: Ints) -> Ints:
+        return _reopen(self.draft, self.ledger, self.rows, self.held, roots)
+
+    def price_grafts(self, ready: Ints, largest: bool) -> Ints:
+        """Put the prices of these nodes' grafts in the ledger; return the nodes recounted."""
+        at = try_grafts(self.draft, self.rows, self.held, ready, largest)
+        if len(at):
+            counts, depth = self.draft.trial.take(at, axis=0), self.ledger.depth[at] - 1
+            table = Recounted(self._tree, self._evidence, at, counts, depth)
+            self.ledger.trial[LEAF, at], self.ledger.trial[SPLIT, at] = leaf_costs(
+                self._cost, table
+            )
+        return at
+
+
+@accepts("bottom-up", LeafCost, [CUT, GRAFT])
+def _prune_and_graft(job: Job) -> End:
+    tree, slack = job.evidence.tree, float(job.strategy.slack)
+    largest = any(getattr(operator, "largest", False) for operator in job.operators)
+    editing = _Editing(tree, job.evaluation, job.evidence)
+    draft, ledger, ready = editing.draft, editing.ledger, editing.reopen(np.zeros(1, np.int64))
+    while len(ready):
+        tried = editing.price_grafts(ready, largest)
+        ready, opened = _choose(draft, ledger, editing.rows, editing.held, ready, tried, slack)
+        if len(opened):
+            ready = np.append(ready, editing.reopen(opened))
+    unchanged = np.array_equal(draft.counts, tree.counts)
+    pruned = keeping(tree if unchanged else tree.with_counts(draft.counts), draft.alive)
+    return pruned, 0.0 - float(ledger.now[TOTAL, draft.alive.argmax()])
+
+
+def graft_totals(cost: LeafCost, evidence: Evidence, tree: Tree, largest: bool) -> Floats:
+    """What each node's branch would cost in its parent's place; NaN where that is no move."""
+    editing, totals = _Editing(tree, cost, evidence), np.full(tree.n_nodes, np.nan)
+    editing.reopen(np.zeros(1, np.int64))
+    height, prices = highest_below(tree.end, np.zeros(tree.n_nodes), 1.0), editing.ledger.trial
+    for level in range(1, int(height[0]) + 1):
+        at = editing.price_grafts(np.flatnonzero(height == level), largest)
+        raised = at[height[tree.parent[at]] == level]
+        totals[raised] = branch_totals(tree.end, prices[LEAF], prices[SPLIT])[raised]
+    return totals
+
+
+@kernel
+def _lacking(X: Floats, features: Ints) -> Array:
+    gappy = np.zeros(len(X), np.bool_)
+    for row in range(len(X)):
+        for f in features:
+            gappy[row] |= X[row, f] != X[row, f]
+    return gappy
+
+
+@kernel
+def _holders(n: int, cases: Array) -> Any:
+    """The cases that each node holds. At first the root has them all."""
+    held = List()
+    for t in range(n):
+        held.append(cases if t == 0 else cases[:0])
+    return held
+
+
+@borrowing
+def _add_up(tests: Routes, prices: Floats, t: int) -> None:
+    inner = tests.feature[t] >= 0
+    prices[TOTAL, t], prices[SIZE, t] = (prices[SPLIT, t], 0) if inner else (prices[LEAF, t], 1)
+    for slot in range(tests.first[t], tests.first[t] + tests.arity[t]):
+        prices[TOTAL, t] += prices[TOTAL, tests.kids[slot]]
+        prices[SIZE, t] += prices[SIZE, tests.kids[slot]]
+
+
+@kernel
+def _reopen(draft: Draft, ledger: Ledger, rows: Rows, held: Any, roots: Ints) -> Ints:
+    """Start on these branches from their leaves; return their nodes that are ready for a choice."""
+    tests, ready, count = draft.tests, np.empty(len(draft.end), np.int64), 0
+    for root in roots:
+        hand_down(draft, rows, held, root, held[root])
+        for t in range(root, draft.end[root]):
+            ledger.waiting[t], ledger.now[TOTAL, t] = 0, ledger.now[LEAF, t]
+            for slot in range(tests.first[t], tests.first[t] + tests.arity[t]):
+                ledger.waiting[t] += tests.feature[tests.kids[slot]] >= 0
+            ready[count] = t
+            count += draft.alive[t] and tests.feature[t] >= 0 and ledger.waiting[t] == 0
+    return ready[:count]
+
+
+@borrowing
+def _best(draft: Draft, now: Floats, trial: Floats, t: int, slack: float) -> int:
+    """As `best_move` chooses: t to make it a leaf, a child to graft it, or −1 to stay."""
+    tests = draft.tests
+    children = tests.kids[tests.first[t] : tests.first[t] + tests.arity[t]]
+    cut_gain = difference(now[TOTAL, t], now[LEAF, t])
+    top = max(0.0, cut_gain)
+    for child in children:
+        if draft.offered[child]:
+            top = max(top, difference(now[TOTAL, t], trial[TOTAL, child]))
+    if difference(cut_gain + slack, top) >= 0:
+        return t
+    best, best_gain, best_size = -1, 0.0, now[SIZE, t]
+    for child in children:
+        gain, size = difference(now[TOTAL, t], trial[TOTAL, child]), trial[SIZE, child]
+        better = size < best_size or (size == best_size and difference(gain, best_gain) > 0)
+        if draft.offered[child] and difference(gain + slack, top) >= 0 and better:
+            best, best_gain, best_size = child, gain, size
+    return best
+
+
+@borrowing
+def _raise_branch(draft: Draft, ledger: Ledger, t: int, child: int) -> None:
+    """Put the child in t's place, with the counts and prices of its trial."""
+    tests, above = draft.tests, ledger.parent[t]
+    for node in range(t, draft.end[t]):
+        draft.alive[node] &= child <= node < draft.end[child]
+        if draft.alive[node]:
+            for c in range(draft.counts.shape[1]):
+                draft.counts[node, c] = draft.trial[node, c]
+            for price in (LEAF, SPLIT):
+                ledger.now[price, node] = ledger.trial[price, node]
+            ledger.depth[node] -= 1
+    ledger.parent[child] = above
+    for b in range(tests.arity[above] if above >= 0 else 0):
+        if tests.kids[tests.first[above] + b] == t:
+            tests.kids[tests.first[above] + b] = child
+
+
+@kernel
+def _choose(
+    draft: Draft, ledger: Ledger, rows: Rows, held: Any, ready: Ints, tried: Ints, slack: float
+) -> tuple[Ints, Ints]:
+    """Settle or graft each ready node. Returns the parents now ready, and the grafted branches."""
+    tests = draft.tests
+    parents, grafted = np.empty(len(ready), np.int64), np.empty(len(ready), np.int64)
+    n_parents = n_grafted = 0
+    for i in range(len(tried) - 1, -1, -1):
+        _add_up(tests, ledger.trial, tried[i])
+    for t in ready:
+        _add_up(tests, ledger.now, t)
+        choice, above = _best(draft, ledger.now, ledger.trial, t, slack), ledger.parent[t]
+        if choice > t:
+            _raise_branch(draft, ledger, t, choice)
+            held[choice], held[t] = held[t], held[choice]
+            grafted[n_grafted] = choice
+            n_grafted += 1
+            continue
+        if choice == t:
+            tests.feature[t], tests.arity[t] = -1, 0
+            _add_up(tests, ledger.now, t)
+            count_whole(draft, rows, t, held[t])
+            for node in range(t + 1, draft.end[t]):
+                draft.alive[node] = False
+        if above >= 0:
+            ledger.waiting[above] -= 1
+            parents[n_parents] = above
+            n_parents += ledger.waiting[above] == 0
+    return parents[:n_parents], grafted[:n_grafted]

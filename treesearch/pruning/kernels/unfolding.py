@@ -1,0 +1,197 @@
+"""Every case of every node: the node with the rows that it gets if some ancestors are gone.
+
+A case of a split has a case for each child, with that child's rows. With grafts it also has a rival
+for each internal child: that child in its place, with all of its rows. Cases stand level by level.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from treesearch.core.errors import LimitError
+from treesearch.core.jit import difference, kernel
+from treesearch.core.limits import MAX_TABLE_CELLS, spell_count
+from treesearch.core.values import Floats, Ints, read_only
+from treesearch.data.dataset import Dataset
+from treesearch.pruning.evaluations import LeafCost
+from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.node_tables import NodeTable, Recounted
+from treesearch.pruning.scoring import leaf_costs
+from treesearch.tree.prediction import Tally
+from treesearch.tree.routing import Routes, branch_for
+from treesearch.tree.shape import nearest_filled
+from treesearch.tree.split_tests import SPREAD
+from treesearch.tree.tree import Tree
+
+KEEP, CUT_HERE = -1, -2
+"""Choices at a case. Any other is the rival that takes its place."""
+
+
+class Cases(NamedTuple):
+    """Case i has ``arity[i]`` children from ``first[i]``, and then ``rivals[i]`` rivals."""
+
+    source: Ints  # The node's position in the tree.
+    first: Ints
+    arity: Ints
+    rivals: Ints
+    above: Ints  # The case of its parent, or −1.
+    family: Ints  # The same, but −1 for a rival, which is no outcome of that parent's test.
+    depth: Ints
+
+
+def count_cases(tree: Tree) -> int:
+    counts: list[int] = []
+    for arity in reversed(tree.arity.tolist()):
+        below = [counts.pop() for _ in range(arity)]
+        counts.append(1 + sum(count if count == 1 else 2 * count for count in below))
+    return counts[0]
+
+
+def unfold(tree: Tree, *, grafts: bool, budget: int) -> Cases:
+    count = count_cases(tree) if grafts else tree.n_nodes
+    most = min(budget, MAX_TABLE_CELLS // tree.counts.shape[1])
+    if grafts and count > most:
+        raise LimitError(
+            f"the exact search with grafts has {spell_count(count)} cases on this tree of depth "
+            f"{tree.depth}, past the budget of {most:,}; grow or prune it shallower first, raise "
+            "budget=, or use BottomUp()"
+        )
+    return Cases(*_unfold(tree.end, count, grafts))
+
+
+@kernel
+def _unfold(end: Ints, count: int, grafts: bool) -> Ints:
+    cases = np.zeros((7, count), np.int64)
+    source, first, arity, rivals = cases[0], cases[1], cases[2], cases[3]
+    above, family, depth = cases[4], cases[5], cases[6]
+    above[0], family[0], made = -1, -1, 1
+    for i in range(count):
+        first[i] = made
+        for rival in range(1 + grafts):
+            child = source[i] + 1
+            while child < end[source[i]]:
+                if not rival or end[child] > child + 1:
+                    source[made], depth[made] = child, depth[i] + 1 - rival
+                    above[made], family[made] = (above[i], -1) if rival else (i, i)
+                    arity[i] += 1 - rival
+                    rivals[i] += rival
+                    made += 1
+                child = end[child]
+    return cases
+
+
+@kernel
+def _sums(
+    routes: Routes,
+    cases: Cases,
+    X: Floats,
+    column: Ints,
+    amounts: Floats,
+    out: Floats,
+    share: Floats,
+) -> None:
+    """Add each row's amount to its column of ``out``, at every case that it reaches.
+
+    Unknown values are shared out by ``share`` or, if that is empty, afresh by the known amounts.
+    """
+    todo = [(0, np.arange(len(X)), amounts.copy())]
+    while todo:
+        i, rows, parts = todo.pop()
+        for j in range(len(rows)):
+            out[i, column[rows[j]]] += parts[j]
+        t, first, arity = cases.source[i], cases.first[i], cases.arity[i]
+        if arity == 0 or len(rows) == 0:
+            continue
+        for rival in range(first + arity, first + arity + cases.rivals[i]):
+            todo.append((rival, rows, parts))
+        branch, sizes = np.empty(len(rows), np.int64), np.zeros(arity + 1, np.int64)
+        known, total = np.zeros(arity + 1), 0.0  # Index −1 takes the rows that are spread.
+        for j in range(len(rows)):
+            branch[j] = branch_for(routes, t, X[rows[j], routes.feature[t]])
+            sizes[branch[j]] += 1
+            known[branch[j]] += parts[j]
+            total += parts[j] * (branch[j] != SPREAD)
+        for b in range(arity):
+            own = share[first + b] if len(share) else known[b] / total if total > 0 else 1 / arity
+            size = sizes[b] + sizes[SPREAD] * (own > 0)
+            own_rows, own_parts, count = np.empty(size, np.int64), np.empty(size), 0
+            for j in range(len(rows) if size else 0):
+                if branch[j] == b or (branch[j] == SPREAD and own > 0):
+                    own_rows[count] = rows[j]
+                    own_parts[count] = parts[j] * (1.0 if branch[j] == b else own)
+                    count += 1
+            todo.append((first + b, own_rows, own_parts))
+
+
+class _CaseTable(Recounted):
+    """All that an evaluation may read, for every case."""
+
+    def __init__(self, tree: Tree, evidence: Evidence, cases: Cases) -> None:
+        self._cases, self._routes, train = cases, tree.routes, evidence.counted
+        counts = self._summed(train, train.y, train.weights, tree.counts.shape[1], np.empty(0))
+        ungrafted = cases.depth == tree.node_depth[cases.source]
+        counts[ungrafted] = tree.counts[cases.source[ungrafted]]
+        super().__init__(tree, evidence, cases.source, counts, cases.depth)
+
+    def _summed(
+        self, rows: Dataset, column: Ints, amounts: Floats, width: int, share: Floats
+    ) -> Floats:
+        out = np.zeros((len(self._cases.source), width))
+        _sums(self._routes, self._cases, rows.X, read_only(column), read_only(amounts), out, share)
+        return out
+
+    @property
+    def above(self) -> Ints:
+        return self._cases.above
+
+    @property
+    def family(self) -> Ints:
+        return self._cases.family
+
+    @cached_property
+    def labels(self) -> Ints:
+        return super().labels[
+            nearest_filled(read_only(np.maximum(self.above, 0)), read_only(self.n))
+        ]
+
+    def sums(self, rows: Dataset, column: Ints, amounts: Floats, width: int) -> Floats:
+        return self._summed(rows, column, amounts, width, self.shares)
+
+    def losses(self, rows: Dataset) -> Tally:
+        counts = self.sums(rows, rows.y, rows.weights, len(rows.schema.classes or ()))
+        errors = (counts * (np.arange(counts.shape[1]) != self.labels[:, None])).sum(axis=1)
+        return Tally(counts.sum(axis=1), errors, errors, counts)
+
+
+def best_choices(cases: Cases, tree: Tree, cost: LeafCost, evidence: Evidence, cuts: bool) -> Ints:
+    """What is best at each case: `KEEP`, `CUT_HERE`, or a rival."""
+    if cases.rivals.any():
+        as_leaf, as_split = leaf_costs(cost, _CaseTable(tree, evidence, cases))
+    else:
+        costs = leaf_costs(cost, NodeTable(tree, evidence))
+        as_leaf, as_split = (read_only(own[cases.source]) for own in costs)
+    return _choose(cases, as_leaf, as_split, cuts)
+
+
+@kernel
+def _choose(cases: Cases, as_leaf: Floats, as_split: Floats, cuts: bool) -> Ints:
+    count = len(as_leaf)
+    cost, choice = np.empty(count), np.full(count, KEEP)
+    leaves, moves = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    for i in range(count - 1, -1, -1):
+        first, arity = cases.first[i], cases.arity[i]
+        cost[i], leaves[i] = (as_split[i], 0) if arity else (as_leaf[i], 1)
+        for child in range(first, first + arity):
+            cost[i] += cost[child]
+            leaves[i] += leaves[child]
+            moves[i] += moves[child]
+        if cuts and arity and difference(cost[i], as_leaf[i]) >= 0:
+            cost[i], leaves[i], moves[i], choice[i] = as_leaf[i], 1, 1, CUT_HERE
+        for rival in range(first + arity, first + arity + cases.rivals[i]):
+            lead = difference(cost[i], cost[rival])
+            simpler = (leaves[rival], moves[rival] + 1) < (leaves[i], moves[i])
+            if lead > 0 or (lead == 0 and simpler):
+                cost[i], leaves[i], moves[i] = cost[rival], leaves[rival], moves[rival] + 1
+                choice[i] = rival
+    return choice

@@ -1,0 +1,187 @@
+"""The statistics behind what an evaluation sees: of a tree's nodes, or of nodes yet to be made."""
+
+from functools import cached_property
+
+import numpy as np
+
+from treesearch.core.errors import LimitError, MethodError
+from treesearch.core.limits import MAX_TABLE_CELLS
+from treesearch.core.values import Bools, Floats, Ints
+from treesearch.data.dataset import Dataset
+from treesearch.pruning.evidence import Evidence
+from treesearch.tree.prediction import Tally, sums_at_nodes, tally
+from treesearch.tree.statistics import impurity_of, shares_of_parents, summarise, x_log2_x
+from treesearch.tree.tree import Tree
+
+
+class UnavailableError(Exception):
+    """A kernel has not worked out what an evaluation reads, so a slower path must take over."""
+
+
+class NodeTable:
+    """The nodes of a tree."""
+
+    def __init__(self, tree: Tree, evidence: Evidence) -> None:
+        self.tree, self.evidence = tree, evidence
+        self.at: Ints | slice = slice(None)
+        """Where each node's id and test stand in the tree."""
+
+    @property
+    def counts(self) -> Floats:
+        return self.tree.counts
+
+    @property
+    def n(self) -> Floats:
+        return self.tree.n
+
+    @property
+    def errors(self) -> Floats:
+        return self.tree.errors
+
+    @property
+    def labels(self) -> Ints:
+        return self.tree.labels
+
+    @property
+    def depth(self) -> Ints:
+        return self.tree.node_depth
+
+    @property
+    def impurity(self) -> Floats:
+        return self.tree.impurity
+
+    @property
+    def above(self) -> Ints:
+        """Each node's parent, or −1."""
+        return self.tree.parent
+
+    @property
+    def family(self) -> Ints:
+        """The split that each node is a child of, or −1. Siblings stand in their order."""
+        return self.above
+
+    def losses(self, rows: Dataset) -> Tally:
+        return tally(self.tree, rows)
+
+    def sums(self, rows: Dataset, column: Ints, amounts: Floats, width: int) -> Floats:
+        """Nodes × columns: each row's amount, added to its column at the nodes that it reaches."""
+        return sums_at_nodes(self.tree, rows.X, column, amounts, width)
+
+    @property
+    def is_leaf(self) -> Bools:
+        return self.tree.is_leaf[self.at]
+
+    @cached_property
+    def shares(self) -> Floats:
+        return shares_of_parents(self.family, self.n)
+
+    @cached_property
+    def on_holdout(self) -> Tally:
+        assert self.evidence.holdout is not None
+        return self.losses(self.evidence.holdout)
+
+    @cached_property
+    def squared_error(self) -> Floats:
+        tree, train = self.tree, self.evidence.train
+        if not tree.schema.is_regression:
+            return self.n * impurity_of(self.counts, "gini")
+        criterion = tree.origin.criterion
+        if criterion in ("squared_error", "friedman_mse") and tree.recorded.impurity is not None:
+            return self.n * self.impurity
+        if train is None:
+            raise MethodError(
+                f"a tree grown by {criterion} does not record its squared error; prune "
+                'with train=, or take risk="impurity"'
+            )
+        return self.losses(train).errors
+
+    def sum_rows(self, rows: Dataset, name: str, by_class: bool) -> Floats:
+        extra, classes = rows.extras.numbers(name), len(rows.schema.classes or ())
+        if by_class and not classes:
+            raise MethodError("sum_rows(by_class=True) is for classification only")
+        column = rows.y if by_class else np.zeros(len(rows), np.int64)
+        each = extra.reshape(len(rows), -1).T
+        sums = [
+            self.sums(rows, column, own * rows.weights, classes if by_class else 1) for own in each
+        ]
+        shape = (len(self.n), *([classes] if by_class else []), *extra.shape[1:])
+        return np.stack(sums, axis=-1).reshape(shape)
+
+    def over_children(self, values: Floats) -> Floats:
+        sums = np.zeros(
+            (len(values) + 1, *values.shape[1:])
+        )  # The last takes those without a parent.
+        np.add.at(sums, self.family, values)
+        return sums[:-1]
+
+    def children_counts(self) -> Floats:
+        """Nodes × branches × classes."""
+        family, (nodes, classes) = self.family, self.counts.shape
+        children = np.argsort(family, kind="stable")[np.count_nonzero(family < 0) :]
+        parents = family[children]
+        branch = np.arange(len(children)) - np.searchsorted(parents, parents)
+        # As wide for every state of a search, so that padding cannot sway a cost.
+        width = max(int(branch.max(initial=1)) + 1, int(self.evidence.unpruned.arity.max()))
+        if nodes * width * classes > MAX_TABLE_CELLS:
+            raise LimitError(
+                f"split.table would have {nodes * width * classes:,} cells, past the limit of "
+                f"{MAX_TABLE_CELLS:,}; use split.sum_children, which needs no table"
+            )
+        table = np.zeros((nodes, width, classes))
+        table[parents, branch] = self.counts[children]
+        return table
+
+    def gain(self) -> Floats:
+        entropy = impurity_of(self.counts, "entropy")
+        fall = entropy - self.over_children(self.shares * entropy)
+        return np.where(fall > 1e-12, fall, 0.0)
+
+    def gain_ratio(self) -> Floats:
+        information = -self.over_children(x_log2_x(self.shares))
+        ratio: Floats = self.gain() / np.where(information > 0, information, 1.0)
+        return ratio
+
+
+class Recounted(NodeTable):
+    """Some of a tree's nodes as grafts would leave them: only their counts and depths are known."""
+
+    def __init__(
+        self, tree: Tree, evidence: Evidence, at: Ints, counts: Floats, depth: Ints
+    ) -> None:
+        super().__init__(tree, evidence)
+        self.at, self._counts, self._depth = at, counts, depth
+        self._n, self._majority, self._errors = summarise(counts)
+
+    @property
+    def counts(self) -> Floats:
+        return self._counts
+
+    @property
+    def n(self) -> Floats:
+        return self._n
+
+    @property
+    def errors(self) -> Floats:
+        return self._errors
+
+    @property
+    def labels(self) -> Ints:
+        return self._majority if self.tree.decision is None else self.tree.decision(self.counts)
+
+    @property
+    def depth(self) -> Ints:
+        return self._depth
+
+    @property
+    def impurity(self) -> Floats:
+        return impurity_of(self.counts, self.tree.origin.criterion)
+
+    @property
+    def above(self) -> Ints:
+        raise UnavailableError
+
+    def losses(self, rows: Dataset) -> Tally:
+        raise UnavailableError
+
+    def sums(self, rows: Dataset, column: Ints, amounts: Floats, width: int) -> Floats:
+        raise UnavailableError

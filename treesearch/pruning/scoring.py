@@ -1,0 +1,173 @@
+"""Calling evaluations, and saying what is wrong when they fail."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from treesearch.core.errors import MethodError, suggestion
+from treesearch.core.ties import TOLERANCE, differences
+from treesearch.core.values import Floats, read_only
+from treesearch.pruning.evaluations import (
+    LeafCost,
+    MoveScore,
+    SplitScore,
+    TreeScore,
+    Vectorised,
+    WeakestLink,
+    name_of,
+)
+from treesearch.pruning.evidence import Evidence, needs_of
+from treesearch.pruning.node_tables import NodeTable
+from treesearch.pruning.nodes import Branches, HeldOut, Nodes, Splits
+from treesearch.tree.shape import branch_totals
+from treesearch.tree.tree import Tree
+
+# What numpy says when an array is used as one number.
+_SCALAR_SIGNS = (
+    "truth value of an array",
+    "converted to Python scalars",
+    "converted to a scalar index",
+    "unhashable type: 'numpy.ndarray'",
+)
+
+
+def leaf_costs(cost: LeafCost, table: NodeTable) -> tuple[Floats, Floats]:
+    """What each node costs as a leaf, and as a split."""
+    as_leaf = _evaluate(cost, cost.cost, Nodes, table)
+    if cost.split is None:
+        return as_leaf, read_only(np.zeros(len(as_leaf)))
+    return as_leaf, _evaluate(cost, cost.split, Splits, table)
+
+
+def risks(evaluation: WeakestLink, table: NodeTable) -> Floats:
+    return _evaluate(evaluation, evaluation.risk, Nodes, table)
+
+
+def cut_gains(evaluation: Vectorised, table: NodeTable) -> Floats:
+    """The gain of making a leaf of each node of a tree."""
+    if isinstance(evaluation, MoveScore):
+        scores = _evaluate(evaluation, evaluation.score, Branches, table)
+        return np.where(np.abs(scores) <= TOLERANCE, 0.0, scores)
+    if isinstance(evaluation, SplitScore):
+        return -_evaluate(evaluation, evaluation.score, Splits, table)
+    if isinstance(evaluation, WeakestLink):
+        own, leaves = risks(evaluation, table), leaves_under(table.tree)
+        return differences(branch_totals(table.tree.end, own), own) / np.maximum(leaves - 1, 1)
+    as_leaf, as_split = leaf_costs(evaluation, table)
+    return differences(branch_totals(table.tree.end, as_leaf, as_split), as_leaf)
+
+
+def leaves_under(tree: Tree) -> Floats:
+    return branch_totals(tree.end, np.ones(tree.n_nodes))
+
+
+def tree_function(evaluation: Any, evidence: Evidence) -> Callable[[Tree], float]:
+    """f, for a `TreeScore` or a bare function, which may take the evidence if it has needs."""
+    function: Any = evaluation.score if isinstance(evaluation, TreeScore) else evaluation
+    given = isinstance(evaluation, TreeScore) or (needs_of(evaluation) and _takes_two(function))
+
+    def value_of(tree: Tree) -> float:
+        try:
+            value = function(tree, evidence) if given else function(tree)
+        except (AttributeError, TypeError, ValueError) as error:
+            _explain_call(evaluation, function, bool(given), evidence, error)
+            raise
+        return _checked_value(evaluation, tree, value)
+
+    return value_of
+
+
+def _takes_two(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _explain_call(
+    evaluation: Any, function: Any, given: bool, evidence: Evidence, error: Exception
+) -> None:
+    name = name_of(evaluation)
+    if (
+        isinstance(error, TypeError)
+        and "positional argument" in str(error)
+        and given != _takes_two(function)
+    ):
+        fix = "takes (tree, evidence)" if given else "of (tree, evidence) must be in a TreeScore"
+        raise MethodError(
+            f"the evaluation {name}: a function {'in a TreeScore ' * given}{fix}"
+        ) from error
+    absent = [rows for rows in ("train", "holdout") if getattr(evidence, rows) is None]
+    if given and absent and "NoneType" in str(error):
+        raise MethodError(
+            f"{name} seems to read rows that it was not given ({error}); "
+            f"declare needs={absent[-1]!r}"
+        ) from error
+
+
+def _checked_value(evaluation: Any, tree: Tree, value: Any) -> float:
+    if np.ndim(value):
+        raise MethodError(
+            f"the evaluation {name_of(evaluation)} gave an array, not one number for the "
+            "tree; if it is a cost for each node, wrap it in LeafCost"
+        )
+    if not isinstance(value, int | float | np.number) or math.isnan(value):
+        raise MethodError(
+            f"the evaluation {name_of(evaluation)} gave {value!r} for {tree!r}; "
+            "it must give a number that is not NaN"
+        )
+    return float(value)
+
+
+def _evaluate(
+    evaluation: Vectorised, function: Callable[[Any], Any], view: type[Nodes], table: NodeTable
+) -> Floats:
+    """One number for each node. Where the view is of splits, those of leaves do not matter."""
+    raw = _called(evaluation, function, view(table, needs_of(evaluation)))
+    try:
+        if raw is None:
+            raise TypeError
+        values = np.asarray(raw, dtype=np.float64)
+        values = values if values.shape == table.n.shape else np.broadcast_to(values, table.n.shape)
+    except (TypeError, ValueError):
+        raise MethodError(
+            f"{evaluation!r} must give one number for each of {len(table.n)} nodes; "
+            f"got {type(raw).__name__} of shape {np.shape(raw)}"
+        ) from None
+    if view is not Nodes:
+        values = np.where(table.is_leaf, 0.0, values)
+    if (undefined := np.isnan(values)).any():
+        at = int(undefined.argmax())
+        raise MethodError(
+            f"{evaluation!r} gave NaN at node {table.tree.ids[table.at][at]}, which has "
+            f"n = {table.n[at]:g}; guard divisions and logarithms, since a leaf can be empty"
+        )
+    return read_only(values)
+
+
+def _called(evaluation: Vectorised, function: Callable[[Any], Any], nodes: Nodes) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            return function(nodes)
+    except AttributeError as error:
+        if not isinstance(error.obj, Nodes | HeldOut):
+            raise
+        name = error.name or ""
+        hint = suggestion(name, (known for known in dir(error.obj) if known[0] != "_"))
+        if isinstance(error.obj, Nodes) and hasattr(Splits, name):
+            hint = "it describes a split, so read it in split=, not in the cost"
+        elif isinstance(error.obj, Nodes) and hasattr(Branches, name):
+            hint = "only a MoveScore sees the branch under a node"
+        raise MethodError(f"{evaluation!r} cannot read node.{name}; {hint}") from None
+    except (TypeError, ValueError) as error:
+        if not any(sign in str(error) for sign in _SCALAR_SIGNS):
+            raise
+        raise MethodError(
+            f"{evaluation!r} gets arrays with an entry for each node; write np.where in place of "
+            "if, np.maximum for max, and np.sqrt for math.sqrt, and look up in numpy arrays, not "
+            "in lists or dicts"
+        ) from error

@@ -1,1 +1,0 @@
-"""scikit-learn estimators, and the way back to stock ones."""

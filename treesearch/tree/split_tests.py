@@ -1,0 +1,112 @@
+"""The kinds of test, and one test as a value."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import field, frozen
+
+from treesearch.core.errors import DataError, suggestion
+from treesearch.core.values import Floats, Ints
+from treesearch.data.labels import positions_in, text_of
+from treesearch.data.schema import Feature, Schema
+
+KINDS = ("none", "threshold", "per-value", "set", "missing")
+NONE, THRESHOLD, PER_VALUE, SET, MISSING = range(len(KINDS))
+SPREAD = -1
+"""In place of a branch: an unknown value goes down all of them."""
+
+
+def _value_set(values: Iterable[Any] | None) -> frozenset[str] | None:
+    if values is None:
+        return None
+    return frozenset([values] if isinstance(values, str) else map(text_of, values))
+
+
+@frozen
+class SplitTest:
+    """The test at a node. With neither ``threshold`` nor ``among``, each value has a branch.
+
+    Attributes:
+        feature: The name of the feature tested.
+        threshold: Numbers up to it take the first branch, and the rest the second. Infinity asks
+            whether the value is missing. On a nominal feature it cuts the order of the values.
+        among: These values of a nominal feature take the first branch, and the rest the second.
+        unknown: The branch that an unknown value takes, or None for all of them, in shares.
+
+    >>> SplitTest("colour", among={"red", "blue"}).kind
+    'set'
+    """
+
+    feature: str
+    threshold: float | None = field(default=None, kw_only=True)
+    among: frozenset[str] | None = field(default=None, kw_only=True, converter=_value_set)
+    unknown: int | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if self.threshold is None:
+            return
+        if self.among is not None:
+            raise DataError(f"the test of {self.feature!r} takes threshold= or among=, not both")
+        if not isinstance(self.threshold, int | float | np.number) or math.isnan(self.threshold):
+            raise DataError(f"threshold must be a number; got {self.threshold!r}")
+
+    @property
+    def kind(self) -> str:
+        """One of "threshold", "per-value", "set" and "missing"."""
+        if self.threshold is None:
+            return KINDS[PER_VALUE if self.among is None else SET]
+        return KINDS[MISSING if self.threshold == math.inf else THRESHOLD]
+
+
+class EncodedTest(NamedTuple):
+    """A test as a tree's arrays hold it."""
+
+    kind: int
+    feature: int
+    threshold: float
+    subset: tuple[int, ...] | None
+    unknown: int
+    arity: int
+
+
+def encode_test(test: SplitTest, schema: Schema) -> EncodedTest:
+    if not isinstance(test, SplitTest):
+        raise DataError(
+            f"expected a SplitTest, such as SplitTest('age', threshold=30); got {test!r}"
+        )
+    if test.feature not in schema.names:
+        hint = suggestion(test.feature, schema.names)
+        raise DataError(f"there is no feature {test.feature!r}; {hint}")
+    index, kind = schema.names.index(test.feature), KINDS.index(test.kind)
+    feature = schema.features[index]
+    if kind in (PER_VALUE, SET) and feature.values is None:
+        raise DataError(f"the feature {test.feature!r} is numeric; give its test a threshold=")
+    arity = len(feature.values or ()) if kind == PER_VALUE else 2
+    if test.unknown is not None and test.unknown not in range(arity):
+        raise DataError(f"unknown must be one of {arity} branches, from 0; got {test.unknown!r}")
+    return EncodedTest(
+        kind,
+        index,
+        math.nan if test.threshold is None else float(test.threshold),
+        None if test.among is None else subset_of(feature, sorted(test.among)),
+        int(kind == MISSING or SPREAD) if test.unknown is None else test.unknown,
+        arity,
+    )
+
+
+def subset_of(feature: Feature, values: list[Any]) -> tuple[int, ...]:
+    """The values' positions among the feature's, rising."""
+    codes = positions_in(feature.values or (), values)
+    if (codes < 0).any():
+        absent = values[int(codes.argmin())]
+        hint = suggestion(absent, feature.values or ())
+        raise DataError(f"the feature {feature.name!r} has no value {absent!r}; {hint}")
+    return tuple(np.unique(codes).tolist())
+
+
+def kinds_of(feature: Ints, threshold: Floats) -> Ints:
+    """For sources that mark a branch per value by NaN, and "is missing" by infinity."""
+    cuts = np.where(threshold == np.inf, MISSING, THRESHOLD)
+    return np.where(feature < 0, NONE, np.where(np.isnan(threshold), PER_VALUE, cuts))

@@ -1,0 +1,362 @@
+"""A tree's arrays, and all that follows from them alone. `Tree` adds what needs data or files."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import attrs
+import numpy as np
+from attrs import evolve, field, frozen
+from attrs.converters import optional
+
+from treesearch.core.errors import DataError
+from treesearch.core.ties import differences
+from treesearch.core.values import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    PickledByFields,
+    read_only,
+    read_only_floats,
+    read_only_ints,
+)
+from treesearch.data.schema import Schema
+from treesearch.metrics.decisions import Decision
+from treesearch.tree import hashing, routing, shape, statistics
+from treesearch.tree.soundness import check_sound
+from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest
+
+T = TypeVar("T", bound="Structure")
+
+
+@frozen
+class Origin:
+    """What is known of how a tree was grown.
+
+    Attributes:
+        criterion: What impurity means in it.
+        saw_unknowns: A tested feature was unknown in some training rows.
+        too_fine: A cut parts training values that are equal as float32.
+    """
+
+    criterion: str = "entropy"
+    saw_unknowns: bool = False
+    too_fine: bool = False
+
+
+@frozen(eq=False, getstate_setstate=False)
+class Recorded(PickledByFields):
+    """Each node's prediction, impurity and number of rows, where the counts do not give them."""
+
+    values: Floats | None = field(default=None, converter=optional(read_only_floats))
+    impurity: Floats | None = field(default=None, converter=optional(read_only_floats))
+    rows: Ints | None = field(default=None, converter=optional(read_only_ints))
+
+    def take(self, at: Ints) -> "Recorded":
+        columns = self.values, self.impurity, self.rows
+        return Recorded(*(None if own is None else own.take(at, axis=0) for own in columns))
+
+
+@frozen(eq=False, repr=False, kw_only=True, slots=False)
+class Structure(PickledByFields):
+    """See `Tree`."""
+
+    schema: Schema
+    ids: Ints = field(converter=read_only_ints)
+    end: Ints = field(converter=read_only_ints)
+    kind: Ints = field(converter=read_only_ints)
+    feature: Ints = field(converter=read_only_ints)
+    threshold: Floats = field(converter=read_only_floats)
+    unknown: Ints = field(converter=read_only_ints)
+    counts: Floats = field(converter=read_only_floats)
+    subsets: Array | None = field(default=None, converter=optional(read_only))
+    float32: bool = False
+    decision: Decision | None = None
+    recorded: Recorded = Recorded()
+    grower: Callable[[Any], Any] | None = None
+    origin: Origin = Origin()
+    unused_id: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        check_sound(self)
+        vars(self)["unused_id"] = max(self.unused_id, int(self.ids.max()) + 1)
+
+    if not TYPE_CHECKING:  # A type checker would let any name pass.
+
+        def __getattr__(self, name):
+            """A tree from `cut_later` is built when one of its fields is first read."""
+            if name not in _FIELDS or "_pending" not in vars(self):
+                raise AttributeError(f"a Tree has no attribute {name!r}", name=name, obj=self)
+            (base, cuts), nodes = self._pending, []
+            while cuts:
+                node, cuts = cuts
+                nodes.append(node)
+            vars(self).update(vars(base.cut_at(np.isin(base.ids, nodes))))
+            return vars(self)[name]
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return len(self.end)
+
+    @cached_property
+    def n_leaves(self) -> int:
+        """The number of leaves, empty ones included."""
+        return int(np.count_nonzero(self.is_leaf))
+
+    @property
+    def depth(self) -> int:
+        """The most tests on a path."""
+        return int(self.node_depth.max())
+
+    @cached_property
+    def is_leaf(self) -> Bools:
+        """A mask of the leaves."""
+        return read_only(self.end == np.arange(1, self.n_nodes + 1))
+
+    @cached_property
+    def is_twig(self) -> Bools:
+        """A mask of the internal nodes whose children are all leaves."""
+        return read_only(~self.is_leaf & (self.end - np.arange(self.n_nodes) == self.arity + 1))
+
+    @property
+    def leaf_nodes(self) -> frozenset[int]:
+        """L(T), as ids."""
+        return frozenset(self.ids[self.is_leaf].tolist())
+
+    @property
+    def internal_nodes(self) -> frozenset[int]:
+        """I(T), as ids."""
+        return frozenset(self.ids[~self.is_leaf].tolist())
+
+    @property
+    def twigs(self) -> frozenset[int]:
+        """E(T), the internal nodes whose children are all leaves, as ids."""
+        return frozenset(self.ids[self.is_twig].tolist())
+
+    @property
+    def parent(self) -> Ints:
+        """The position of each node's parent; −1 for the root."""
+        return self._links.parent
+
+    @property
+    def node_depth(self) -> Ints:
+        """The number of tests above each node."""
+        return self._links.depth
+
+    @property
+    def arity(self) -> Ints:
+        """Each node's number of children."""
+        return self._links.arity
+
+    @property
+    def n(self) -> Floats:
+        """Each node's training weight."""
+        return read_only(self._summary[0])
+
+    @property
+    def errors(self) -> Floats:
+        """Each node's training weight outside its majority class."""
+        return read_only(self._summary[2])
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each node's share of its parent's cases; equal shares under an empty parent."""
+        return read_only(statistics.shares_of_parents(self.parent, self.n))
+
+    @cached_property
+    def values(self) -> Floats:
+        """What each node predicts: class shares, or one column of means.
+
+        An empty node predicts as its parent.
+        """
+        if self.recorded.values is not None:
+            return self.recorded.values
+        if not self.n[0] > 0:
+            return read_only(np.full(self.counts.shape, 1 / self.counts.shape[1]))
+        return read_only(statistics.shares_of(self.counts)[self._filled])
+
+    @cached_property
+    def labels(self) -> Ints:
+        """The position of each node's class: the `decision`'s, or the first of the likeliest."""
+        if self.decision is not None:
+            return read_only(self.decision(self.values))
+        if self.recorded.values is not None:
+            return read_only(statistics.summarise(self.recorded.values)[1])
+        return read_only(self._summary[1][self._filled])
+
+    @property
+    def impurity(self) -> Floats:
+        """Each node's impurity, under the criterion that the tree was grown by."""
+        if self.recorded.impurity is not None:
+            return self.recorded.impurity
+        return statistics.impurity_of(self.counts, self.origin.criterion)
+
+    @cached_property
+    def routes(self) -> routing.Routes:
+        """The tests as a tuple of arrays, for compiled code that sends rows down the tree."""
+        if (self.kind[~self.is_leaf] == NONE).any():
+            raise DataError("a split of this tree names no feature, so rows cannot be sent down it")
+        cut = read_only(routing.float32_cuts(self.threshold)) if self.float32 else self.threshold
+        table = routing.value_table(self.subsets, self.feature, self.schema.arities)
+        return routing.Routes(self.feature, cut, self.unknown, *self._links[2:], *table)
+
+    def position(self, node: int) -> int:
+        """Where the node with this id stands in the arrays."""
+        found = np.flatnonzero(self.ids == node) if isinstance(node, int | np.integer) else []
+        if not len(found):
+            raise DataError(f"the tree has no node {node!r}; its ids are in tree.ids")
+        return int(found[0])
+
+    def children(self, node: int) -> tuple[int, ...]:
+        """The ids of a node's children, in the order of its test's outcomes."""
+        return tuple(self.ids[self.children_at(self.position(node))].tolist())
+
+    def children_at(self, position: int) -> Ints:
+        """As `children`, by positions."""
+        first = self._links.first[position]
+        return self._links.kids[first : first + self.arity[position]]
+
+    def test(self, node: int) -> SplitTest | None:
+        """A node's test, or None at a leaf and at a split that names no feature."""
+        return self.test_at(self.position(node))
+
+    def test_at(self, position: int) -> SplitTest | None:
+        """As `test`, by position."""
+        if (kind := self.kind[position]) == NONE:
+            return None
+        feature, unknown = self.schema.features[self.feature[position]], int(self.unknown[position])
+        codes = self.subsets[position] if self.subsets is not None and kind == SET else None
+        return SplitTest(
+            feature.name,
+            threshold=None if kind in (PER_VALUE, SET) else float(self.threshold[position]),
+            among=None if codes is None else [(feature.values or ())[code] for code in codes],
+            unknown=None if unknown == SPREAD else unknown,
+        )
+
+    def branch(self, node: int) -> Self:
+        """The branch under a node, as a tree of its own."""
+        at, every = self.position(node), np.arange(self.n_nodes)
+        return keeping(self, (at <= every) & (every < self.end[at]))
+
+    def cut(self, nodes: Iterable[int]) -> Self:
+        """The tree in which the nodes with these ids are leaves."""
+        wanted = list(nodes)
+        for absent in set(wanted).difference(self.ids.tolist()):
+            self.position(absent)
+        return self.cut_at(np.isin(self.ids, wanted))
+
+    def cut_at(self, mask: Bools) -> Self:
+        """The tree in which the nodes marked in a mask are leaves."""
+        if np.shape(mask) != self.end.shape or np.asarray(mask).dtype != bool:
+            raise DataError(f"the mask must have a boolean for each of {self.n_nodes} nodes")
+        return keeping(self, shape.survivors(self.end, read_only(mask)))
+
+    def with_counts(self, counts: Floats) -> Self:
+        """The same tests with other class counts, from which predictions then follow."""
+        return evolve(self, counts=np.array(counts), recorded=Recorded())
+
+    def with_values(self, values: Floats) -> Self:
+        """The same tests and counts with other predictions, shaped as `values`."""
+        return evolve(self, recorded=evolve(self.recorded, values=np.array(values)))
+
+    def __repr__(self) -> str:
+        return f"Tree({self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.depth})"
+
+    def __hash__(self) -> int:
+        return self._key
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Structure):
+            return NotImplemented
+        if self is other or self._key != other._key:
+            return self is other
+        if _base_of(self) is _base_of(other):  # Prunings of one tree differ only in shape.
+            return self.n_leaves == other.n_leaves
+        plain = self.recorded.values is None and other.recorded.values is None
+        return (
+            self._outline() == other._outline()
+            and _tied(self.counts, other.counts)
+            and (plain or _tied(self.values, other.values))
+        )
+
+    def _outline(self) -> tuple[Any, ...]:
+        cuts = np.where(np.isnan(self.threshold), -np.inf, self.threshold + 0.0)
+        columns = self.end, self.kind, self.feature, cuts, self.unknown
+        sets = [] if self.subsets is None else self.subsets[self.kind == SET].tolist()
+        return *(own.tobytes() for own in columns), sets, self.schema, self.float32, self.decision
+
+    @cached_property
+    def _key(self) -> int:
+        return int(branch_keys(self)[0])
+
+    @cached_property
+    def _links(self) -> shape.Links:
+        return shape.links_of(self.end)
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, Ints, Floats]:
+        return statistics.summarise(self.counts)
+
+    @property
+    def _filled(self) -> Ints:
+        return shape.nearest_filled(self.parent, self.n)
+
+
+_FIELDS = frozenset(attrs.fields_dict(Structure))
+
+
+def _tied(a: Floats, b: Floats) -> bool:
+    return a.tobytes() == b.tobytes() or not differences(a, b).any()
+
+
+def _base_of(tree: Structure) -> object:
+    return vars(tree).get("_pending", (tree,))[0]
+
+
+def branch_keys(tree: Structure) -> Ints:
+    """What each node's branch adds to the tree's hash, which is a sum over the splits."""
+    return hashing.branch_keys(tree.end, tree.feature, tree.threshold, tree.subsets)
+
+
+def cut_later(tree: T, node: int, branch_key: int, leaves: int) -> T:
+    """``tree.cut([node])`` in constant time and space, for a search that may never look at it."""
+    base, cuts = vars(tree).get("_pending", (tree, ()))
+    later = object.__new__(type(tree))
+    key = (tree._key - branch_key) & hashing.MASK
+    vars(later).update(_pending=(base, (node, cuts)), _key=key, n_leaves=leaves)
+    return later
+
+
+def settled(tree: T) -> T:
+    """The tree, holding on to none that it was cut from."""
+    return evolve(tree) if "_pending" in vars(tree) else tree
+
+
+def keeping(tree: T, keep: Bools) -> T:
+    """The marked nodes. One that loses all its descendants becomes a leaf.
+
+    The marks must leave every split all of its branches or none, so no check is repeated.
+    """
+    at = np.flatnonzero(keep)
+    end = np.cumsum(keep)[tree.end[at] - 1]
+    leaf = end == np.arange(1, len(at) + 1)
+    columns: dict[str, Any] = {
+        "ids": tree.ids[at],
+        "end": end,
+        "counts": tree.counts.take(at, axis=0),
+    }
+    blanks = {"kind": NONE, "feature": -1, "threshold": np.nan, "unknown": SPREAD, "subsets": None}
+    for name, blank in blanks.items():
+        if (column := getattr(tree, name)) is not None:
+            columns[name] = column[at]
+            columns[name][leaf] = blank
+    for column in columns.values():
+        column.setflags(write=False)
+    kept = object.__new__(type(tree))
+    vars(kept).update({name: vars(tree)[name] for name in _FIELDS}, **columns)
+    vars(kept)["recorded"] = tree.recorded.take(at)
+    if "_summary" in vars(tree):
+        vars(kept)["_summary"] = tuple(column[at] for column in tree._summary)
+    return kept
