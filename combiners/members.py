@@ -10,11 +10,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from combiners.profiles.profile import Level, Profile, joined, take_rows
-from combiners.training import fitted_copy
 from treesearch.core.errors import DataError, MethodError
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data import labels
 from treesearch.data.sampling import Split
+from treesearch.interop.fitting import fitted_copy
 
 
 def fit_members(

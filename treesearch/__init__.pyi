@@ -40,6 +40,8 @@ from .interop.sklearn_trees import out_of_bag as out_of_bag
 from .interop.sklearn_trees import to_sklearn as to_sklearn
 from .interop.sql import to_sql as to_sql
 from .io import read as read
+from .metrics.metric import Metric as Metric
+from .metrics.metric import metric as metric
 from .pruning.candidates import Candidates as Candidates
 from .pruning.candidates import PruningPath as PruningPath
 from .pruning.catalogue import method as method

@@ -8,10 +8,10 @@ from attrs import field, frozen
 from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import ratio
-from combiners.training import fitted_copy
 from treesearch.core.errors import MethodError
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.embedding import Embedding
+from treesearch.interop.fitting import fitted_copy
 
 _SUREST = 1 - 1e-6
 

@@ -1,4 +1,4 @@
-"""Fitting a scikit-learn classifier that is a part of something else."""
+"""Fitting a scikit-learn model that is a part of something else."""
 
 import inspect
 from typing import Any
