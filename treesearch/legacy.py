@@ -13,7 +13,6 @@ from typing import Any
 
 _MOVED: dict[str, str | None] = {
     "treesearch.core.arrays": "treesearch.core.values",
-    "treesearch.pruning.running": "treesearch.pruning.prune",
     "treesearch.sklearn": None,
     "treesearch.sklearn.estimators": "treesearch.interop.estimators",
     "treesearch.tree.c45": "treesearch.growing.c45",

@@ -291,3 +291,33 @@ def test_a_study_spoils_training_labels_only():
     )
     assert [(rows.y != rows.X[:, 0] // 50).sum() for rows in grown] == [10, 10]
     assert study.results[0]["error"] < 0.2
+
+
+def test_a_function_with_needs_keeps_its_own_defaults(problem):
+    def score(tree, charge=0.5):
+        return -charge * tree.n_leaves
+
+    score.needs = "holdout"
+    assert (
+        ts.prune(problem[0], ts.Method([ts.Prune()], score, ts.TopDown()), **problem[1]).value
+        == -0.5
+    )
+
+
+def test_a_failure_at_a_leaf_is_logged(caplog):
+    typo = declaring(Sprout, name="typo", needs=None, apply=lambda self, tree, node, _: tree.splitt)
+    assert ts.prune(perfect(2), ts.Method([typo], COST, ts.BottomUp())).tree == perfect(2)
+    assert caplog.text.count("'typo' failed at a leaf") == 1
+
+
+def test_a_descent_reaches_the_root_though_it_could_unprune():
+    method = ts.Method([ts.PruneOneStep(), ts.Unprune()], COST, ts.GreedyDescent())
+    assert ts.prune(ts.grow(noisy()), method).tree.n_nodes == 1
+
+
+def test_unpruning_recounts_where_unknown_values_now_go_another_way():
+    data = noisy(0, 100, gaps=0.2)
+    full = ts.Cart(max_depth=2)(data)
+    spread = full.split(0, evolve(full.test(0), unknown=None), data, keep=True).cut([1])
+    restored = next(ts.Unprune().apply(spread, 1, ts.Evidence(full, spread.rows_at(0, data))))
+    assert restored == restored.recount(data)

@@ -1,6 +1,6 @@
 """Strategies that commit to each move as they go."""
 
-from collections.abc import Generator, Hashable, Iterable, Iterator
+from collections.abc import Container, Generator, Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any, ClassVar, Generic
 
@@ -115,7 +115,7 @@ class GreedyDescent:
     """Take the best move, gain or loss, until none is left.
 
     A selection then picks among the states passed. Where moves can be undone, the descent
-    ends rather than return to a state.
+    ends rather than return to a state; and once it has accepted a loss, it rewrites only to shrink.
     """
 
     walks: ClassVar[str] = "greedy-descent"
@@ -124,10 +124,18 @@ class GreedyDescent:
 
     def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
         state, passed, ranked = start, {start}, searched(space).ranked
-        while (move := next(ranked(state), None)) and move.state not in passed:
+        barred: Container[str] = ()
+        while True:
+            size = space.size(state)
+            move = next(
+                (m for m in ranked(state) if m.operator not in barred or m.size < size), None
+            )
+            if move is None or move.state in passed:
+                return
             yield move
             state = move.state
             passed.add(state)
+            barred = getattr(space, "rewrites", ()) if move.gain < 0 else barred
 
 
 class Relay(Generic[S]):

@@ -87,7 +87,7 @@ class Strategy(Protocol):
 
     It may declare ``requires``, a set of abilities that the space must offer; ``ends``, whether it
     ends even where moves can be undone; and ``descends``, whether it goes on until no move is
-    left, so that its states can be matched across folds by the loss accepted.
+    left, so that its states can be matched across folds by the loss accepted, or "by size".
     """
 
     def search(self, space: Any, start: Any) -> Iterable[Move[Any]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from treesearch.core.errors import check_choice, check_number
 from treesearch.data.schema import Schema
+from treesearch.growing.binary import Binary
 from treesearch.growing.c45 import C45
 from treesearch.growing.cart import Cart
 from treesearch.tree.tree import Grower
@@ -18,7 +19,10 @@ def default_grower(schema: Schema) -> Grower:
 def named_grower(
     name: str, criterion: str | None, min_leaf: float, max_depth: int | None, seed: int
 ) -> Grower:
-    check_choice("grower", name, ("c45", "cart"))
+    check_choice("grower", name, ("c45", "cart", "binary"))
+    if name == "binary":
+        check_choice("the criterion of binary growing", criterion, (None, "gini", "squared_error"))
+        return Binary(min_leaf, max_depth)
     given: dict[str, Any] = {} if criterion is None else {"criterion": criterion}
     if name == "c45":
         return C45(min_leaf=min_leaf, max_depth=max_depth, **given)

@@ -1,5 +1,6 @@
 """Calling an operator, and holding it to what it declares."""
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -52,19 +53,14 @@ class Applier:
 
     def _results(self, state: Tree, node: int, at_leaf: bool) -> Any:
         data = self.data
-        if not at_leaf or self.effect is not None or self._is_for_leaves:
+        if not at_leaf or self.effect is not None:
             return self.operator.apply(state, node, data)
         # An operator for splits may mark leaves by the way, as tree.n < 30 does, and fail there.
         try:
             return list(self.operator.apply(state, node, data))
-        except Exception:
+        except Exception as error:
+            _say_once(self.operator.name, f"{type(error).__name__}: {error}".partition("\n")[0])
             return []
-
-    @cached_property
-    def _is_for_leaves(self) -> bool:
-        tree = self._evidence.tree
-        sites = self.sites(tree)
-        return tree.n_nodes > 1 and bool(sites.any()) and not (sites & ~tree.is_leaf).any()
 
     def _check(self, state: Tree, at: int, tree: Any) -> None:
         problem = ""
@@ -91,6 +87,20 @@ class Applier:
     def _most_splits(self) -> float:
         tree, train = self._evidence.tree, self._evidence.train
         return float(tree.n_nodes + (tree.n[0] if train is None else len(train)))
+
+
+_TOLD: set[str] = set()
+
+
+def _say_once(name: str, failure: str) -> None:
+    if name not in _TOLD:
+        _TOLD.add(name)
+        logging.getLogger("treesearch").warning(
+            "The operator %r failed at a leaf, so it has no move there (%s). Leave leaves out of its "
+            'sites or, if it is meant for them, declare effect = "rewrite" to see the error.',
+            name,
+            failure,
+        )
 
 
 def _same_outside(before: Tree, after: Tree, at: int) -> bool:

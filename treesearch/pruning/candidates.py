@@ -1,6 +1,6 @@
 """The trees that a selection picks among."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Protocol
 
@@ -46,6 +46,8 @@ class Listed:
 
     trees: Sequence[Tree]
     alphas: Floats | None = None
+    by_size: bool = False
+    """Whether they fall in size, and are matched across folds by it."""
 
     @property
     def leaves(self) -> Ints:
@@ -65,6 +67,26 @@ class Listed:
 
     def __getitem__(self, index: int) -> Tree:
         return self.trees[index]
+
+
+class Finished:
+    """Candidates as a method's last steps leave them. Those steps change no tree's size."""
+
+    def __init__(self, candidates: Candidates, finish: Callable[[Tree], Tree]) -> None:
+        self._candidates, self._finish = candidates, finish
+        self.alphas, self.leaves = candidates.alphas, candidates.leaves
+        self.by_size = getattr(candidates, "by_size", False)
+
+    def losses(self, data: Data) -> tuple[Floats, Floats]:
+        sums = [Listed([self[index]]).losses(data) for index in range(len(self))]
+        loss, squares = np.concatenate(sums, axis=1)
+        return loss, squares
+
+    def __len__(self) -> int:
+        return len(self._candidates)
+
+    def __getitem__(self, index: int) -> Tree:
+        return self._finish(self._candidates[index])
 
 
 @frozen(eq=False, repr=False)

@@ -8,6 +8,7 @@ from treesearch.core.errors import MethodError, check_choice
 from treesearch.core.registry import REGISTRY
 from treesearch.core.space import Strategy
 from treesearch.pruning import methods
+from treesearch.pruning.every_size import EverySize
 from treesearch.pruning.method import Method
 from treesearch.pruning.optimal import Optimal
 
@@ -26,7 +27,10 @@ BUILT_IN: dict[str, Callable[..., Method]] = {
     "mdl": methods.mdl,
     "compact": methods.compact,
 }
-REGISTRY.add({**BUILT_IN, "optimal": Optimal}, first=True)
+"""The methods that a study compares by default."""
+REGISTRY.add(
+    {**BUILT_IN, "distil": methods.distil, "optimal": Optimal, "every-size": EverySize}, first=True
+)
 
 
 def method(name: str, **options: Any) -> Method:

@@ -33,8 +33,9 @@ from treesearch.pruning.operators import (
     rewrites,
     where_of,
 )
-from treesearch.pruning.prune import Result, prune
+from treesearch.pruning.prune import prune
 from treesearch.pruning.rewriting import Unprune
+from treesearch.pruning.running import Result
 from treesearch.pruning.scoring import leaf_costs
 from treesearch.pruning.selection import Selection
 from treesearch.tree.tree import Tree

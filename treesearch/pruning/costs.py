@@ -11,6 +11,10 @@ from attrs import frozen
 from treesearch.core.errors import MethodError, check_choice, check_number
 from treesearch.core.ties import differences
 from treesearch.core.values import Floats
+from treesearch.metrics.decisions import cost_matrix
+from treesearch.metrics.metric import Metric, bound
+from treesearch.metrics.metric import metric as as_metric
+from treesearch.metrics.tuning import implied_decision
 from treesearch.pruning.evaluations import LeafCost, MoveScore, SplitScore, WeakestLink
 from treesearch.pruning.nodes import Branches, Nodes, Splits
 
@@ -19,6 +23,7 @@ __all__ = [
     "expected_errors",
     "gain_ratio",
     "holdout_errors",
+    "loss",
     "misclassification",
     "pessimistic_margin",
     "training_loss",
@@ -53,6 +58,31 @@ def training_loss(per_leaf: float = 0.0) -> LeafCost:
 
 def _training_loss(node: Nodes, per_leaf: float) -> Floats:
     return node.loss + per_leaf
+
+
+def loss(
+    metric: Any, per_leaf: float = 0.0, *, on: Literal["train", "holdout"] = "train"
+) -> LeafCost:
+    """A leaf's summed loss under a metric, plus a charge for each leaf.
+
+    A metric that is no sum over rows gets a stand-in: errors weighted by their class's rarity for
+    balanced error, log loss for AUC and average precision, and else the squared error.
+    """
+    check_number("per_leaf", per_leaf, 0)
+    check_choice("on", on, ("train", "holdout"))
+    formula = Formula(_loss, metric=as_metric(metric), per_leaf=per_leaf, on=on)
+    return LeafCost(formula, needs="holdout" if on == "holdout" else None)
+
+
+def _loss(node: Nodes, metric: Metric, per_leaf: float, on: str) -> Floats:
+    tree = node.evidence.tree
+    if (judge := bound(metric, tree.schema.classes)).kind == "balanced-error":
+        decision = implied_decision(judge, tree.schema.classes, tree.counts[0])
+        judge = as_metric(decision and decision.costs)
+    elif not judge.is_sum:
+        ranks = judge.kind in ("auc", "average-precision")
+        judge = as_metric("log-loss" if ranks else "mse" if judge.reads == "numbers" else "brier")
+    return (node.holdout if on == "holdout" else node).sum_loss(judge) + per_leaf
 
 
 def holdout_errors() -> LeafCost:
@@ -125,16 +155,10 @@ def _split_nats(node: Splits) -> Floats:
 def misclassification(matrix: Any, *, on: Literal["train", "holdout"] = "train") -> LeafCost:
     """The cost of a leaf's predictions, where ``matrix[true][predicted]`` is in class order.
 
-    Leaves go on predicting their majority class. To shift the predictions too, weight the rows.
+    Each leaf is charged for the label that it has. `loss` charges it for its cheapest label.
     """
     check_choice("on", on, ("train", "holdout"))
-    try:
-        table = np.array(matrix, dtype=np.float64)
-    except (TypeError, ValueError):
-        table = np.empty(0)
-    if table.ndim != 2 or len(table) != table.shape[1] or not np.isfinite(table).all():
-        raise MethodError(f"matrix must be classes × classes of finite numbers; got {matrix!r}")
-    formula = Formula(_misclassification, matrix=tuple(map(tuple, table.tolist())), on=on)
+    formula = Formula(_misclassification, matrix=cost_matrix(matrix, "matrix"), on=on)
     return LeafCost(formula, needs="holdout" if on == "holdout" else None, task="classification")
 
 

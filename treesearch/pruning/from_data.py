@@ -1,9 +1,15 @@
-"""Dividing rows for a method, for callers that have data but no tree."""
+"""Growing and pruning in one step, for callers that have data but no tree."""
 
 from typing import Any
 
+import numpy as np
+
 from treesearch.data.dataset import Dataset
-from treesearch.pruning.method import Method
+from treesearch.pruning.goals import AUTO, Goal, weighted_rows, weighted_tree
+from treesearch.pruning.method import Method, check_task
+from treesearch.pruning.prune import pruned
+from treesearch.pruning.running import Result
+from treesearch.tree.tree import Grower, Tree
 
 HOLDOUT_SHARE = 0.3
 
@@ -17,3 +23,37 @@ def data_for(
     # One row grows a lone leaf, which no holdout can change.
     train, holdout = data.split(share, seed=seed) if len(data) > 1 else (data, data)
     return {"train": train, "holdout": holdout}
+
+
+def grow_and_prune(
+    data: Dataset,
+    given: Any,
+    goal: Goal,
+    grower: Grower,
+    *,
+    regrow: bool,
+    share: float,
+    seed: int,
+    cv: Any = None,
+    **watching: Any,
+) -> tuple[Tree, Result]:
+    """The full tree and the result. With ``regrow``, the method that suits may grow its own tests."""
+    schema = data.schema
+    totals = (
+        np.zeros(1)
+        if schema.classes is None
+        else np.bincount(data.y, data.weights, len(schema.classes))
+    )
+    method = goal.method(given, schema, totals, "regrowing" if regrow else "folds")
+    check_task(method, schema)
+    rows = data_for(method, data, seed, share)
+    if rows["holdout"] is not None and isinstance(cv, list):
+        rows, cv = {"train": data.take(cv[0][0]), "holdout": data.take(cv[0][1])}, None
+    factors = goal.class_factors(given if goal.is_set else AUTO, schema, totals)
+    if factors is None:
+        full = grower(rows["train"])
+    else:
+        full = weighted_tree(grower(weighted_rows(rows["train"], factors)), 1 / factors)
+    return full, pruned(
+        full, method, goal, factors, grower=grower, cv=cv, seed=seed, **rows, **watching
+    )

@@ -1,6 +1,6 @@
 """A pruning method as a value."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from attrs import field, frozen
@@ -8,12 +8,16 @@ from attrs import field, frozen
 from treesearch.core.declarations import declared
 from treesearch.core.errors import MethodError
 from treesearch.core.space import Strategy, check_pairing
+from treesearch.core.values import fields_may_be_added
+from treesearch.data.dataset import Dataset
 from treesearch.data.schema import Schema
 from treesearch.pruning.evaluations import Evaluation, Local, TreeScore, Vectorised, name_of
-from treesearch.pruning.evidence import needs_of
+from treesearch.pruning.evidence import Evidence, needs_of
+from treesearch.pruning.finishing import Finish
 from treesearch.pruning.operators import Operator, is_cut, rewrites
 from treesearch.pruning.selection import Selection
 from treesearch.pruning.space import offers_of
+from treesearch.pruning.teacher import Teacher
 
 
 def _operators(given: Any) -> tuple[Operator, ...]:
@@ -38,6 +42,25 @@ def _evaluations(given: Any) -> Evaluation | tuple[Evaluation, ...]:
     return evaluations if family else evaluations[0]
 
 
+def _steps(given: Any) -> tuple[Finish, ...]:
+    steps = tuple(given) if isinstance(given, Iterable) else (given,)
+    for step in steps:
+        if isinstance(step, type) or not callable(step):
+            raise MethodError(
+                f"finish must be steps such as Shrink() and Decide(...); got {step!r}"
+            )
+    return steps
+
+
+def _teacher(given: Any) -> Callable[[Evidence], Dataset] | None:
+    return (
+        given
+        if given is None or (callable(given) and not hasattr(given, "predict"))
+        else Teacher(given)
+    )
+
+
+@fields_may_be_added
 @frozen
 class Method:
     """Operators, an evaluation and a strategy. Parts that cannot work together are refused.
@@ -48,6 +71,9 @@ class Method:
             its own, and the selection picks among their results.
         strategy: What walks the space.
         selection: What picks among the trees passed, if the last is not the answer.
+        teacher: A `Teacher`, or any function from the `Evidence` to the rows to search on.
+        finish: Steps that then change the tree's predictions, such as `Shrink` and `Decide`. The
+            selection sees each tree as they leave it.
         name: What tables and pictures call the method.
     """
 
@@ -55,6 +81,10 @@ class Method:
     evaluation: Evaluation | tuple[Evaluation, ...] = field(converter=_evaluations)
     strategy: Strategy
     selection: Selection | None = None
+    teacher: Callable[[Evidence], Dataset] | None = field(
+        default=None, kw_only=True, converter=_teacher
+    )
+    finish: tuple[Finish, ...] = field(default=(), kw_only=True, converter=_steps)
     name: str | None = field(default=None, kw_only=True, eq=False)
 
     def __attrs_post_init__(self) -> None:
@@ -97,8 +127,9 @@ class Method:
     @property
     def needs(self) -> frozenset[str]:
         """The data that it needs, out of "holdout", "train" and "folds"."""
-        parts = (*self.operators, *self.evaluations, self.selection)
-        return frozenset().union(*map(needs_of, parts)) - {"evidence"}
+        parts = (*self.operators, *self.evaluations, self.selection, *self.finish)
+        taught = frozenset({"train"} if self.teacher else ())
+        return taught.union(*map(needs_of, parts)) - {"evidence"}
 
     @property
     def task(self) -> str | None:
@@ -111,10 +142,10 @@ def is_family(method: Method) -> bool:
     return isinstance(method.evaluation, tuple)
 
 
-def descends(method: Method) -> bool:
+def descends(method: Method) -> Any:
     """Whether its states form stages. A strategy that does not say is trusted to, across folds."""
     said = declared(method.strategy, "descends", about="search")
-    return "folds" in needs_of(method.selection) if said is None else bool(said)
+    return "folds" in needs_of(method.selection) if said is None else said
 
 
 def title_of(method: Method) -> str:

@@ -5,15 +5,22 @@ from typing import Any, Literal
 
 import numpy as np
 
+from treesearch.core.errors import check_choice
 from treesearch.core.local import BottomUp, GreedyDescent, TopDown
 from treesearch.core.values import Floats
+from treesearch.metrics.metric import Metric
+from treesearch.metrics.metric import metric as as_metric
 from treesearch.pruning import costs
 from treesearch.pruning.costs import Formula
 from treesearch.pruning.evaluations import LeafCost, MoveScore
+from treesearch.pruning.every_size import EverySize
+from treesearch.pruning.finishing import Decide, Shrink
 from treesearch.pruning.method import Method
 from treesearch.pruning.nodes import Branches, Nodes
 from treesearch.pruning.operators import Graft, Prune, PruneOneStep
+from treesearch.pruning.rewriting import Regrow
 from treesearch.pruning.selection import CrossValidated, OnHoldout
+from treesearch.pruning.teacher import Teacher
 
 __all__ = [
     "ccp",
@@ -22,7 +29,9 @@ __all__ = [
     "cut",
     "cut_where",
     "cvp",
+    "distil",
     "ebp",
+    "for_metric",
     "mdl",
     "mep",
     "mep_m",
@@ -98,6 +107,71 @@ def compact(per_halving: float = 0.01) -> Method:
     family = [costs.upper_bound(per_leaf=charge) for charge in (0, 0.25, 0.5, 0.75, 1, 1.5)]
     operators, selection = [Prune(), Graft(largest=True)], CrossValidated(per_halving=per_halving)
     return Method(operators, family, BottomUp(slack=0.1), selection, name="compact")
+
+
+def distil(
+    max_leaves: int | None = None,
+    teacher: Any = None,
+    *,
+    max_depth: int | None = None,
+    metric: Any = None,
+) -> Method:
+    """One small binary tree that learns from an ensemble, sized by cross-validation.
+
+    Args:
+        max_leaves: The most leaves. Within a limit, it pays nothing for a smaller tree.
+        teacher: A fitted model to learn from, or a `Teacher`; by default a small forest.
+        max_depth: The most tests on a path.
+        metric: What to choose the tree by, and to set its labels for; by default the error.
+    """
+    judge, limited = (
+        as_metric("error" if metric is None else metric),
+        max_leaves or max_depth is not None,
+    )
+    cost = costs.loss(judge)
+    regrow = Regrow(cost, max_leaves=max_leaves or 512, max_depth=max_depth)
+    selection = CrossValidated(0.0 if limited else 0.5, metric=judge, folds=5, enough=1_200)
+    return Method(
+        [Prune(), regrow],
+        cost,
+        EverySize(max_leaves, max_depth),
+        selection,
+        teacher=Teacher() if teacher is None else teacher,
+        finish=_deciding(judge),
+        name="distil",
+    )
+
+
+def for_metric(
+    metric: Any, max_leaves: int | None = None, *, on: Literal["folds", "holdout"] | None = "folds"
+) -> Method:
+    """The best pruning of each size by a metric's training loss, and of those the best by the metric.
+
+    Args:
+        metric: See `metric`. The labels are set for it, or the probabilities shrunk.
+        max_leaves: The most leaves.
+        on: Where the trees are scored. With None they are not, and each leaf is charged instead.
+    """
+    check_choice("on", on, ("folds", "holdout", None))
+    judge = as_metric(metric)
+    selections = {
+        "folds": CrossValidated(metric=judge, folds=5),
+        "holdout": OnHoldout(metric=judge),
+    }
+    finish = [Shrink()] if judge.reads == "probabilities" else _deciding(judge)
+    cost = costs.loss(judge, 0.0 if on or max_leaves else 1.0)
+    return Method(
+        [Prune()],
+        cost,
+        EverySize(max_leaves),
+        selections.get(on or ""),
+        finish=finish,
+        name="for-metric",
+    )
+
+
+def _deciding(judge: Metric) -> list[Decide]:
+    return [Decide(metric=judge)] if judge.reads == "labels" and judge.kind != "error" else []
 
 
 def cut(nodes: Iterable[int]) -> Method:

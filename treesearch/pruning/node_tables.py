@@ -10,7 +10,13 @@ from treesearch.core.values import Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.pruning.evidence import Evidence
 from treesearch.tree.prediction import Tally, sums_at_nodes, tally
-from treesearch.tree.statistics import impurity_of, shares_of_parents, summarise, x_log2_x
+from treesearch.tree.statistics import (
+    impurity_of,
+    shares_of,
+    shares_of_parents,
+    summarise,
+    x_log2_x,
+)
 from treesearch.tree.tree import Tree
 
 
@@ -41,6 +47,10 @@ class NodeTable:
     @property
     def labels(self) -> Ints:
         return self.tree.labels
+
+    @property
+    def values(self) -> Floats:
+        return self.tree.values
 
     @property
     def depth(self) -> Ints:
@@ -167,6 +177,10 @@ class Recounted(NodeTable):
     @property
     def labels(self) -> Ints:
         return self._majority if self.tree.decision is None else self.tree.decision(self.counts)
+
+    @property
+    def values(self) -> Floats:
+        return shares_of(self.counts)
 
     @property
     def depth(self) -> Ints:

@@ -8,6 +8,7 @@ from treesearch.core.errors import MethodError
 from treesearch.core.values import Array, Bools, Floats, Ints, read_only
 from treesearch.data.dataset import Dataset
 from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.node_losses import summed_loss
 from treesearch.pruning.node_tables import NodeTable
 from treesearch.tree.shape import branch_totals
 from treesearch.tree.split_tests import KINDS, MISSING, THRESHOLD
@@ -53,6 +54,10 @@ class HeldOut(_View):
         """As `Nodes.sum_rows`, over these rows."""
         assert self._table.evidence.holdout is not None
         return self._sum_rows(self._table.evidence.holdout, name, by_class)
+
+    def sum_loss(self, metric: Any) -> Floats:
+        """As `Nodes.sum_loss`, over these rows."""
+        return self._each(summed_loss(self._table, metric, held_out=True))
 
 
 class Nodes(_View):
@@ -130,9 +135,16 @@ class Nodes(_View):
             )
         return self._sum_rows(self.evidence.train, name, by_class)
 
+    def sum_loss(self, metric: Any) -> Floats:
+        """The summed loss of the node's prediction, under a metric that is a sum over rows.
+
+        Under a cost matrix, the node gives the label that costs least on its training rows.
+        """
+        return self._each(summed_loss(self._table, metric, held_out=False))
+
     @property
     def holdout(self) -> HeldOut:
-        """``n``, ``errors``, ``counts`` and ``sum_rows`` on the holdout."""
+        """``n``, ``errors``, ``counts``, ``sum_rows`` and ``sum_loss`` on the holdout."""
         if "holdout" not in self._needs or self.evidence.holdout is None:
             raise MethodError('the evaluation reads node.holdout; declare needs="holdout" in it')
         return HeldOut(self._table, self._needs, self._pick)

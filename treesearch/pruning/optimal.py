@@ -7,7 +7,7 @@ import numpy as np
 from attrs import field, frozen
 
 from treesearch.core.clock import out_of_time
-from treesearch.core.errors import check_whole, validator
+from treesearch.core.errors import MethodError, check_whole, validator
 from treesearch.core.limits import MAX_CASES
 from treesearch.core.space import Move
 from treesearch.pruning.kernels.unfolding import CUT_HERE, KEEP, best_choices, unfold
@@ -34,6 +34,11 @@ class Optimal:
 
     def search(self, space: Any, start: Tree) -> Iterator[Move[Tree]]:
         forms = [form_of(operator) for operator in space.operators]
+        if GRAFT in forms and start.recorded.values is not None:
+            raise MethodError(
+                "Optimal cannot graft a tree whose probabilities are not its counts', since a graft "
+                "drops them; search first, and shrink afterwards with finish=[Shrink()]"
+            )
         cases = unfold(start, grafts=GRAFT in forms, budget=self.budget)
         cuts = any(map(is_cut, space.operators))
         choices = best_choices(cases, start, space.evaluation, space.evidence, cuts)

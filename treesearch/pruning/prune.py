@@ -1,70 +1,49 @@
-"""Running a method on a tree."""
+"""The entries to pruning: `prune`, and the whole space of a tree."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import evolve
 
-from treesearch.core.driver import Outcome, Watch, walk
+from treesearch.core.driver import Watch
 from treesearch.core.errors import MethodError, check_whole
 from treesearch.core.limits import MAX_STATES
 from treesearch.core.local import BottomUp
 from treesearch.core.lookahead import every_move
 from treesearch.core.progress import Report
-from treesearch.core.trace import Trace, graph_of
-from treesearch.data.dataset import Data, Dataset
-from treesearch.pruning import costs
-from treesearch.pruning.candidates import Candidates, Listed, stages
-from treesearch.pruning.catalogue import as_method
-from treesearch.pruning.evaluations import Evaluation
+from treesearch.core.trace import graph_of
+from treesearch.core.values import Floats
+from treesearch.data.dataset import Data, Dataset, conform
+from treesearch.data.encoding import checked_weights
+from treesearch.data.sampling import splits_of
+from treesearch.pruning import costs as leaf_costs
+from treesearch.pruning.evaluations import Evaluation, LeafCost
+from treesearch.pruning.every_size import EverySize
 from treesearch.pruning.evidence import Evidence, gather
-from treesearch.pruning.incremental import space_for
-from treesearch.pruning.kernels.registry import Job, descent, end_of_search
-from treesearch.pruning.method import Method, check_task, descends, is_family, title_of
-from treesearch.pruning.operators import Operator
+from treesearch.pruning.goals import AUTO, Goal, warn_of_lone_leaf, weighted_rows, weighted_tree
+from treesearch.pruning.method import Method, check_task, title_of
+from treesearch.pruning.operators import Operator, Prune
+from treesearch.pruning.running import Result, Run
 from treesearch.pruning.space import TreeSpace
-from treesearch.tree.structure import settled
+from treesearch.tree.naming import named_after
 from treesearch.tree.tree import Grower, Tree, check_tree
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-@frozen(eq=False)
-class Result:
-    """What a method made of a tree.
-
-    Attributes:
-        tree: The pruned tree.
-        value: Its f, or None if the evaluation has no global f.
-        evaluation: The evaluation used; of a family, the member that was picked.
-        visited: The start plus the moves and states scored, or None if a kernel did the work.
-        stopped: Why a search gave up early, or None if it finished.
-        trace: The record of the search, if one was asked for.
-    """
-
-    tree: Tree
-    value: float | None
-    evaluation: Evaluation = field(repr=False)
-    visited: int | None = None
-    stopped: str | None = None
-    trace: Trace[Tree] | None = field(default=None, repr=False)
-
-    @property
-    def graph(self) -> "nx.DiGraph":
-        """The states and moves that the search looked at."""
-        if self.trace is None:
-            raise MethodError("this search kept no record; prune with trace=True")
-        return self.trace.graph
-
-
 def prune(
     tree: Tree,
-    method: str | Method = "ebp",
+    method: str | Method = AUTO,
     *,
     train: Data | None = None,
     holdout: Data | None = None,
+    metric: Any = None,
+    costs: Any = None,
+    class_weight: Any = None,
+    max_leaves: int | None = None,
+    groups: Any = None,
     grower: Grower | None = None,
     cv: Any = None,
     seed: int = 0,
@@ -77,9 +56,16 @@ def prune(
 
     Args:
         tree: The tree, which is not changed.
-        method: See `methods`.
+        method: See `methods`. "auto" is "ebp", or "ccp-cv" for numbers; with a metric, costs, class
+            weights or a size it is `methods.for_metric`, on whichever rows are given.
         train: The rows that the tree was grown from, for grafting and cross-validation.
         holdout: Rows that it has not seen, for methods that need them.
+        metric: What to choose the tree by, and to set its labels for. See `metric`.
+        costs: ``costs[true][given]``, in the order of the classes. They set the labels, and a method
+            that counts errors weighs each class by what its errors cost.
+        class_weight: Likewise, a weight for each class by its label, or "balanced".
+        max_leaves: A larger result is cut to its best pruning of at most this size.
+        groups: Each training row's group. Folds keep a group's rows together.
         grower: Grows the folds' trees, in place of the grower that the tree recorded.
         cv: A number of folds, a scikit-learn splitter, or (training rows, test rows) pairs.
         seed: The seed of the folds.
@@ -87,26 +73,105 @@ def prune(
         fast: If False, search move by move on the generic path, which builds every state.
         seconds: A time limit for each search that has no kernel; it ends at its best tree so far.
         progress: True for a bar on stderr, or a function of (done, total or None).
+
+    >>> import treesearch as ts
+    >>> data = ts.datasets.load("iris")
+    >>> prune(ts.grow(data), train=data, metric="auc", max_leaves=3).tree.n_leaves
+    3
     """
-    method = as_method(method)
-    check_whole("seed", seed, 0)
-    evidence = evidence_for(method, tree, train, holdout, grower=grower, cv=cv, seed=seed)
-    watch = Watch(trace, seconds, progress)
-    if method.selection is None:
-        return _search(method, method.evaluations[0], evidence, watch, fast)
+    check_tree(tree)
+    tree, goal = (
+        named_after(named_after(tree, train), holdout),
+        Goal(metric, costs, class_weight, max_leaves),
+    )
+    if groups is not None and train is None:
+        raise MethodError("groups= names each training row's group, so it needs train=")
+    if train is not None:
+        train, cv = _rows_and_splits(tree, train, groups, cv)
+    can_fold = train is not None and callable(grower or tree.grower)
+    means = "holdout" if holdout is not None else "folds" if can_fold else None
+    chosen = goal.method(method, tree.schema, tree.counts[0], means)
+    factors = goal.class_factors(method, tree.schema, tree.counts[0]) if goal.is_set else None
+    rows: dict[str, Any] = {"train": train, "holdout": holdout, "grower": grower, "cv": cv}
+    watch: dict[str, Any] = {"trace": trace, "seconds": seconds, "progress": progress}
+    return pruned(tree, chosen, goal, factors, seed=seed, fast=fast, **rows, **watch)
 
-    def rerun(rows: Dataset) -> Candidates:
-        assert evidence.grower is not None
-        fold = gather(
-            evidence.grower(rows), rows, evidence.holdout, grower=evidence.grower, seed=seed
+
+def _rows_and_splits(tree: Tree, train: Data, groups: Any, cv: Any) -> tuple[Dataset, Any]:
+    """Rows of zero weight are dropped, so groups and explicit splits must lose them too."""
+    rows, kept = conform(tree.schema, train), None
+    if not isinstance(train, Dataset) and len(train) == 3 and len(rows) < len(train[1]):
+        kept = checked_weights(train[-1], len(train[1])) > 0
+        if not (cv is None or isinstance(cv, int | str) or hasattr(cv, "split")):
+            cv = splits_of(cv, None, kept, 0, kept=kept)
+    if groups is None:
+        return rows, cv
+    fits = kept is not None and len(groups) == len(kept)
+    return rows.with_groups(np.asarray(groups)[kept] if fits else groups), cv
+
+
+def pruned(
+    tree: Tree,
+    method: Method,
+    goal: Goal,
+    factors: Floats | None,
+    *,
+    trace: bool = False,
+    seconds: float | None = None,
+    progress: bool | Report | None = None,
+    fast: bool = True,
+    **given: Any,
+) -> Result:
+    """`prune`, once the method is settled. With ``factors``, it sees the classes so weighted."""
+    check_whole("seed", given["seed"], 0)
+    evidence, watch = evidence_for(method, tree, **given), Watch(trace, seconds, progress)
+    is_capped = goal.max_leaves is None or isinstance(method.strategy, EverySize)
+    if factors is None and is_capped:
+        result = Run(method, evidence, watch, fast).result()
+    else:
+        seen = evidence if factors is None else _weighted(evidence, factors)
+        result = Run(
+            evolve(method, finish=()) if factors is not None else method, seen, watch, fast
+        ).result()
+        found = _capped(result, goal.max_leaves, seen)
+        changed = found is not result.tree
+        if factors is not None:
+            found = weighted_tree(found, 1 / factors)
+            for step in method.finish:
+                found = step(found, evidence)
+        value = (
+            TreeSpace((), result.evaluation, seen).value(found)
+            if changed and factors is None
+            else result.value
         )
-        return _candidates(method, fold, evolve(watch, trace=False), fast)[0]
+        result = evolve(
+            result,
+            tree=found,
+            value=None if changed and factors is not None else value,
+            curve=result.curve if factors is None else None,
+        )
+    if method.name not in (None, "cut", "cut-where") and goal.max_leaves != 1:
+        warn_of_lone_leaf(result.tree, goal)
+    return result
 
-    candidates, outcome, results = _candidates(method, evidence, watch, fast)
-    pick = method.selection.choose(candidates, evidence, rerun)
-    if results:
-        return results[pick]
-    return _result(method, method.evaluations[0], evidence, candidates[pick], outcome)
+
+def _weighted(evidence: Evidence, factors: Floats) -> Evidence:
+    tree = weighted_tree(evidence.tree, factors)
+    train, holdout = (
+        rows and weighted_rows(rows, factors) for rows in (evidence.train, evidence.holdout)
+    )
+    return evolve(evidence, tree=tree, unpruned=tree, train=train, holdout=holdout)
+
+
+def _capped(result: Result, most: int | None, evidence: Evidence) -> Tree:
+    """The best pruning within a size, under the method's own leaf cost or else its training loss."""
+    if most is None or result.tree.n_leaves <= most:
+        return result.tree
+    cost = (
+        result.evaluation if isinstance(result.evaluation, LeafCost) else leaf_costs.training_loss()
+    )
+    within = Method([Prune()], cost, EverySize(most))
+    return Run(within, evolve(evidence, tree=result.tree), Watch(), True).result().tree
 
 
 def evidence_for(
@@ -129,62 +194,6 @@ def evidence_for(
     return gather(tree, train, holdout, **settings)
 
 
-def _search(
-    method: Method, evaluation: Evaluation, evidence: Evidence, watch: Watch, fast: bool
-) -> Result:
-    job, fast = (
-        Job(method.operators, evaluation, method.strategy, evidence),
-        fast and not watch.trace,
-    )
-    if fast and (end := end_of_search(job)):
-        tree, value = end
-        return (
-            _result(method, evaluation, evidence, tree)
-            if value is None
-            else Result(tree, value, evaluation)
-        )
-    space = (space_for if fast else TreeSpace)(method.operators, evaluation, evidence)
-    outcome = walk(space, evidence.tree, method.strategy, watch, keep=watch.trace)[0]
-    tree = settled(outcome.state)
-    return Result(tree, outcome.value, evaluation, outcome.visited, outcome.stopped, outcome.trace)
-
-
-def _result(
-    method: Method,
-    evaluation: Evaluation,
-    evidence: Evidence,
-    tree: Tree,
-    outcome: Outcome[Tree] | None = None,
-) -> Result:
-    value = TreeSpace(method.operators, evaluation, evidence).value(tree)
-    if outcome is None:
-        return Result(tree, value, evaluation)
-    trace = outcome.trace and evolve(outcome.trace, end=tree)
-    return Result(settled(tree), value, evaluation, outcome.visited, outcome.stopped, trace)
-
-
-def _candidates(
-    method: Method, evidence: Evidence, watch: Watch, fast: bool
-) -> tuple[Candidates, Outcome[Tree] | None, list[Result]]:
-    """The candidates, with the one search or the family's results that they came from."""
-    if is_family(method):
-        results = [_search(method, member, evidence, watch, fast) for member in method.evaluations]
-        return Listed([result.tree for result in results]), None, results
-    operators, evaluation, strategy = method.operators, method.evaluations[0], method.strategy
-    fast = fast and not watch.trace
-    if fast and (path := descent(Job(operators, evaluation, strategy, evidence))):
-        return path, None, []
-    space = (space_for if fast else TreeSpace)(operators, evaluation, evidence)
-    outcome, moves = walk(space, evidence.tree, strategy, watch, keep=True)
-    trees = [evidence.tree, *(move.state for move in moves)]
-    if not descends(method):
-        return Listed(trees), outcome, []
-    # A stage ends where the next move loses more than any before it.
-    stage, alphas = stages(np.maximum.accumulate([-move.gain for move in moves] or np.empty(0)))
-    ends = np.searchsorted(stage, np.arange(len(alphas)), side="right")
-    return Listed([trees[end] for end in ends], alphas), outcome, []
-
-
 def state_space(
     tree: Tree,
     operators: Iterable[Operator],
@@ -201,7 +210,7 @@ def state_space(
     ``operator``, ``place`` and ``gain``.
     """
     check_whole("budget", budget, 1)
-    scored = costs.training_loss() if evaluation is None else evaluation
+    scored = leaf_costs.training_loss() if evaluation is None else evaluation
     method = Method(operators, scored, BottomUp())
     evidence = evidence_for(method, tree, train, holdout)
     space = TreeSpace(method.operators, scored, evidence)

@@ -1,19 +1,35 @@
-"""Operators that need not shrink the tree. They use only what a user's operator can."""
+"""Operators that need not shrink the tree."""
 
 import warnings
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from treesearch.core.errors import DataWarning, check_choice, check_number, check_whole, validator
+from treesearch.core.errors import (
+    DataWarning,
+    MethodError,
+    check_choice,
+    check_number,
+    check_whole,
+    validator,
+)
 from treesearch.core.values import Bools
 from treesearch.data.dataset import Dataset
+from treesearch.growing.alternatives import Alternatives, Limits
+from treesearch.growing.binning import Bins
 from treesearch.growing.choice import default_grower
 from treesearch.growing.finder import best_tests
+from treesearch.pruning import costs
+from treesearch.pruning.evaluations import LeafCost
+from treesearch.pruning.every_size import sizes_up_to
 from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.node_tables import Recounted, UnavailableError
+from treesearch.pruning.scoring import leaf_costs
 from treesearch.tree.tree import Grower, Tree
+
+_BINS = 64
 
 
 @frozen
@@ -36,9 +52,15 @@ class Unprune:
         if not (~full.is_leaf[full.ids == node]).any():
             return
         whole = full.branch(node)
-        moved = evidence.train is not None and tree.path(node) != full.path(node)
+        moved = evidence.train is not None and _way_to(tree, node) != _way_to(full, node)
         for branch in dict.fromkeys([whole.cut_at(whole.node_depth == 1), whole]):
             yield tree.replace(node, branch, evidence.counted if moved else None, keep_ids=True)
+
+
+def _way_to(tree: Tree, node: int) -> list[Any]:
+    at, every = tree.position(node), np.arange(tree.n_nodes)
+    above = np.flatnonzero((every < at) & (tree.end > at)).tolist()
+    return [tree.path(node), *map(tree.test_at, above)]
 
 
 @frozen
@@ -74,6 +96,74 @@ class Resplit:
             if self.regrow and branch.depth > 1:
                 regrown = _regrown(branch.split(node, test, rows), rows, grower, branch.depth - 1)
                 yield tree.replace(node, regrown, train)
+
+
+def _widths(given: Any) -> tuple[int, ...]:
+    widths = tuple(given) if isinstance(given, Iterable) else (given,)
+    for width in widths:
+        check_whole("each of lookahead", width, 1)
+    return widths
+
+
+@frozen
+class Regrow:
+    """Put the best new branch of each size in a node's place, with tests as `Binary` makes them.
+
+    Near its top, a branch tries the best test of each of several features, and keeps whichever
+    leads to the least cost at that size.
+
+    Attributes:
+        cost: What a leaf costs, from its counts and depth. By default its errors. For numbers it is
+            always the squared error.
+        max_leaves: The most leaves in the branch.
+        max_depth: The most tests on a path from the root.
+        lookahead: How many features to try at the branch's first level, its second, and so on. With
+            none, growing is greedy. The time grows as their product.
+        min_leaf: The least weight in a leaf.
+    """
+
+    cost: LeafCost = field(factory=costs.training_loss)
+    max_leaves: int = field(default=512, kw_only=True, validator=validator(check_whole, 1))
+    max_depth: int | None = field(
+        default=None, kw_only=True, validator=validator(check_whole, 0, optional=True)
+    )
+    lookahead: tuple[int, ...] = field(default=(6, 3, 2), kw_only=True, converter=_widths)
+    min_leaf: float = field(
+        default=2, kw_only=True, validator=validator(check_number, 0, strict=True)
+    )
+    name: ClassVar[str] = "regrow"
+    effect: ClassVar[str] = "rewrite"
+    local: ClassVar[bool] = True
+    needs: ClassVar[tuple[str, ...]] = ("evidence", "train")
+
+    def sites(self, tree: Tree) -> Bools:
+        shallow = self.max_depth is None or tree.node_depth < self.max_depth
+        return np.asarray((tree.impurity > 0) & shallow)
+
+    def apply(self, tree: Tree, node: int, evidence: Evidence) -> Iterator[Tree]:
+        at = tree.position(node)
+        rows, above = tree.rows_at(node, evidence.counted), int(tree.node_depth[at])
+        depth = (
+            self.max_leaves - 1
+            if self.max_depth is None
+            else min(self.max_depth - above, self.max_leaves - 1)
+        )
+        # A test that gains a small part of an average leaf's impurity cannot earn its place.
+        limits = Limits(float(self.min_leaf), depth, 1 / (16 * self.max_leaves))
+        found = Alternatives(rows, Bins(rows, _BINS), self.lookahead, limits)
+        prices = found.impurity
+        if not tree.schema.is_regression:
+            table = Recounted(
+                tree, evidence, np.full(len(prices), at), found.counts.copy(), found.depth + above
+            )
+            try:
+                prices = leaf_costs(evolve(self.cost, split=None), table)[0]
+            except UnavailableError:
+                raise MethodError(
+                    f"the cost of {self!r} may read only a leaf's counts and depth"
+                ) from None
+        for branch in found.best_trees(prices, sizes_up_to(self.max_leaves)):
+            yield tree.replace(node, branch)
 
 
 def _regrown(stump: Tree, rows: Dataset, grower: Grower, depth: int) -> Tree:

@@ -67,7 +67,7 @@ def leaves_under(tree: Tree) -> Floats:
 def tree_function(evaluation: Any, evidence: Evidence) -> Callable[[Tree], float]:
     """f, for a `TreeScore` or a bare function, which may take the evidence if it has needs."""
     function: Any = evaluation.score if isinstance(evaluation, TreeScore) else evaluation
-    given = isinstance(evaluation, TreeScore) or (needs_of(evaluation) and _takes_two(function))
+    given = isinstance(evaluation, TreeScore) or (needs_of(evaluation) and not _takes(function, 1))
 
     def value_of(tree: Tree) -> float:
         try:
@@ -80,10 +80,12 @@ def tree_function(evaluation: Any, evidence: Evidence) -> Callable[[Tree], float
     return value_of
 
 
-def _takes_two(function: Callable[..., Any]) -> bool:
+def _takes(function: Callable[..., Any], count: int) -> bool:
     try:
-        inspect.signature(function).bind(None, None)
-    except (TypeError, ValueError):
+        inspect.signature(function).bind(*[None] * count)
+    except ValueError:  # It has no signature to go by.
+        return count == 1
+    except TypeError:
         return False
     return True
 
@@ -95,7 +97,7 @@ def _explain_call(
     if (
         isinstance(error, TypeError)
         and "positional argument" in str(error)
-        and given != _takes_two(function)
+        and not _takes(function, 1 + given)
     ):
         fix = "takes (tree, evidence)" if given else "of (tree, evidence) must be in a TreeScore"
         raise MethodError(

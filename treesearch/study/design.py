@@ -1,18 +1,26 @@
 """What a study is made of: its data, its division into folds, and what runs on each."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from attrs import evolve, field, frozen
 
-from treesearch.core.errors import DataError, MethodError, TreesearchError, check_whole, validator
-from treesearch.core.values import Array
+from treesearch.core.errors import (
+    DataError,
+    MethodError,
+    TreesearchError,
+    check_whole,
+    suggestion,
+    validator,
+)
+from treesearch.core.values import Array, Ints
 from treesearch.data import datasets
 from treesearch.data.dataset import Dataset, as_dataset, is_pair
-from treesearch.data.sampling import Split, fold_rows, holdout_rows
+from treesearch.data.sampling import Split, fold_rows, holdout_rows, splits_of
 from treesearch.io import read
 
 TEST_SHARE = 0.3
@@ -53,27 +61,43 @@ class Failure:
 
 @frozen
 class Division:
-    """Repeated stratified cross-validation or, if ``splits`` is set, so many random splits."""
+    """Repeated stratified cross-validation or, if ``splits`` is set, so many random splits.
+
+    ``cv`` stands in for both: a number of folds, a splitter, or pairs of rows.
+    """
 
     folds: int = field(default=10, validator=validator(check_whole, 2))
     repeats: int = field(default=1, validator=validator(check_whole, 1))
     splits: int | None = field(default=None, validator=validator(check_whole, 2, optional=True))
     seed: int = field(default=0, validator=validator(check_whole, 0))
+    cv: Any = field(default=None, converter=lambda cv: list(cv) if isinstance(cv, Iterator) else cv)
 
-    def of(self, y: Array) -> list[Split]:
+    def of(self, y: Array, X: Any = None, groups: Ints | None = None) -> list[Split]:
+        if self.cv is not None and not isinstance(self.cv, Integral):
+            return splits_of(
+                self.cv, np.zeros((len(y), 1)) if X is None else X, y, self.seed, groups
+            )
         if len(y) == 1:  # There is nothing to hold out; the figures are those of a lone leaf.
             return [(np.zeros(1, int), np.zeros(1, int))]
         seeds = [seed_for(self.seed, turn) for turn in range(self.splits or self.repeats)]
         if self.splits is None:
-            return [split for seed in seeds for split in fold_rows(y, self.folds, seed)]
-        masks = (holdout_rows(y, TEST_SHARE, seed) for seed in seeds)
+            return [split for seed in seeds for split in fold_rows(y, self._folds, seed, groups)]
+        masks = (holdout_rows(y, TEST_SHARE, seed, groups) for seed in seeds)
         return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in masks]
 
+    @property
+    def _folds(self) -> int:
+        return self.folds if self.cv is None else int(self.cv)
+
     def __str__(self) -> str:
+        if self.cv is not None and not isinstance(self.cv, Integral):
+            return (
+                " ".join(repr(self.cv).split()) if hasattr(self.cv, "split") else "the splits given"
+            )
         if self.splits is not None:
             return f"{self.splits} random splits with {TEST_SHARE:.0%} of the rows for testing"
         repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
-        return f"stratified {self.folds}-fold cross-validation{repeated}"
+        return f"stratified {self._folds}-fold cross-validation{repeated}"
 
 
 def seed_for(*numbers: int) -> int:
@@ -129,6 +153,30 @@ def open_sources(sources: Any, **options: Any) -> tuple[dict[str, Dataset], list
     return opened, failures
 
 
+def grouped(tables: Mapping[str, Dataset], groups: Any) -> dict[str, Dataset]:
+    """``groups`` is a label for each row, a column's name, or a mapping from the sets to these."""
+    if groups is None:
+        return dict(tables)
+    if not isinstance(groups, Mapping):
+        groups = dict.fromkeys(tables, groups)
+    for name in groups.keys() - tables.keys():
+        raise DataError(f"groups names the data set {name!r}; {suggestion(name, tables)}")
+    return {name: in_groups(table, groups.get(name)) for name, table in tables.items()}
+
+
+def in_groups(table: Dataset, groups: Any) -> Dataset:
+    if not isinstance(groups, str):
+        return table if groups is None else table.with_groups(groups)
+    names = table.schema.names
+    if groups not in names:
+        raise DataError(f"{table.name} has no column {groups!r}; {suggestion(groups, names)}")
+    at, features = names.index(groups), [own for own in table.schema.features if own.name != groups]
+    rest = evolve(
+        table, X=np.delete(table.X, at, axis=1), schema=evolve(table.schema, features=features)
+    )
+    return rest.with_groups(table.X[:, at])
+
+
 def distinct(name: str, taken: Mapping[str, Any]) -> str:
     candidates = (
         name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2)
@@ -146,7 +194,12 @@ def name_parts(given: Any, build: Callable[[Any], Any], unnamed: str) -> dict[st
         reserved = {item: build(item) for item in items if isinstance(item, str)}
         for item in items:
             part = build(item)
-            name = item if isinstance(item, str) else getattr(part, "name", None) or unnamed
+            name = (
+                item
+                if isinstance(item, str)
+                else getattr(part, "name", None)
+                or (type(part).__name__ if hasattr(part, "get_params") else unnamed)
+            )
             taken = reserved | parts
             parts[name if taken.get(name) == part else distinct(name, taken)] = part
     if not parts:

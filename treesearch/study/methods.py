@@ -1,47 +1,61 @@
 """Comparing pruning methods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
 import numpy as np
+from attrs import evolve
 
-from treesearch.core.errors import MethodError, check_whole
+from treesearch.core.errors import MethodError, check_whole, suggestion
 from treesearch.data import datasets
 from treesearch.data.dataset import Dataset
-from treesearch.pruning.catalogue import BUILT_IN, as_method
-from treesearch.pruning.method import Method, check_task, suits
-from treesearch.study.bias import Pruning
-from treesearch.study.design import Division, name_parts, open_sources, seed_for
+from treesearch.pruning.catalogue import BUILT_IN, as_method, names
+from treesearch.study.design import Division, grouped, name_parts, open_sources, seed_for
+from treesearch.study.entrants import as_entrant, can_predict, check_can_predict
+from treesearch.study.experiment import Pruning
+from treesearch.study.judging import for_tables, listed_metrics
 from treesearch.study.noise import Noise
-from treesearch.study.results import Study
+from treesearch.study.results import Study, announced
 from treesearch.study.runner import Entry, Running, run
 from treesearch.tree.tree import Grower
 
-BASELINE = "none"
+UNPRUNED = "none"
 
 
-def _named(methods: Any) -> dict[str, Method]:
-    return name_parts(list(BUILT_IN) if methods is None else methods, as_method, "method")
+def _named(methods: Any) -> dict[str, Any]:
+    return name_parts(list(BUILT_IN) if methods is None else methods, as_entrant, "method")
 
 
-def _with_baseline(methods: Mapping[str, Method]) -> dict[str, Method]:
-    if methods.get(BASELINE, as_method(BASELINE)) != as_method(BASELINE):
-        raise MethodError(f"the name {BASELINE!r} is the unpruned tree's; give yours another")
-    return {BASELINE: as_method(BASELINE), **methods}
+def _with_baselines(methods: Mapping[str, Any], baseline: str = UNPRUNED) -> dict[str, Any]:
+    """The unpruned tree always runs, for the frontier."""
+    if methods.get(UNPRUNED, as_method(UNPRUNED)) != as_method(UNPRUNED):
+        raise MethodError(f"the name {UNPRUNED!r} is the unpruned tree's; give yours another")
+    if baseline not in methods and baseline not in names("method"):
+        hint = suggestion(baseline, [*methods, UNPRUNED])
+        raise MethodError(f"the baseline {baseline!r} is no method's name; {hint}")
+    hidden = {name: as_method(name) for name in (UNPRUNED, baseline) if name not in methods}
+    return {UNPRUNED: as_method(UNPRUNED), **hidden, **methods}
 
 
 def compare(
     data: Any,
     methods: Any = None,
     *,
+    metrics: Any = None,
+    baseline: str = UNPRUNED,
     folds: int = 10,
     repeats: int = 1,
     splits: int | None = None,
+    cv: Any = None,
+    groups: Any = None,
     seed: int = 0,
     grower: Grower | None = None,
     read_options: Mapping[str, Any] | None = None,
     bias: bool | Literal["exact"] = True,
     noise: Noise = 0.0,
+    rows: int | None = None,
+    times: bool = False,
+    keep: str | Iterable[str] = (),
     **running: Unpack[Running],
 ) -> Study:
     """Compare pruning methods on the same folds. A failing method or file does not stop the rest.
@@ -49,12 +63,19 @@ def compare(
     Args:
         data: A dataset, an (X, y) pair, a file or a built-in set's name; or a list of them, or a
             mapping from names.
-        methods: A list of names and `Method` objects, or a mapping from names. By default, every
-            built-in method that suits the target.
+        methods: A list, or a mapping from names, of methods' names, `Method` objects, `Shrink` and
+            `VoteOfPrunings` steps, and scikit-learn estimators. By default, every classic method
+            that suits the target.
+        metrics: A list of what `metric` takes. The first decides wins and ranks. The error is
+            always measured too.
+        baseline: The name of the method that the others are tested against.
         folds: The folds of stratified cross-validation.
         repeats: How many times to repeat it.
         splits: In its place, this many random splits: 30% to test, and of the rest, for methods
             that need a holdout, 70% to grow and 30% to prune.
+        cv: In its place, a scikit-learn splitter or (training rows, test rows) pairs.
+        groups: Each row's group, or the name of the column that holds it; or a mapping from the
+            sets' names to these. Folds and holdouts keep a group's rows together.
         seed: The seed of every random choice.
         grower: By default C4.5, or CART for a numeric target.
         read_options: Keyword arguments of `read`, for the files.
@@ -63,28 +84,57 @@ def compare(
             measures methods that graft against `Optimal`.
         noise: The share of each fold's training labels to change to another class, or a function
             from the training `Dataset` to another. Test rows stay as they are.
+        rows: The most training rows in a fold, drawn at random.
+        times: Whether to give each fit's processor time, growing included, as ``seconds``.
+        keep: "trees", "predictions" or both, for `Study.trees` and `Study.predictions`. No fold is
+            then stored or served.
         **running: ``jobs``, the number of processes (1 by default; None for all cores);
             ``cache``, a folder in which finished folds are stored and found again;
             ``cache_key``, without which no result of your own code is stored; ``scheduler``, a
             Dask scheduler's address or a client; ``progress``, called with (done, total).
+
+    >>> study = compare("iris", ["ebp", "mdl"], metrics=["auc"], baseline="ebp", folds=3)
+    >>> study.results[1]["auc"] > 0.9
+    True
     """
-    division, named = Division(folds, repeats, splits, seed), _named(methods)
+    division, named, judges = (
+        Division(folds, repeats, splits, seed, cv),
+        _named(methods),
+        listed_metrics(metrics),
+    )
+    experiment = Pruning(grower, bias=bias, noise=noise, rows=rows, times=times, keep=keep)
     tables, unread = open_sources(data, **(read_options or {}))
-    if not any(suits(method, t.schema) for method in named.values() for t in tables.values()):
-        check_task(next(iter(named.values())), next(iter(tables.values())).schema)
+    tables = grouped(tables, groups)
+    if not any(
+        can_predict(own, table.schema) for own in named.values() for table in tables.values()
+    ):
+        check_can_predict(next(iter(named.values())), next(iter(tables.values())).schema)
+    settled, unsuited = for_tables(judges, tables, lambda table: table.schema.classes)
     entries = {}
-    for name, table in tables.items():
-        asked = {n: m for n, m in named.items() if methods is not None or suits(m, table.schema)}
-        entries[name] = Entry(table, division.of(table.y), _with_baseline(asked))
-    records, failures = run(Pruning(grower, bias, noise), entries, seed, **running)
-    return Study(
-        methods=named,
-        baseline=BASELINE,
-        protocol=str(division),
-        seed=seed,
-        failures=[*unread, *failures],
-        records=records,
-        datasets=tables,
+    for name, own in settled.items():
+        table = tables[name]
+        asked = {
+            n: m for n, m in named.items() if methods is not None or can_predict(m, table.schema)
+        }
+        folded = division.of(table.y, table.X, table.groups)
+        entries[name] = Entry(
+            evolve(experiment, metrics=own), table, folded, _with_baselines(asked, baseline)
+        )
+    records, failures = run(entries, seed, **running)
+    in_groups = ", with each group's rows together" * any(
+        t.groups is not None for t in tables.values()
+    )
+    return announced(
+        Study(
+            methods=named,
+            baseline=baseline,
+            protocol=str(division) + in_groups * (cv is None or isinstance(cv, int)),
+            seed=seed,
+            failures=[*unread, *unsuited, *failures],
+            records=records,
+            datasets=tables,
+            metrics=judges,
+        )
     )
 
 
@@ -114,11 +164,11 @@ def led_study(
     truth = np.arange(rows * samples, len(table))
     splits = [(train, truth) for train in np.arange(rows * samples).reshape(samples, rows)]
     records, failures = run(
-        Pruning(), {"led": Entry(table, splits, _with_baseline(named))}, seed, **running
+        {"led": Entry(Pruning(), table, splits, _with_baselines(named))}, seed, **running
     )
     return Study(
         methods=named,
-        baseline=BASELINE,
+        baseline=UNPRUNED,
         protocol=f"{samples} samples of {rows} rows, each tested on the true distribution",
         seed=seed,
         failures=failures,

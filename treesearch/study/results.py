@@ -1,12 +1,17 @@
 """A study's results, for people and for other programs."""
 
 import json
-from typing import TYPE_CHECKING
+import warnings
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from treesearch.core.errors import DataWarning, MethodError, suggestion
 from treesearch.core.text import csv_text, printable
+from treesearch.data.labels import label_array
 from treesearch.study import tables
+from treesearch.study.design import Record
+from treesearch.study.latex import latex
 from treesearch.study.store import versions
 from treesearch.study.summary import Summary, cells_of
 
@@ -23,9 +28,47 @@ class Study(Summary):
         protocol: How the rows were divided, in words.
         seed: The seed of every random choice.
         failures: The data sets and methods that failed, with why.
+        metrics: What was measured. The first decides wins and ranks.
         datasets: The data sets, by name.
         bounds: The names of what is shown beside the methods, but neither tested nor ranked.
     """
+
+    def trees(self, dataset: str, method: str) -> list[Any]:
+        """Each fold's tree, or fitted estimator, if the study ran with ``keep="trees"``."""
+        return [record["kept_model"] for record in self._kept(dataset, method, "trees")]
+
+    def predictions(self, dataset: str, method: str) -> "pd.DataFrame":
+        """Each test row's position, fold, truth, prediction and probabilities, if they were kept."""
+        import pandas as pd
+
+        records, frames = self._kept(dataset, method, "predictions"), []
+        classes = self.datasets[dataset].schema.classes
+        for record in records:
+            (outputs, shares), rows = record["kept_predictions"], record["kept_rows"]
+            given = outputs if classes is None else label_array(classes)[outputs]
+            columns = {
+                "row": rows,
+                "fold": record["fold"],
+                "truth": self.datasets[dataset].targets[rows],
+                "prediction": given,
+            }
+            chances = (
+                {}
+                if shares is None
+                else {f"p({c})": own for c, own in zip(classes, shares.T, strict=True)}
+            )
+            frames.append(pd.DataFrame(columns | chances))
+        return pd.concat(frames, ignore_index=True)
+
+    def _kept(self, dataset: str, method: str, what: str) -> list[Record]:
+        known: Any = cells_of(self)
+        for kind, name in (("data set", dataset), ("method", method)):
+            if name not in known:
+                raise MethodError(f"the study has no {kind} {name!r}; {suggestion(name, known)}")
+            known = known[name]
+        if ("kept_model" if what == "trees" else "kept_predictions") not in known[0]:
+            raise MethodError(f"the study kept no {what}; compare with keep={what!r}")
+        return list(known)
 
     def to_frame(self, *, folds: bool = False) -> "pd.DataFrame":
         """`results` as a tidy DataFrame or, with ``folds``, `records`."""
@@ -46,6 +89,8 @@ class Study(Summary):
             "overall": self.overall,
             "ranking": self.ranking and attrs.asdict(self.ranking),
             "failures": [attrs.asdict(failure) for failure in self.failures],
+            "notes": self.notes,
+            "metrics": [judge.name for judge in self.metrics],
             "baseline": self.baseline,
             "protocol": self.protocol,
             "seed": int(self.seed),
@@ -54,13 +99,23 @@ class Study(Summary):
         return json.dumps(whole, indent=2) + "\n"
 
     def to_latex(self) -> str:
-        """The tables of error and size as LaTeX tabulars, which need no packages."""
-        return "\n".join(tables.latex(table) for table in tables.by_dataset(self))
+        """A tabular for each metric and for size, with ± one deviation over the folds, the best in
+        bold, and mean ranks. They need no packages."""
+        return "\n".join(latex(table) for table in tables.by_dataset(self, for_paper=True))
 
     def __str__(self) -> str:
-        parts = [*map(tables.plain, tables.by_dataset(self)), *map(printable, self.failures)]
+        parts = [
+            *map(tables.plain, tables.by_dataset(self)),
+            *map(printable, (*self.notes, *self.failures)),
+        ]
         return "\n\n".join(parts)
 
     def __repr__(self) -> str:
         sets = len(cells_of(self))
         return f"Study({len(self.methods)} methods on {sets} data sets, {self.protocol})"
+
+
+def announced(study: Study) -> Study:
+    for note in study.notes:
+        warnings.warn(note, DataWarning, stacklevel=3)
+    return study

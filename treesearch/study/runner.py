@@ -29,13 +29,14 @@ class Running(TypedDict, total=False):
 class Entry:
     """One data set's part in a study."""
 
+    experiment: Experiment
     table: Divisible
     splits: Sequence[Split]
     contestants: Mapping[str, Any]
 
 
 def run(
-    experiment: Experiment, entries: Mapping[str, Entry], seed: int, **running: Unpack[Running]
+    entries: Mapping[str, Entry], seed: int, **running: Unpack[Running]
 ) -> tuple[list[Record], list[Failure]]:
     """A record for each data set, contestant and fold. One failed fold fails its contestant."""
     for unknown in running.keys() - Running.__optional_keys__:
@@ -50,7 +51,7 @@ def run(
             fold,
             split,
             seed_for(seed, fold, 1),
-            experiment,
+            entry.experiment,
             entry.contestants,
             code_version(),
         )
@@ -94,14 +95,19 @@ def _keys(
 ) -> list[dict[str, str]]:
     """For each job, the keys of those contestants whose results may be stored."""
     digests = {name: joblib.hash(table) for name, table in tables.items()}
-    contestants = {name: part for job in jobs for name, part in job.contestants.items()}
     prints = {
-        name: fingerprint((jobs[0].experiment, name, part), running.get("cache_key"))
-        for name, part in contestants.items()
+        (job.dataset, name): fingerprint((job.experiment, name, part), running.get("cache_key"))
+        for job in jobs
+        if job.fold == 0 and not getattr(job.experiment, "keep", ())
+        for name, part in job.contestants.items()
     }
     folds = (joblib.hash((digests[job.dataset], job.split, job.seed)) for job in jobs)
     return [
-        {name: f"{fold}-{prints[name]}" for name in job.contestants if prints[name]}
+        {
+            name: f"{fold}-{own}"
+            for name in job.contestants
+            if (own := prints.get((job.dataset, name)))
+        }
         for job, fold in zip(jobs, folds, strict=True)
     ]
 
@@ -114,7 +120,12 @@ def _collect(jobs: Sequence[Job], answers: Sequence[Answers]) -> tuple[list[Reco
             if isinstance(answer := answered[name], str):
                 failures.setdefault((job.dataset, name), Failure(job.dataset, name, answer))
                 continue
-            sizes = {"train_rows": len(job.split[0]), "test_rows": len(job.split[1])}
+            sizes: Record = {
+                "train_rows": answer.get("train_rows", len(job.split[0])),
+                "test_rows": len(job.split[1]),
+            }
+            if "kept_predictions" in answer:
+                sizes["kept_rows"] = job.split[1]
             where = {"dataset": job.dataset, "method": name, "fold": job.fold}
             cells.setdefault((job.dataset, name), []).append({**where, **answer, **sizes})
     records = [record for cell, own in cells.items() if cell not in failures for record in own]

@@ -40,7 +40,7 @@ class Ranking:
     """Friedman's test over data sets, with Nemenyi's critical difference at the 5% level.
 
     Attributes:
-        ranks: Each method's mean rank, best first. The lowest error ranks 1.
+        ranks: Each method's mean rank, best first. The best score ranks 1.
         datasets: The number of data sets ranked on.
         p_value: The chance of ranks this uneven if all methods were alike.
         critical_difference: Mean ranks further apart than this differ significantly.
@@ -57,7 +57,7 @@ def friedman(methods: Sequence[str], errors: Floats) -> Ranking:
     from scipy import stats
 
     sets, count = errors.shape
-    scale = np.maximum(errors.max(axis=1, keepdims=True), np.finfo(float).tiny)
+    scale = np.maximum(np.abs(errors).max(axis=1, keepdims=True), np.finfo(float).tiny)
     ranks = stats.rankdata((errors / scale).round(9), axis=1)  # Rounding must not break ties.
     means, middle = ranks.mean(axis=0), (count + 1) / 2
     # This form holds under ties and for two methods, which scipy's friedmanchisquare refuses.

@@ -1,28 +1,20 @@
 """A study's tables as rows of text, for the terminal, LaTeX and the report alike."""
 
 from collections.abc import Callable
+from operator import methodcaller
+from typing import Any
 
-from attrs import frozen
+import numpy as np
+from attrs import evolve, frozen
 
 from treesearch.core.text import printable
+from treesearch.core.ties import difference
+from treesearch.metrics.metric import Metric, as_loss, bound
 from treesearch.study.design import Record
 from treesearch.study.summary import Summary, averaged_rows
 
 _GEOMETRIC = " Means over the sets are geometric."
 _MARKS = {"win": "+", "loss": "-"}
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    # After the \\ that ends a row, these two would be read as its options.
-    "[": "{[}",
-    "*": "{*}",
-}
 
 
 @frozen
@@ -31,6 +23,10 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+    best: frozenset[tuple[int, int]] = frozenset()
+    """The rows and columns of the cells to stress."""
+    summaries: int = 0
+    """How many of the last rows are about all the others."""
 
 
 def setting(study: Summary) -> str:
@@ -38,7 +34,24 @@ def setting(study: Summary) -> str:
     schemas = [table.schema for table in study.datasets.values() if hasattr(table, "schema")]
     targets = ", ".join(dict.fromkeys(printable(schema.target) for schema in schemas))
     opening = f"Predicting {targets}; by" if targets else "By"
-    return f"{opening} {study.protocol}, with seed {study.seed}."
+    return f"{opening} {study.protocol}, with seed {study.seed}.{_positives(study)}"
+
+
+def _positives(study: Summary) -> str:
+    """The class that F1 and average precision are about, which the user may not have named."""
+    judges, found = [own for own in study.metrics if own.kind in ("f1", "average-precision")], []
+    for table in study.datasets.values() if judges else ():
+        classes = (
+            table.schema.classes if hasattr(table, "schema") else table.profile.classes.tolist()
+        )
+        if classes is not None and len(classes) == 2:
+            found.append(
+                judges[0].positive
+                or bound(judges[0], classes, np.bincount(table.y, table.weights, 2)).positive
+            )
+    return f" The positive class is {', '.join(dict.fromkeys(map(printable, found)))}." * bool(
+        found
+    )
 
 
 def baseline(study: Summary) -> str:
@@ -54,63 +67,156 @@ def amount(value: float | None, task: str, *, signed: bool = False) -> str:
     return f"{round(100 * value, 2) + 0.0:+.2f}" if signed else f"{100 * value:.1f}"
 
 
-def _grid(study: Summary, title: str, cell: Callable[[Record], str], note: str) -> TextTable:
-    found = {(row["dataset"], row["method"]): cell(row) for row in study.results}
-    methods = [name for name in study.methods if any(name == method for _, method in found)]
-    datasets = dict.fromkeys(dataset for dataset, _ in found)
-    rows = [[name, *(found.get((name, method), "") for method in methods)] for name in datasets]
-    if study.overall and study.overall[0]["datasets"] > 1:
-        means = {row["method"]: cell(row) for row in study.overall}
-        rows.append(["mean", *(means.get(method, "") for method in methods)])
-    return TextTable(title, ["data set", *methods], rows, note)
+def scale_of(judge: Metric, task: str) -> float:
+    """A share of wrong classes is shown in percent."""
+    return 100.0 if judge.kind in ("error", "balanced-error") and task == "classification" else 1.0
 
 
-def by_dataset(study: Summary) -> list[TextTable]:
-    """Error, and size where there is one, for each data set and method."""
-    units = {"classification": "%", "regression": "mean squared error for numeric targets"}
-    tasks = sorted({units[row["task"]] for row in study.results})
-    geometric = any(row["task"] == "regression" and row["datasets"] > 1 for row in study.overall)
-    errors = _grid(
-        study,
-        f"Test error ({'; '.join(tasks)})",
-        lambda row: amount(row["error"], row["task"]) + _MARKS.get(row.get("verdict", ""), ""),
-        f"+ better and - worse than {baseline(study)} (corrected t-test, Holm's correction, 5%)."
-        + _GEOMETRIC * geometric,
+def heading(judge: Metric, task: str) -> str:
+    if judge.kind == "error" and task == "regression":
+        return "squared error"
+    return printable(judge.name) + " (%)" * (scale_of(judge, task) > 1)
+
+
+def score(value: float | None, judge: Metric, task: str) -> str:
+    if value is None or scale_of(judge, task) > 1:
+        return amount(value, task)
+    return (
+        f"{value:.3f}" if task == "classification" and 0.001 <= abs(value) < 100 else f"{value:.4g}"
     )
-    if not any("leaves" in row for row in study.results):
-        return [errors]
-    return [errors, _grid(study, "Leaves", lambda row: f"{row['leaves']:.1f}", "")]
+
+
+def _grid(
+    study: Summary,
+    title: str,
+    cell: Callable[[Record], str],
+    note: str,
+    loss: Callable[[Record], float | None] | None = None,
+) -> TextTable:
+    """With ``loss``, the cells of each row's least are stressed."""
+    lines: dict[Any, dict[str, Record]] = {}
+    for row in study.results:
+        lines.setdefault(row["dataset"], {})[row["method"]] = row
+    methods = [name for name in study.methods if any(name in own for own in lines.values())]
+    if averaged := bool(study.overall and study.overall[0]["datasets"] > 1):
+        lines[None] = {row["method"]: row for row in study.overall}
+    rows, best = [], set()
+    for index, (name, own) in enumerate(lines.items()):
+        rows.append(
+            ["mean" if name is None else name, *(cell(own[m]) if m in own else "" for m in methods)]
+        )
+        rivals = [m for m in own if loss and m not in study.bounds and loss(own[m]) is not None]
+        if loss and rivals:
+            least = min(loss(own[m]) or 0.0 for m in rivals)
+            best |= {
+                (index, 1 + methods.index(m))
+                for m in rivals
+                if difference(loss(own[m]) or 0.0, least) == 0
+            }
+    return TextTable(title, ["data set", *methods], rows, note, frozenset(best), int(averaged))
+
+
+def _by_metric(study: Summary, judge: Metric, for_paper: bool) -> TextTable:
+    name, tasks = judge.name, sorted({row["task"] for row in study.results})
+    verdict = "verdict" if judge is study.metrics[0] else f"{name}_verdict"
+
+    def cell(row: Record) -> str:
+        deviation = score(row.get(f"{name}_sd") if for_paper else None, judge, row["task"])
+        shown = score(row[name], judge, row["task"]) + (f" ± {deviation}" if deviation else "")
+        return shown + _MARKS.get(row.get(verdict, ""), "")
+
+    units = {"classification": "%", "regression": "mean squared error for numeric targets"}
+    title = f"Test {heading(judge, tasks[0]) if tasks else name}"
+    title = (
+        f"Test error ({'; '.join(units[task] for task in tasks)})"
+        if judge.kind == "error"
+        else title
+    )
+    note = f"+ better and - worse than {baseline(study)} (corrected t-test, Holm's correction, 5%)."
+    geometric = any(row["task"] == "regression" and row["datasets"] > 1 for row in study.overall)
+    note += (
+        _GEOMETRIC * (geometric and judge.kind != "function")
+        + " ± one deviation over the folds." * for_paper
+    )
+    table = _grid(study, title, cell, note, lambda row: row[name] and as_loss(judge, row[name]))
+    if not for_paper or (ranking := study.ranking_by(name)) is None:
+        return table
+    ranks = [f"{ranking.ranks[m]:.2f}" if m in ranking.ranks else "" for m in table.header[1:]]
+    first = f"{min(ranking.ranks.values()):.2f}"
+    best = {(len(table.rows), column) for column, rank in enumerate(ranks, 1) if rank == first}
+    return evolve(
+        table,
+        rows=[*table.rows, ["mean rank", *ranks]],
+        best=table.best | best,
+        summaries=table.summaries + 1,
+    )
+
+
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def by_dataset(study: Summary, *, for_paper: bool = False) -> list[TextTable]:
+    """Each metric, and size and time where there are any, for each data set and method."""
+    tables = [_by_metric(study, judge, for_paper) for judge in study.metrics]
+    for key, form in (("leaves", ".1f"), ("seconds", ".3g")):
+        if any(row.get(key) is not None for row in study.results):
+            value = methodcaller("get", key)
+            tables.append(
+                _grid(
+                    study,
+                    key.capitalize(),
+                    lambda row, v=value, f=form: _number(v(row), f),
+                    "",
+                    value,
+                )
+            )  # type: ignore[misc]
+    return tables
 
 
 def by_method(study: Summary) -> TextTable:
     """Each method over the data sets."""
-    ranks = study.ranking.ranks if study.ranking else {}
+    ranks, task = study.ranking.ranks if study.ranking else {}, study.overall[0]["task"]
     rows = [
         [
             row["method"],
-            amount(row["error"], row["task"]),
-            "" if row["leaves"] is None else f"{row['leaves']:.1f}",
+            *(score(row[judge.name], judge, task) for judge in study.metrics),
+            _number(row["leaves"], ".1f"),
+            _number(row.get("seconds"), ".3g"),
             f"{row['wins']}/{row['ties']}/{row['losses']}".replace("0/0/0", ""),
-            f"{ranks[row['method']]:.2f}" if row["method"] in ranks else "",
+            _number(ranks.get(row["method"]), ".2f"),
         ]
         for row in study.overall
     ]
     sets = dict.fromkeys(row["dataset"] for row in averaged_rows(study))
-    regression = study.overall[0]["task"] == "regression"
-    note = f"Wins, ties and losses are against {baseline(study)}."
-    if len(sets) > 1 and any(row[2] for row in rows):
-        note += _GEOMETRIC if regression else " Leaves are a geometric mean."
+    by = f", by {printable(study.metrics[0].name)}" * (len(study.metrics) > 1)
+    note = f"Wins, ties and losses are against {baseline(study)}{by}."
+    if len(sets) > 1 and any(row["leaves"] for row in study.overall):
+        note += _GEOMETRIC if task == "regression" else " Leaves are a geometric mean."
     if study.bounds:
         note += " The oracle is right whenever any member is. A rejected row is an error."
-    error = "squared error" if regression else "error (%)"
-    header = ["method", error, "leaves", "win/tie/loss", "mean rank"]
+    header = [
+        "method",
+        *(heading(judge, task) for judge in study.metrics),
+        "leaves",
+        "seconds",
+        "win/tie/loss",
+        "mean rank",
+    ]
     title = f"Means over {len(sets)} data sets" if len(sets) > 1 else next(iter(sets))
     return _without_empty_columns(TextTable(title, header, rows, note))
 
 
 def bias(study: Summary, title: str) -> TextTable:
     """Size against the optimum, and the parts of the excess error."""
-    parts = ("excess", "strategy_part", "evaluation_part", "graft_part")
+    parts = (
+        "excess",
+        "strategy_part",
+        "evaluation_part",
+        "graft_part",
+        "passed_part",
+        "selection_part",
+    )
     rows = [
         [
             row["method"],
@@ -119,6 +225,7 @@ def bias(study: Summary, title: str) -> TextTable:
             *(amount(row[part], row["task"], signed=True) for part in parts),
         ]
         for row in study.overall
+        if row["excess"] is not None
     ]
     header = [
         "method",
@@ -128,10 +235,12 @@ def bias(study: Summary, title: str) -> TextTable:
         "strategy",
         "evaluation",
         "grafting",
+        "best passed",
+        "selection",
     ]
     note = (
-        "Excess error is in points (for numeric targets, squared error). A method without a global "
-        "f has no split. Under and over count the sets where its trees are significantly larger "
+        "Excess error is in points (for numeric targets, squared error). Without a global f, it is "
+        "split into that of the best tree passed, and the loss in selecting another. Under and over count the sets where its trees are significantly larger "
         "(under-pruned) or smaller (over-pruned) than the optimum."
     )
     return _without_empty_columns(TextTable(title, header, rows, note))
@@ -139,11 +248,13 @@ def bias(study: Summary, title: str) -> TextTable:
 
 def bias_by_dataset(study: Summary) -> list[TextTable]:
     def excess(row: Record) -> str:
-        return amount(row["excess"], row["task"], signed=True)
+        return amount(row.get("excess"), row["task"], signed=True)
 
     note = "Above 1 is under-pruning, and below 1 over-pruning."
     return [
-        _grid(study, "Leaves ÷ the optimum's", lambda row: f"{row['size_ratio']:.2f}", note),
+        _grid(
+            study, "Leaves ÷ the optimum's", lambda row: _number(row.get("size_ratio"), ".2f"), note
+        ),
         _grid(study, "Excess error over the optimum", excess, ""),
     ]
 
@@ -159,15 +270,3 @@ def plain(table: TextTable) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
     return "\n".join([table.title, *lines, table.note]).rstrip()
-
-
-def latex(table: TextTable) -> str:
-    header, *rows = (
-        " & ".join(printable(cell).translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
-        for row in (table.header, *table.rows)
-    )
-    opening = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
-    comment = f"% {table.title}. {printable(table.note)}".rstrip()
-    return "\n".join(
-        [comment, opening, r"\hline", header, r"\hline", *rows, r"\hline", "\\end{tabular}\n"]
-    )

@@ -6,7 +6,6 @@ import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError
-from treesearch.core.ties import differences
 from treesearch.core.values import Array
 from treesearch.data.dataset import Data, Dataset
 from treesearch.data.labels import positions_in
@@ -14,7 +13,7 @@ from treesearch.tree.cases import add_cases
 from treesearch.tree.naming import named_after
 from treesearch.tree.recounting import cases_at, counted, editable_routes, rows_at, training_rows
 from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest, encode_test
-from treesearch.tree.structure import Recorded, Structure, T, keeping
+from treesearch.tree.structure import Origin, Recorded, Structure, T, keeping
 
 _COLUMNS = ("ids", "kind", "feature", "threshold", "unknown", "counts")
 
@@ -68,13 +67,12 @@ def replaced(tree: T, at: int, branch: Structure, data: Data | None, *, keep_ids
         raise DataError("the branch has ids that the tree uses elsewhere; leave keep_ids= out")
     if train is not None:
         return _recounted_at(tree, at, _blank(tree, columns), train)
-    if (
-        branch.schema.classes != tree.schema.classes
-        or differences(branch.counts[0], tree.counts[at]).any()
+    if branch.schema.classes != tree.schema.classes or not np.allclose(
+        branch.counts[0], tree.counts[at], rtol=1e-5
     ):
         raise DataError(f"the branch has not counted the rows of node {tree.ids[at]}; give train=")
     own = evolve(tree, **columns, counts=branch.counts, recorded=branch.recorded)
-    return _spliced(tree, at, own, branch.origin.saw_unknowns)
+    return _spliced(tree, at, own, branch.origin)
 
 
 def _as_float32(threshold: Any) -> Any:
@@ -139,13 +137,18 @@ def first_branch_values(tree: Structure, at: int) -> Array:
 
 def _recounted_at(tree: T, at: int, branch: T, train: Dataset) -> T:
     rows = rows_at(tree, at, train)
-    gaps = np.isnan(rows.X[:, np.unique(branch.feature[~branch.is_leaf])]).any()
-    return _spliced(tree, at, counted(branch, rows, tree.values[at]), bool(gaps))
+    gaps = np.isnan(rows.X).any(axis=0)
+    seen = Origin(
+        saw_unknowns=bool(gaps[branch.feature[~branch.is_leaf]].any()),
+        gappy=np.flatnonzero(gaps).tolist(),
+    )
+    return _spliced(tree, at, counted(branch, rows, tree.values[at]), seen)
 
 
-def _spliced(tree: T, at: int, branch: T, saw_unknowns: bool) -> T:
+def _spliced(tree: T, at: int, branch: T, seen: Origin) -> T:
     """The tree with a counted branch of the same schema at ``at``."""
-    stop = int(tree.end[at])
+    stop, origin = int(tree.end[at]), tree.origin
+    gappy = seen.gappy if at == 0 else origin.gappy
 
     def joined(own: Any, new: Any) -> Any:
         return None if own is None or new is None else np.concatenate([own[:at], new, own[stop:]])
@@ -162,5 +165,5 @@ def _spliced(tree: T, at: int, branch: T, saw_unknowns: bool) -> T:
             joined(tree.recorded.impurity, branch.recorded.impurity),
             joined(tree.recorded.rows, branch.recorded.rows),
         ),
-        origin=evolve(tree.origin, saw_unknowns=tree.origin.saw_unknowns or saw_unknowns),
+        origin=evolve(origin, saw_unknowns=origin.saw_unknowns or seen.saw_unknowns, gappy=gappy),
     )

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from treesearch.core.errors import MethodError
+from treesearch.core.errors import DataError, MethodError
 from treesearch.core.ties import differences
 from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.dataset import Data, Dataset, conform, features_for
 from treesearch.data.labels import label_array
 from treesearch.metrics.decisions import labels_of
+from treesearch.metrics.metric import Metric, bound, measure, undefined
 from treesearch.tree.naming import named_after
 from treesearch.tree.routing import (
     class_losses,
@@ -75,6 +76,30 @@ def shares_for(tree: Structure, X: Floats) -> Floats:
     if tree.schema.is_regression:
         raise MethodError("a regression tree has no class probabilities; ask for its predictions")
     return merged_values(tree, X)
+
+
+def padded_shares(tree: Structure, rows: Dataset) -> Floats:
+    """Probabilities for aligned rows, with 0 for any classes that only they have."""
+    shares = shares_for(tree, rows.X)
+    return np.pad(shares, ((0, 0), (0, len(rows.schema.classes or ()) - shares.shape[1])))
+
+
+def as_read_by(judge: Metric, tree: Structure, rows: Dataset) -> Array:
+    """What a metric reads of a tree's predictions for aligned rows."""
+    return (
+        padded_shares(tree, rows) if judge.reads == "probabilities" else outputs_for(tree, rows.X)
+    )
+
+
+def score_of(tree: Structure, data: Data, judge: Metric) -> float:
+    tree, rows = aligned(tree, data)
+    classes = rows.schema.classes
+    judge = bound(bound(judge, tree.schema.classes, tree.counts[0]), classes)
+    if (
+        value := measure(judge, rows.y, as_read_by(judge, tree, rows), rows.weights, classes)
+    ) is None:
+        raise DataError(undefined(judge, "these rows"))
+    return value
 
 
 def encoded(tree: T, table: Any) -> tuple[T, Floats]:

@@ -23,7 +23,7 @@ from treesearch.tree.structure import Origin, Recorded, Structure, T
 
 FORMAT, VERSION = "treesearch-tree", 2
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-_GROWERS = {"c45": "treesearch:C45", "cart": "treesearch:Cart"}
+_GROWERS = {"c45": "treesearch:C45", "cart": "treesearch:Cart", "binary": "treesearch:Binary"}
 """A file names its grower, which is then looked up among the public names."""
 M = TypeVar("M")
 
@@ -96,6 +96,8 @@ def from_flat(flat: Any, kind: type[T]) -> T:
     if (grower := origin.pop("grower", None)) is not None:
         grower = pkgutil.resolve_name(_GROWERS[grower["kind"]])(**grower["settings"])
     known = Origin(**origin)
+    _text(known.criterion), _flag(known.saw_unknowns), _flag(known.too_fine)
+    _require(all(type(own) is int for own in known.gappy or ()), "gappy must list positions")
     schema = schema_from(flat["schema"])
     tree = kind(
         **node_fields(flat["nodes"], 1 if schema.classes is None else len(schema.classes)),
@@ -103,7 +105,7 @@ def from_flat(flat: Any, kind: type[T]) -> T:
         float32=_flag(flat["float32"]),
         decision=None if decision is None else Decision(**decision),
         grower=grower,
-        origin=Origin(_text(known.criterion), _flag(known.saw_unknowns), _flag(known.too_fine)),
+        origin=known,
     )
     _require(len(np.unique(tree.ids)) == tree.n_nodes, "two nodes have the same id")
     return tree

@@ -38,11 +38,13 @@ class Origin:
         criterion: What impurity means in it.
         saw_unknowns: A tested feature was unknown in some training rows.
         too_fine: A cut parts training values that are equal as float32.
+        gappy: The positions of the features that had unknown values, or None if that is not known.
     """
 
     criterion: str = "entropy"
     saw_unknowns: bool = False
     too_fine: bool = False
+    gappy: tuple[int, ...] | None = field(default=None, converter=optional(tuple))
 
 
 @frozen(eq=False, getstate_setstate=False)

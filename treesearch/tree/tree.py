@@ -10,7 +10,8 @@ from treesearch.core.files import PathLike, write_files
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Data, Dataset
 from treesearch.metrics.decisions import decision_from
-from treesearch.tree import editing, orders, prediction, recounting, storage
+from treesearch.metrics.metric import metric as as_metric
+from treesearch.tree import editing, explaining, orders, prediction, recounting, storage
 from treesearch.tree.nested import from_nested, to_nested
 from treesearch.tree.split_tests import SplitTest
 from treesearch.tree.structure import Structure
@@ -130,6 +131,17 @@ class Tree(Structure):
     def error(self, data: Data) -> float:
         """The weighted share of rows misclassified, or the mean squared error."""
         return prediction.mean_loss(self, data)
+
+    def score(self, data: Data, metric: Any) -> float:
+        """A metric of the tree's predictions for some rows. See `metric`."""
+        return prediction.score_of(self, data, as_metric(metric))
+
+    def explain(self, row: Any) -> str:
+        """Why one row gets its prediction: the tests that it meets, and the cases at its leaf.
+
+        The row is a mapping from features' names, a list of values, or a table of one row.
+        """
+        return explaining.explanation(self, row)
 
     def save(self, path: PathLike) -> None:
         """Write the tree as flat JSON, atomically. `load` reads it."""

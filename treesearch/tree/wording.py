@@ -53,7 +53,9 @@ def outcome(tree: Structure, at: int, branch: int) -> str:
         words = f"!= {others[0]}" if len(others) == 1 else f"not in {{{', '.join(others)}}}"
     else:
         words = f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
-    takes_unknown = tree.origin.saw_unknowns and tree.unknown[at] == branch != SPREAD
+    gappy = tree.origin.gappy
+    has_gaps = tree.origin.saw_unknowns and (gappy is None or tree.feature[at] in gappy)
+    takes_unknown = has_gaps and tree.unknown[at] == branch != SPREAD
     return f"{words} or missing" if takes_unknown else words
 
 
@@ -63,9 +65,19 @@ def prediction(tree: Structure, at: int) -> str:
 
 
 def support(tree: Structure, at: int) -> str:
-    """The training weight at a node, and how much of it the node gets wrong."""
-    wrong = 0.0 if tree.schema.is_regression else tree.n[at] - tree.counts[at, tree.labels[at]]
-    return f"n = {number(tree.n[at])}" + (f", {number(wrong)} wrong" if wrong >= 0.005 else "")
+    """The training weight at a node, and how much of it the node gets wrong.
+
+    Where a decision sets the labels, it is the rate of the label, or of the rarer of two classes.
+    """
+    size, classes = f"n = {number(tree.n[at])}", tree.schema.classes
+    if classes is None or not tree.n[at]:
+        return size
+    if tree.decision is None:
+        wrong = tree.n[at] - tree.counts[at, tree.labels[at]]
+        return size + (f", {number(wrong)} wrong" if wrong >= 0.005 else "")
+    shown = int(tree.counts[0].argmin() if len(classes) == 2 else tree.labels[at])
+    count = tree.counts[at, shown]
+    return f"{size}, {number(count)} {classes[shown]} = {count / tree.n[at]:.1%}"
 
 
 def leaves(count: int) -> str:

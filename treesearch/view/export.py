@@ -10,7 +10,7 @@ def _condition(tree: Tree, at: int, branch: int) -> str:
 
 
 def _conclusion(tree: Tree, at: int) -> str:
-    return f"{printable(prediction(tree, at))} ({support(tree, at)})"
+    return f"{printable(prediction(tree, at))} ({printable(support(tree, at))})"
 
 
 def to_text(tree: Tree) -> str:

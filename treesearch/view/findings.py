@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from treesearch.metrics.metric import as_loss
 from treesearch.study import tables
 from treesearch.study.design import Record
 from treesearch.study.results import Study
@@ -14,10 +15,10 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _error(row: Record) -> str:
-    return tables.amount(row["error"], row["task"]) + (
-        "%" if row["task"] == "classification" else ""
-    )
+def _score(study: Study, row: Record) -> str:
+    judge = study.metrics[0]
+    percent = "%" * (tables.scale_of(judge, row["task"]) > 1)
+    return tables.score(row[judge.name], judge, row["task"]) + percent
 
 
 def _sets(count: int) -> str:
@@ -27,12 +28,14 @@ def _sets(count: int) -> str:
 def findings(study: Study, truth: Study | None) -> Iterator[str]:
     """``truth`` is the same methods on the LED domain, if they are pruning methods."""
     rows = [row for row in study.overall if row["method"] not in study.bounds]
+    rows = [row for row in rows if row[study.metrics[0].name] is not None]
     if rows:
         yield from _accuracy(study, rows)
-    if rows and rows[0]["leaves"] is not None:
-        yield from _sizes(study, rows)
+    if sized := [row for row in rows if row["leaves"] is not None]:
+        yield from _sizes(study, sized)
     if truth is not None:
         yield from _true_bias(truth)
+    yield from (f"{note}." for note in study.notes)
     if study.failures:
         yield f"Left out because they failed: {len(study.failures)}, listed below."
     for name in dict.fromkeys(row["method"] for row in study.results if row.get("stopped")):
@@ -40,16 +43,24 @@ def findings(study: Study, truth: Study | None) -> Iterator[str]:
 
 
 def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
-    best = min(rows, key=lambda row: row["error"])
+    judge = study.metrics[0]
+    best = min(rows, key=lambda row: as_loss(judge, row[judge.name]))
+    extreme = "highest" if judge.higher_is_better else "lowest"
     alone = best["datasets"] == 1
     where = (
         f"on {averaged_rows(study)[0]['dataset']}" if alone else f"over {_sets(best['datasets'])}"
     )
-    sentence = f"{best['method']} has the lowest mean error {where}, {_error(best)}"
+    sentence = (
+        f"{best['method']} has the {extreme} mean {judge.name} {where}, {_score(study, best)}"
+    )
     others = [
-        r for r in study.overall if r is not best and r["method"] in (study.baseline, *study.bounds)
+        r
+        for r in study.overall
+        if r is not best
+        and r["method"] in (study.baseline, *study.bounds)
+        and r[judge.name] is not None
     ]
-    against = [f"{_error(row)} for {_called(study, row['method'])}" for row in others]
+    against = [f"{_score(study, row)} for {_called(study, row['method'])}" for row in others]
     yield sentence + (f", against {_listed(against)}." if against else ".")
     if (ranking := study.ranking) is not None:
         first = min(ranking.ranks.values())
@@ -60,18 +71,18 @@ def _accuracy(study: Study, rows: list[Record]) -> Iterator[str]:
         ]
         test = f"Friedman's test, p = {ranking.p_value:.2g}"
         if ranking.p_value >= LEVEL:
-            yield f"The differences in error across the data sets could be chance ({test})."
+            yield f"The differences in {judge.name} across the data sets could be chance ({test})."
         elif behind:
             yield f"The ranks differ ({test}): well behind the first: {_listed(behind)}."
         else:
             yield f"The ranks differ ({test}), but no one pair differs significantly."
     baseline = tables.baseline(study)
-    for key, word in (("wins", "more"), ("losses", "less")):
+    for key, word in (("wins", "better"), ("losses", "worse")):
         if found := [f"{row['method']} ({_sets(row[key])})" for row in rows if row[key]]:
-            yield f"Significantly {word} accurate than {baseline}: {_listed(found)}."
+            yield f"Significantly {word} than {baseline}: {_listed(found)}."
     if not any(row["wins"] or row["losses"] for row in rows):
         nothing = "Nothing is" if alone else "On no data set is anything"
-        yield f"{nothing} significantly more or less accurate than {baseline}."
+        yield f"{nothing} significantly better or worse than {baseline}."
 
 
 def _called(study: Study, name: str) -> str:
@@ -79,15 +90,14 @@ def _called(study: Study, name: str) -> str:
 
 
 def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
-    pruned = sorted(
-        (row for row in rows if row["method"] != study.baseline), key=lambda r: r["leaves"]
-    )
+    pruned = sorted((row for row in rows if row["method"] != "none"), key=lambda r: r["leaves"])
+    name = study.metrics[0].name
     if len(pruned) > 1:
         small, large = pruned[0], pruned[-1]
         yield (
-            f"{small['method']} makes the smallest trees ({small['leaves']:.1f} leaves, error "
-            f"{_error(small)}) and {large['method']} the largest ({large['leaves']:.1f} leaves, "
-            f"error {_error(large)})."
+            f"{small['method']} makes the smallest trees ({small['leaves']:.1f} leaves, {name} "
+            f"{_score(study, small)}) and {large['method']} the largest ({large['leaves']:.1f} leaves, "
+            f"{name} {_score(study, large)})."
         )
     where = "The" if rows[0]["datasets"] == 1 else "On most sets, the"
     for word, side in (("under", "larger"), ("over", "smaller")):

@@ -1,61 +1,39 @@
-"""A study's plots, as SVG text."""
+"""A study's plots."""
 
-import io
 import math
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from treesearch.core.text import printable
+from treesearch.metrics.metric import Metric
 from treesearch.study.design import Record
 from treesearch.study.results import Study
 from treesearch.study.significance import Ranking
-from treesearch.study.summary import averaged_rows, cells_of
-from treesearch.view.drawing import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, RED, SKY
-
-_COLOURS, _MARKERS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED), "osD^vP*X<>"
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "treesearch",
-    "text.parse_math": False,  # A $ in a name is a dollar sign.
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+from treesearch.study.summary import averaged_rows, cells_of, defined_rows
+from treesearch.study.tables import heading, scale_of
+from treesearch.view.charts import Plot, log_x, series_style, short
+from treesearch.view.drawing import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY
 
 
-@contextmanager
-def _figure(width: float, height: float, out: io.StringIO) -> Iterator[Any]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The reader's browser has the fonts.
-        figure = Figure((width, height), layout="constrained")
-        yield figure
-        figure.savefig(
-            out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+def panels(names: list[str], paint: Callable[[Any, str], dict[str, Any]]) -> Plot:
+    """A panel for each name, under one legend of the handles that painting them gives."""
+    across = min(3, len(names))
+    down = math.ceil(len(names) / across)
+
+    def paint_all(figure: Any) -> None:
+        legend: dict[str, Any] = {}
+        for place, name in enumerate(names, start=1):
+            legend |= paint(figure.add_subplot(down, across, place), name)
+        columns = 4 if across == 1 else 7
+        figure.legend(
+            legend.values(), legend, loc="outside upper center", ncols=columns, frameon=False
         )
 
-
-def _short(name: str) -> str:
-    return printable(name if len(name) <= 32 else name[:31] + "…")
-
-
-def _scale(row: Record) -> float:
-    return 100.0 if row["task"] == "classification" else 1.0
-
-
-def _log_x(axes: Any, span: float) -> None:
-    axes.set_xscale("log")
-    spaced = LogLocator(subs=(1, 2, 5) if span < 200 else (1,))
-    axes.xaxis.set_major_locator(MaxNLocator(6) if span < 5 else spaced)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    return Plot(
+        (5.5 if across == 1 else 9.5, (2.4 if across == 3 else 3.2) * down + 0.8), paint_all
+    )
 
 
 def _mean_frontier(folds: list[Record], largest: float) -> tuple[Any, Any]:
@@ -66,113 +44,125 @@ def _mean_frontier(folds: list[Record], largest: float) -> tuple[Any, Any]:
     return sizes, np.mean(errors, axis=0)
 
 
-def error_against_size(study: Study) -> str:
-    """A panel for each data set: each method's mean size and error, over the frontier."""
+def against_size(study: Study, judge: Metric) -> Plot:
+    """A panel for each data set: each method's mean size and score; for error, over the frontier."""
     names = list(dict.fromkeys(row["dataset"] for row in study.results))
-    across, out = min(3, len(names)), io.StringIO()
-    down = math.ceil(len(names) / across)
-    with _figure(9.5, (2.4 if across == 3 else 3.6) * down + 0.8, out) as figure:
-        legend: dict[str, Any] = {}
-        for place, name in enumerate(names, start=1):
-            legend |= _panel(figure.add_subplot(down, across, place), study, name)
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=7, frameon=False)
-    return out.getvalue()
+    return panels(names, partial(_size_panel, study, judge))
 
 
-def _panel(axes: Any, study: Study, dataset: str) -> dict[str, Any]:
-    rows, handles = [row for row in study.results if row["dataset"] == dataset], {}
-    scale, largest = _scale(rows[0]), 1.3 * max(2, *(row["leaves"] for row in rows))
+def _size_panel(study: Study, judge: Metric, axes: Any, dataset: str) -> dict[str, Any]:
+    own, handles = [row for row in study.results if row["dataset"] == dataset], {}
+    scale, rows = (
+        scale_of(judge, own[0]["task"]),
+        [row for row in own if row[judge.name] is not None],
+    )
+    largest = 1.3 * max([2, *(row["leaves"] or 1 for row in rows)])
     for row in rows:
-        index = list(study.methods).index(row["method"])
-        style = {
-            "color": _COLOURS[index % len(_COLOURS)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-        }
-        point = axes.plot(row["leaves"], scale * row["error"], linestyle="", alpha=0.85, **style)
-        handles[_short(row["method"])] = point[0]
-    if folds := cells_of(study)[dataset].get(study.baseline):
+        style, score = (
+            series_style(list(study.methods).index(row["method"])),
+            scale * row[judge.name],
+        )
+        if row["leaves"] is None:  # It is no single tree.
+            handles[short(row["method"])] = axes.axhline(
+                score, color=style["color"], linestyle="--"
+            )
+        else:
+            handles[short(row["method"])] = axes.plot(
+                row["leaves"], score, linestyle="", alpha=0.85, **style
+            )[0]
+    if judge.kind == "error" and (folds := cells_of(study)[dataset].get("none")):
         sizes, errors = _mean_frontier(folds, largest)
         (handles["frontier"],) = axes.step(sizes, scale * errors, where="post", c=GREY, zorder=0)
         # A lone leaf's error would squeeze the methods into a line.
-        low, high = scale * errors.min(), scale * max(row["error"] for row in rows)
+        scores = [scale * row["error"] for row in rows]
+        low, high = min(scale * errors.min(), *scores), max(scores)
         if high > low:
             axes.set_ylim(low - 0.1 * (high - low), high + 0.3 * (high - low))
-    _log_x(axes, largest)
-    axes.set(
-        title=_short(dataset), xlabel="leaves", ylabel="error (%)" if scale > 1 else "squared error"
+    log_x(
+        axes,
+        largest
+        if judge.kind == "error"
+        else largest / min([largest, *(row["leaves"] or largest for row in rows)]),
     )
+    axes.set(title=short(dataset), xlabel="leaves", ylabel=heading(judge, own[0]["task"]))
     return handles
 
 
-def _method_rows(axes: Any, study: Study) -> None:
-    axes.set_yticks(range(len(study.overall)), [_short(row["method"]) for row in study.overall])
-    axes.set_ylim(len(study.overall) - 0.5, -0.5)
+def _method_rows(axes: Any, wholes: list[Record]) -> None:
+    axes.set_yticks(range(len(wholes)), [short(row["method"]) for row in wholes])
+    axes.set_ylim(len(wholes) - 0.5, -0.5)
     axes.grid(axis="y", color="#EEEEEE")
     axes.set_axisbelow(True)
 
 
-def _dots(axes: Any, study: Study, key: str, scale: float) -> None:
+def _dots(axes: Any, wholes: list[Record], rows: list[Record], key: str, scale: float) -> None:
     """A pale dot for each data set, and a diamond for their mean."""
-    for place, whole in enumerate(study.overall):
-        own = [scale * row[key] for row in averaged_rows(study) if row["method"] == whole["method"]]
+    for place, whole in enumerate(wholes):
+        own = [scale * row[key] for row in rows if row["method"] == whole["method"]]
         axes.plot(own, [place] * len(own), "o", color=SKY, alpha=0.55, markersize=4)
         axes.plot(scale * whole[key], place, "D", color=INK)
-    _method_rows(axes, study)
+    _method_rows(axes, wholes)
 
 
-def bias(study: Study) -> str:
+def bias(study: Study) -> Plot:
     """Size against the optimum's, and the excess error with its parts."""
-    scale, out = _scale(study.overall[0]), io.StringIO()
-    parts = {"strategy": RED, "evaluation": BLUE, "graft": GREEN}
-    with _figure(9.5, 1.3 + 0.3 * len(study.overall), out) as figure:
+    wholes = [row for row in study.overall if row["excess"] is not None]
+    rows = [row for row in averaged_rows(study) if "excess" in row]
+    scale = 100.0 if wholes[0]["task"] == "classification" else 1.0
+    parts = {"strategy": RED, "evaluation": BLUE, "graft": GREEN, "selection": ORANGE}
+
+    def paint(figure: Any) -> None:
         left, right = figure.subplots(1, 2)
-        _dots(left, study, "size_ratio", 1.0)
+        _dots(left, wholes, rows, "size_ratio", 1.0)
         left.axvline(1, color=GREY, linewidth=1)
-        ratios = [1.0, *(row["size_ratio"] for row in averaged_rows(study))]
-        _log_x(left, max(ratios) / min(ratios))
+        ratios = [1.0, *(row["size_ratio"] for row in rows)]
+        log_x(left, max(ratios) / min(ratios))
         left.set_xlabel("over-pruned  ←  leaves ÷ the optimum's  →  under-pruned")
-        places = np.arange(len(study.overall))
+        places = np.arange(len(wholes))
         right.barh(
-            places,
-            [scale * row["excess"] for row in study.overall],
-            0.8,
-            color=PALE,
-            label="excess",
+            places, [scale * row["excess"] for row in wholes], 0.8, color=PALE, label="excess"
         )
-        for shift, (part, colour) in zip((-0.25, 0, 0.25), parts.items(), strict=True):
-            widths = [scale * (row[f"{part}_part"] or 0) for row in study.overall]
-            right.barh(places + shift, widths, 0.25, color=colour, label=f"{part}'s part")
+        for shift, (part, colour) in zip((-0.3, -0.1, 0.1, 0.3), parts.items(), strict=True):
+            widths = [scale * (row[f"{part}_part"] or 0) for row in wholes]
+            right.barh(places + shift, widths, 0.2, color=colour, label=f"{part}'s part")
         right.axvline(0, color=GREY, linewidth=1)
         right.set_xlabel("error over the optimum's" + (" (points)" if scale > 1 else ""))
-        _method_rows(right, study)
-        figure.legend(loc="outside upper right", ncols=4, frameon=False)
-    return out.getvalue()
+        _method_rows(right, wholes)
+        figure.legend(loc="outside upper right", ncols=5, frameon=False)
+
+    return Plot((9.5, 1.3 + 0.3 * len(wholes)), paint)
 
 
-def errors(study: Study) -> str:
-    """Each method's error on each data set, and its mean."""
-    out = io.StringIO()
-    with _figure(9.5, 1 + 0.24 * len(study.overall), out) as figure:
+def scores(study: Study, judge: Metric) -> Plot:
+    """Each method's score on each data set, and its mean."""
+    wholes, task = (
+        [row for row in study.overall if row[judge.name] is not None],
+        study.overall[0]["task"],
+    )
+
+    def paint(figure: Any) -> None:
         axes = figure.subplots()
-        _dots(axes, study, "error", 100.0)
-        axes.set_xlabel("error (%)")
-    return out.getvalue()
+        _dots(axes, wholes, defined_rows(study, judge), judge.name, scale_of(judge, task))
+        axes.set_xlabel(heading(judge, task))
+
+    return Plot((9.5, 1 + 0.24 * len(wholes)), paint)
 
 
-def critical_difference(ranking: Ranking) -> str:
+def critical_difference(ranking: Ranking) -> Plot:
     """Demšar's diagram: a bar joins methods whose mean ranks do not differ significantly."""
-    ranks, gap, out = list(ranking.ranks.values()), ranking.critical_difference, io.StringIO()
+    ranks, gap = list(ranking.ranks.values()), ranking.critical_difference
     count, half = len(ranks), (len(ranks) + 1) // 2
     reach = [max(j for j in range(count) if ranks[j] - rank <= gap) for rank in ranks]
     groups = [(i, j) for i, j in enumerate(reach) if j > i and (i == 0 or j > reach[i - 1])]
     top = 0.6 + 0.35 * len(groups)
-    with _figure(9.5, 0.9 + 0.24 * (top + half), out) as figure:
+
+    def paint(figure: Any) -> None:
         axes = figure.subplots()
         for index, (name, rank) in enumerate(ranking.ranks.items()):
             left = index < half
             edge, level = (1, top + index) if left else (count, top + count - 1 - index)
             axes.plot([rank, rank, edge], [0, level, level], color=GREY, linewidth=1, clip_on=False)
-            words = f"{_short(name)} ({rank:.2f})"
+            words = f"{short(name)} ({rank:.2f})"
             place = {
                 "xytext": (-4 if left else 4, 0),
                 "ha": "right" if left else "left",
@@ -188,4 +178,5 @@ def critical_difference(ranking: Ranking) -> str:
         axes.set_title(f"mean rank (critical difference {gap:.2f})", fontsize=9)
         axes.spines[["left", "bottom"]].set_visible(False)
         axes.spines["top"].set_visible(True)
-    return out.getvalue()
+
+    return Plot((9.5, 0.9 + 0.24 * (top + half)), paint)

@@ -150,10 +150,16 @@ class _CaseTable(Recounted):
         return self._cases.family
 
     @cached_property
+    def _filled(self) -> Ints:
+        return nearest_filled(read_only(np.maximum(self.above, 0)), read_only(self.n))
+
+    @property
     def labels(self) -> Ints:
-        return super().labels[
-            nearest_filled(read_only(np.maximum(self.above, 0)), read_only(self.n))
-        ]
+        return super().labels[self._filled]
+
+    @property
+    def values(self) -> Floats:
+        return super().values[self._filled]
 
     def sums(self, rows: Dataset, column: Ints, amounts: Floats, width: int) -> Floats:
         return self._summed(rows, column, amounts, width, self.shares)

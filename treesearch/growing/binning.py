@@ -1,0 +1,94 @@
+"""Features as bytes, for growers that work on histograms."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treesearch.core.values import Array, Bools, Floats, Ints
+from treesearch.data.dataset import Dataset
+from treesearch.tree.split_tests import MISSING, SET, THRESHOLD, EncodedTest
+
+MOST_BINS = 255
+_SAMPLE = 50_000
+"""Bins are placed on about this many rows."""
+
+
+class Layout(NamedTuple):
+    """Feature f has the cells ``start[f] : start[f + 1]`` of a histogram. The last is for unknown."""
+
+    start: Ints
+    nominal: Bools
+
+
+class Bins:
+    """Each numeric feature in quantile bins, and each nominal one with its rarest values in one."""
+
+    def __init__(self, data: Dataset, most: int = MOST_BINS) -> None:
+        self._nominal, self._tables = data.schema.nominal, []
+        for f, values in enumerate(data.schema.arities):
+            known = ~np.isnan(data.X[:, f])
+            x, weights = data.X[known, f], data.weights[known]
+            self._tables.append(
+                _value_bins(x, weights, values) if self._nominal[f] else _edges(x, weights, most)
+            )
+        sizes = [
+            own.max(initial=0) + 1 if nominal else len(own) + 1
+            for own, nominal in zip(self._tables, self._nominal, strict=True)
+        ]
+        self.layout = Layout(np.cumsum([0, *(size + 1 for size in sizes)]), self._nominal.copy())
+
+    def of(self, X: Floats) -> Array:
+        """Rows × features of bins."""
+        bins = np.empty(X.shape, np.uint8)
+        for f, table in enumerate(self._tables):
+            x, unknown = X[:, f], self._unknown_bin(f)
+            if self._nominal[f]:
+                bins[:, f] = np.append(table, unknown)[np.nan_to_num(x, nan=-1).astype(np.int64)]
+            else:
+                bins[:, f] = np.where(np.isnan(x), unknown, np.searchsorted(table, x))
+        return bins
+
+    def _unknown_bin(self, f: int) -> int:
+        return int(self.layout.start[f + 1] - self.layout.start[f]) - 1
+
+    def test(self, f: int, second: Bools) -> tuple[EncodedTest, bool]:
+        """The test that sends the marked bins one way, and whether that way is now the first."""
+        last, table = self._unknown_bin(f), self._tables[f]
+        unknown, known = int(second[last]), second[:last]
+        if self._nominal[f]:
+            return EncodedTest(
+                SET, f, np.nan, tuple(np.flatnonzero(~known[table]).tolist()), unknown, 2
+            ), False
+        if known.all() or not known.any():
+            return EncodedTest(MISSING, f, np.inf, None, 1, 2), not unknown
+        return EncodedTest(THRESHOLD, f, float(table[known.argmax() - 1]), None, unknown, 2), False
+
+
+def _value_bins(codes: Floats, weights: Floats, values: int) -> Ints:
+    totals = np.bincount(codes.astype(np.int64), weights, values)
+    rank = np.argsort(-totals, kind="stable").argsort()
+    return np.minimum(rank, min(MOST_BINS - 1, np.count_nonzero(totals)))
+
+
+def _edges(x: Floats, weights: Floats, most: int) -> Floats:
+    """Cuts that leave about equal weight between them, and no frequent value with another."""
+    step = 1 + len(x) // _SAMPLE
+    values, place = np.unique(x[::step], return_inverse=True)
+    below = np.arange(len(values) - 1)
+    if len(values) > most:
+        # A value that has more than a bin's share counts as one bin, so that it wastes no others.
+        totals = np.bincount(place, weights[::step])
+        for _ in range(4):
+            totals = np.minimum(totals, totals.sum() / most)
+        level = (np.cumsum(totals) - totals / 2) * (most / totals.sum())
+        below = np.flatnonzero(np.diff(level.astype(np.int64)))
+    return _roundest_between(values[below], values[below + 1])
+
+
+def _roundest_between(low: Floats, high: Floats) -> Floats:
+    """Numbers from ``low`` up to below ``high``, near the middle and with few digits."""
+    middle, half = low / 2 + high / 2, high / 2 - low / 2
+    with np.errstate(all="ignore"):
+        digits = np.clip(np.ceil(-np.log10(half) + 1e-9), -300, 300)
+    rounded = np.array([round(m, int(d)) for m, d in zip(middle.tolist(), digits, strict=True)])
+    return np.where((low <= rounded) & (rounded < high), rounded, low)

@@ -1,0 +1,181 @@
+"""A model that judges, so that a tree can learn from more rows than there are."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from treesearch.core.errors import DataError, MethodError, check_number, check_whole, validator
+from treesearch.core.values import Floats
+from treesearch.data.dataset import Dataset
+from treesearch.data.labels import positions_in
+from treesearch.data.mixing import as_table, mixed_rows
+from treesearch.data.schema import Schema
+from treesearch.pruning.evidence import Evidence
+
+_TREES = 40
+_FITTED_ROWS = 20_000
+_LEAST_SHARE = 0.02
+"""A class with less of a mixed row than this is kept only by chance, to keep the rows few."""
+
+
+def _check_model(_: Any, attribute: Any, model: Any) -> None:
+    if model is not None and (isinstance(model, type) or not hasattr(model, "predict")):
+        raise MethodError(f"the teacher must be a fitted model with predict; got {model!r}")
+
+
+@frozen
+class Teacher:
+    """Gives a method made-up rows beside the real ones, labelled by a stronger model.
+
+    A mixed row is a training row in which some cells are taken from other rows. It is shared among
+    the classes by the model's probabilities. The search runs on all the rows; the tree that comes
+    back predicts from them, and shows the counts of the real ones.
+
+    Attributes:
+        model: A fitted model that takes the same columns. By default a small forest is fitted.
+        rows: The most mixed rows. There are up to 30 for each real one.
+        swap: The chance that a cell is another row's.
+        weight: The mixed rows' weight in all, as a multiple of the real rows'.
+    """
+
+    model: Any = field(default=None, validator=_check_model, eq=id)
+    rows: int = field(default=12_000, kw_only=True, validator=validator(check_whole, 1))
+    swap: float = field(default=0.2, kw_only=True, validator=validator(check_number, 0, 1))
+    weight: float = field(
+        default=2.0, kw_only=True, validator=validator(check_number, 0, strict=True)
+    )
+    needs: ClassVar[str] = "train"
+
+    def __call__(self, evidence: Evidence) -> Dataset:
+        """The real rows and the mixed ones, whose extras are those of the rows that they copy.
+
+        Together they weigh what the real rows did, so that a charge means what it did.
+        """
+        train, seed = evidence.train, evidence.seed
+        assert train is not None
+        count = min(self.rows, 30 * len(train))
+        X, copied = mixed_rows(train, count, self.swap, seed)
+        judge = own_forest(train, seed) if self.model is None else asking(self.model, train.schema)
+        outputs = judge(X)
+        if train.schema.is_regression:
+            made, y, parts = np.arange(count), outputs[:, 0], np.ones(count)
+        else:
+            draws = np.random.default_rng(seed).random(outputs.shape) * _LEAST_SHARE
+            made, y = np.nonzero(outputs > draws)
+            parts = np.maximum(outputs[made, y], _LEAST_SHARE)
+        # With more real rows than mixed ones, a mixed row still counts for no more than a real one.
+        each = train.weights.sum() * min(self.weight / count, 1 / len(train))
+        sources = np.append(np.arange(len(train)), copied[made])
+        weights = np.append(train.weights, parts * each)
+        return evolve(
+            train,
+            X=np.concatenate([train.X, X[made]]),
+            y=np.append(train.y, y),
+            weights=weights * (train.weights.sum() / weights.sum()),
+            extras=train.extras.take(sources),
+            groups=None,
+        )
+
+
+def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
+    """From encoded rows to a user's model's rows × classes of probabilities, or a column of numbers."""
+
+    def judge(X: Floats) -> Floats:
+        table = as_table(schema, X)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*feature names")
+                soft = not schema.is_regression and hasattr(model, "predict_proba")
+                outputs = np.asarray(model.predict_proba(table) if soft else model.predict(table))
+        except Exception as error:  # A user's model may raise anything.
+            raise DataError(
+                f"the teacher, a {type(model).__name__}, cannot predict these rows ({error}); fit it "
+                "on the same columns, in a Pipeline if they need encoding"
+            ) from error
+        if schema.classes is None:
+            return outputs.astype(np.float64).reshape(len(X), 1)
+        return _over_classes(model, outputs, schema.classes)
+
+    return judge
+
+
+def _over_classes(model: Any, outputs: Any, classes: tuple[Any, ...]) -> Floats:
+    if outputs.ndim == 1:
+        own, given = np.unique(outputs, return_inverse=True)
+        outputs = np.eye(len(own))[given]
+    else:
+        own = getattr(
+            model, "classes_", getattr(getattr(model, "schema", None), "classes", classes)
+        )
+    place = positions_in(classes, list(own))
+    if (place < 0).all() and list(own) == list(range(len(classes))):  # It was fitted on codes.
+        place = np.arange(len(classes))
+    if (place < 0).any() or len(place) != outputs.shape[1]:
+        raise DataError(
+            f"the teacher's classes {list(own)[:5]} are not the data's {list(classes[:5])}; "
+            "fit it on the same labels"
+        )
+    shares = np.zeros((len(outputs), len(classes)))
+    shares[:, place] = outputs
+    return shares
+
+
+def own_forest(train: Dataset, seed: int) -> Callable[[Floats], Floats]:
+    """Extra trees, whose random cuts make a smooth judge."""
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+    rows = train.take(np.random.default_rng(seed).permutation(len(train))[:_FITTED_ROWS])
+    encode, classes = _encoder(rows), rows.schema.classes
+    X = encode(rows.X)
+    share = 0.5 if classes is None else max(SHARE, 1 / math.sqrt(X.shape[1]))
+    kind = ExtraTreesRegressor if classes is None else ExtraTreesClassifier
+    forest = kind(_TREES, max_features=share, min_samples_leaf=LEAF, random_state=seed % 2**32)
+    forest.fit(X, rows.y, sample_weight=rows.weights)
+
+    def judge(X: Floats) -> Floats:
+        if classes is None:
+            return np.asarray(forest.predict(encode(X))[:, None])
+        shares = np.zeros((len(X), len(classes)))
+        shares[:, forest.classes_] = forest.predict_proba(encode(X))
+        return shares
+
+    return judge
+
+
+SHARE, LEAF = 0.3, 2
+
+
+def _encoder(rows: Dataset) -> Callable[[Floats], Floats]:
+    """Numbers as their ranks, with a column that marks gaps; the commonest values one-hot."""
+    tables = []
+    for f, x in enumerate(rows.X.T):
+        known = x[~np.isnan(x)]
+        values, counts = np.unique(known, return_counts=True)
+        if rows.schema.nominal[f]:
+            common = values[
+                np.argsort(-counts, kind="stable")[
+                    : 1 if len(values) == 2 and len(known) == len(x) else 24
+                ]
+            ]
+            tables.append((common, None, len(known) < len(x)))
+        else:
+            tables.append((values, (np.cumsum(counts) - counts / 2) / len(x), len(known) < len(x)))
+
+    def encode(X: Floats) -> Floats:
+        columns = [np.zeros((len(X), 0))]
+        for x, (values, ranks, gappy) in zip(X.T, tables, strict=True):
+            if ranks is None:
+                columns.append(x[:, None] == values)
+            elif len(values):
+                columns.append(np.nan_to_num(np.interp(x, values, ranks), nan=0.5)[:, None])
+            columns += [np.isnan(x)[:, None]] * (gappy and ranks is not None)
+        return np.hstack(
+            [*columns, np.zeros((len(X), int(not sum(c.shape[1] for c in columns))))],
+            dtype=np.float32,
+        )
+
+    return encode

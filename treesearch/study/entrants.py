@@ -1,0 +1,119 @@
+"""What can enter a study beside methods: soft pruning, and scikit-learn's estimators."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from treesearch.core.errors import MethodError
+from treesearch.core.values import Array, Floats
+from treesearch.data.dataset import Dataset
+from treesearch.data.embedding import Embedding
+from treesearch.data.labels import positions_in
+from treesearch.data.mixing import as_table
+from treesearch.data.schema import Schema
+from treesearch.interop.fitting import fitted_copy
+from treesearch.pruning import methods
+from treesearch.pruning.catalogue import as_method
+from treesearch.pruning.finishing import Decide, Shrink, VoteOfPrunings
+from treesearch.pruning.method import Method, check_task, suits
+from treesearch.pruning.soft import shrink, vote_of_prunings
+from treesearch.tree.tree import Tree
+
+_ENCODERS = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+
+
+def as_entrant(given: Any) -> Any:
+    """A `Method`, or an estimator. Soft pruning is the method that only ends with it."""
+    if hasattr(given, "fit") and hasattr(given, "predict") and not isinstance(given, type):
+        return given
+    step = Shrink() if given is shrink else VoteOfPrunings() if given is vote_of_prunings else given
+    if isinstance(step, Shrink | VoteOfPrunings | Decide):
+        return evolve(methods.none(), finish=[step], name=type(step).__name__.lower())
+    return as_method(given)
+
+
+def can_predict(entrant: Any, schema: Schema) -> bool:
+    if isinstance(entrant, Method):
+        return suits(entrant, schema)
+    from sklearn.base import is_classifier, is_regressor
+
+    known = hasattr(entrant, "__sklearn_tags__")
+    return not known or not (is_classifier if schema.is_regression else is_regressor)(entrant)
+
+
+def check_can_predict(entrant: Any, schema: Schema) -> None:
+    if isinstance(entrant, Method):
+        check_task(entrant, schema)
+    elif not can_predict(entrant, schema):
+        kind = "a number" if schema.is_regression else "a class"
+        raise MethodError(f"a {type(entrant).__name__} cannot predict {schema.target!r}, {kind}")
+
+
+@frozen(eq=False)
+class FittedEntrant:
+    """An estimator fitted to a fold, and the test rows as it takes them."""
+
+    model: Any
+    _test: Any
+    _classes: Any
+
+    @classmethod
+    def of(cls, estimator: Any, train: Dataset, test: Dataset) -> "FittedEntrant":
+        check_can_predict(estimator, train.schema)
+        seen, unseen = _tables_for(estimator, train, test)
+        classes, y = train.schema.classes, train.targets
+        if classes is not None and type(estimator).__module__.startswith("xgboost"):
+            present, y = np.unique(train.y, return_inverse=True)  # It takes only 0, 1, 2 and so on.
+            numbers = dict(zip(present.tolist(), range(len(present)), strict=True))
+            classes = tuple(numbers.get(code, -1 - code) for code in range(len(classes)))
+        return cls(fitted_copy(estimator, seen, y, train.weights, "the entrant"), unseen, classes)
+
+    def outputs(self) -> Array:
+        given = np.asarray(self.model.predict(self._test)).ravel()
+        if self._classes is None:
+            return given.astype(np.float64)
+        labels, place = np.unique(given, return_inverse=True)
+        return positions_in(self._classes, labels.tolist())[place]
+
+    def shares(self, *, ranks_suffice: bool) -> Floats:
+        if hasattr(self.model, "predict_proba"):
+            own = self.model.predict_proba(self._test)
+        elif ranks_suffice and hasattr(self.model, "decision_function"):
+            own = self.model.decision_function(self._test)
+            own = np.column_stack([-own, own]) if own.ndim == 1 else own
+        else:
+            raise MethodError(f"a {type(self.model).__name__} gives no probabilities; calibrate it")
+        shares = np.zeros((len(own), len(self._classes)))
+        shares[:, positions_in(self._classes, list(self.model.classes_))] = own
+        return shares
+
+    def size(self) -> dict[str, int | None]:
+        last = self.model[-1] if hasattr(self.model, "steps") else self.model
+        tree: Any = getattr(getattr(last, "best_estimator_", last), "tree_", None)
+        nodes = tree.n_nodes if isinstance(tree, Tree) else getattr(tree, "node_count", None)
+        return {"leaves": tree and int(tree.n_leaves), "nodes": nodes}
+
+
+def _tables_for(estimator: Any, train: Dataset, test: Dataset) -> tuple[Any, Any]:
+    """The table as it is, for an estimator that can take it. Else values are one-hot encoded, and
+    gaps filled with the mean if they are not allowed."""
+    from sklearn.utils import get_tags
+
+    with warnings.catch_warnings(action="ignore"):
+        tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
+    parts = [type(part).__name__ for part in getattr(estimator, "get_params", dict)().values()]
+    encodes = getattr(tags, "string", False) or any(name in _ENCODERS for name in parts)
+    takes_gaps = getattr(tags, "allow_nan", False) or any("Imputer" in name for name in parts)
+    nominal, gappy = train.schema.nominal, np.isnan(train.X).any() or np.isnan(test.X).any()
+    if encodes or not (nominal.any() or (gappy and not takes_gaps)):
+        return as_table(train.schema, train.X), as_table(train.schema, test.X)
+    embed = Embedding.of(train, train.weights, standardize=False)
+
+    def encoded(rows: Dataset) -> Floats:
+        numbers = rows.X[:, ~nominal]
+        filled = np.where(np.isnan(numbers) & (not takes_gaps), embed.centre[~nominal], numbers)
+        return np.hstack([filled, embed(rows)[:, numbers.shape[1] :]])
+
+    return encoded(train), encoded(test)
