@@ -6,9 +6,11 @@ from .forest.models import CompressedForestClassifier as CompressedForestClassif
 from .forest.models import CompressedForestRegressor as CompressedForestRegressor
 from .forest.models import compress as compress
 from .profiles.profile import Profile as Profile
+from .regression.estimator import EnsembleRegressor as EnsembleRegressor
 from .rules.base import Rule as Rule
 from .rules.base import rule as rule
 from .rules.fitted import FittedRule as FittedRule
+from .rules.loading import load_rule as load_rule
 from .selection.operators import AddMember as AddMember
 from .selection.operators import CommitteeOperator as CommitteeOperator
 from .selection.operators import DropMember as DropMember

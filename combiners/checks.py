@@ -31,7 +31,7 @@ def check_rule(rule: Rule | str, *, members: int = 5, classes: int = 3, seed: in
     rule = as_rule(rule)
     check_whole("members", members, 2)
     check_whole("classes", classes, 2)
-    check_choice(f"{rule}.kind", rule.kind, ("fixed", "trained", "dynamic"))
+    check_choice(f"{rule}.kind", rule.kind, ("fixed", "unsupervised", "trained", "dynamic"))
     promise = "be a hashable value"
     try:
         for promise, kept in _promises(rule, *_sample(members, classes, seed)):  # noqa: B007

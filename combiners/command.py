@@ -3,25 +3,25 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from treesearch.cli import options as opt
 from treesearch.cli.output import check_outputs, emit_predictions, tell
 from treesearch.cli.studies import run_study
-from treesearch.core.errors import DataError, MethodError
+from treesearch.core.errors import MethodError
 
-if TYPE_CHECKING:
-    from combiners import FittedRule, Profile, Rule
+_COMPARING = ("rules", "report", "csv", "latex")
+_FITTING = ("set_", "fallback", "reject_label", "select", "strategy", "metric", "threshold", "save")
 
 
 def combine(
     context: typer.Context,
     predictions: Annotated[
-        str,
+        list[str],
         typer.Argument(
-            help="A column of labels for each member, or of supports named member:class."
+            help="One file with columns for each member, or a FILE or NAME=FILE for each member."
         ),
     ],
     rule: Annotated[
@@ -38,6 +38,31 @@ def combine(
             help="The column of true classes, if not named truth, class, y or the like.",
         ),
     ] = None,
+    id_: Annotated[
+        str | None, typer.Option("--id", help="The column of ids that matches the files' rows.")
+    ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(help="The classes in order, as good,bad. The last of two is the positive."),
+    ] = None,
+    select: Annotated[
+        bool, typer.Option("--select", help="Keep only the members that are best together.")
+    ] = False,
+    strategy: Annotated[
+        str | None, typer.Option(help="The search that selects. Default: hill-climbing.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            help="What to select and tune by: a name such as auc or f1, or a cost matrix."
+        ),
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        typer.Option(help="The probability from which the positive class is given, or: tuned."),
+    ] = None,
+    save: Annotated[Path | None, typer.Option(help="Write the fitted rule as JSON.")] = None,
+    load: Annotated[Path | None, typer.Option(help="Apply the rule saved in this file.")] = None,
     feature: Annotated[
         list[str] | None, typer.Option(help="A feature column, for dynamic rules. Repeatable.")
     ] = None,
@@ -76,58 +101,70 @@ def combine(
 ) -> None:
     """Apply a combination rule to members' predictions, or compare rules on them."""
     import combiners as cb
+    from combiners import command_steps as steps
+    from combiners.plan import Plan
     from combiners.profiles.files import read_predictions
+    from combiners.profiles.sheets import named_paths
 
-    if rule and (rules or report or csv or latex):
-        raise MethodError("--rule applies one rule; to compare, leave it out or use --rules")
-    if not rule and (output or proba or set_ or fallback or reject_label):
-        raise MethodError("--output, --proba, --set, --fallback and --reject-label need --rule")
-    check_outputs([output], [predictions])
-    profile, y = read_predictions(predictions, truth, feature or (), **opt.reading(context))
-    if sys.stderr.isatty():  # A column of true classes under another name would vote unseen.
-        tell(f"Combining {', '.join(map(str, profile.members))}.")
-    if rule is None:
-        chosen = opt.parts_named(rules, "rule")
-        data = {Path(predictions).stem: _with_truth(profile, y, "comparing rules, without --rule,")}
-        run_study(context, [predictions], partial(cb.compare, data, chosen))
-        return
-    given = {"fallback": fallback, "reject_label": reject_label}
-    options = opt.settings(set_) | {
-        name: value for name, value in given.items() if value is not None
-    }
-    fitted = _fit(opt.part_named(rule, "rule", options), rule, profile, y)
-    shares = fitted.predict_proba(profile).tolist() if proba else None
-    emit_predictions(
-        fitted.predict(profile).tolist(), fitted.classes.tolist(), shares, as_json, output
-    )
-
-
-def _with_truth(profile: "Profile", y: Any, purpose: str) -> tuple["Profile", Any]:
-    """The rows whose true class is given."""
-    known = [] if y is None else [row for row, label in enumerate(y) if label is not None]
-    if not known:
-        raise DataError(f"{purpose} needs true classes; name their column with --truth")
-    return profile.take(known), y[known]
-
-
-def _fit(rule: "Rule", name: str, profile: "Profile", y: Any) -> "FittedRule":
-    from combiners.rules.requirements import needs_truth
-
-    if rule.consumes == "supports" and profile.holds != "supports":
-        raise DataError(
-            f"the rule {name!r} needs supports, but the file has labels; give columns named "
-            "member:class, or use a rule on labels such as plurality"
+    _check_options(context.params)
+    paths = named_paths(predictions)
+    files = list(paths.values())
+    check_outputs([output, save], [*files, *filter(None, [load])])
+    reading = partial(read_predictions, paths, truth, key=id_, **opt.reading(context))
+    if load:
+        fitted = cb.load_rule(load)
+        name = str(fitted.rule)
+        read = reading(
+            features=feature or steps.features_of(fitted),
+            classes=fitted.classes.tolist(),
+            members=fitted.members,
+            numbers=fitted.rule.consumes == "supports",
         )
-    if rule.kind == "dynamic" and profile.X is None:
-        raise DataError(f"the rule {name!r} needs the rows' features; name them with --feature")
-    fitted = (
-        rule.fit(*_with_truth(profile, y, f"the rule {name!r}"))
-        if needs_truth(rule)
-        else rule.fit(profile)
-    )
-    if fitted.reject_label is None and (rejected := fitted.rejected(profile)).any():
-        raise MethodError(
-            f"the rule {name!r} rejects {rejected.sum():,} of {len(rejected):,} rows, first row "
-            f"{rejected.argmax() + 1}; give --fallback RULE or --reject-label TEXT"
+        steps.check_suits(fitted.rule, name, read.profile)
+    else:
+        listed = [label.strip() for label in classes.split(",")] if classes else None
+        read = reading(features=feature or (), classes=listed)
+        if sys.stderr.isatty():  # A column of true classes under another name would vote unseen.
+            tell(f"Combining {', '.join(map(str, read.profile.members))}.")
+        if rule is None:
+            chosen = opt.parts_named(rules, "rule")
+            title = Path(files[0]).stem if len(files) == 1 else "predictions"
+            data = {title: steps.rows_with_truth(read, "comparing rules, without --rule,")}
+            run_study(context, files, partial(cb.compare, data, chosen))
+            return
+        given = {"fallback": fallback, "reject_label": reject_label}
+        options = opt.settings(set_) | {key: own for key, own in given.items() if own is not None}
+        positive = listed[1] if listed and len(listed) == 2 else read.positive
+        search = opt.part_named(strategy or "hill-climbing", "strategy")
+        plan = Plan.of(
+            opt.part_named(rule, "rule", options),
+            {"strategy": search} if select or strategy else None,
+            steps.metric_from(metric),
+            steps.threshold_from(threshold),
+            seed,
+            positive,
         )
-    return fitted
+        name = rule
+        fitted = steps.fit(plan, name, read)
+    steps.check_rejections(fitted, name, read.profile, saved=bool(load))
+    labels = fitted.predict(read.profile).tolist()
+    shares = fitted.predict_proba(read.profile).tolist() if proba else None
+    steps.tell_threshold(fitted)
+    if save:
+        fitted.save(save)
+    emit_predictions(labels, fitted.classes.tolist(), shares, as_json, output)
+
+
+def _check_options(given: dict[str, Any]) -> None:
+    def refuse(names: tuple[str, ...], reason: str) -> None:
+        for name in names:
+            if given[name]:
+                raise MethodError(f"--{name.rstrip('_').replace('_', '-')} {reason}")
+
+    if given["load"]:
+        settled = ("rule", "classes", *_COMPARING, *_FITTING)
+        refuse(settled, "cannot go with --load, which applies a rule as it was saved")
+    elif given["rule"]:
+        refuse(_COMPARING, "is for comparing, and --rule applies one rule; leave one of them out")
+    else:
+        refuse(("output", "proba", *_FITTING), "needs --rule")

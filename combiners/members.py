@@ -1,7 +1,8 @@
 """From scikit-learn members to profiles. ``members`` maps each name to its model."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -15,6 +16,8 @@ from treesearch.core.values import Array, Floats, Ints
 from treesearch.data import labels
 from treesearch.data.sampling import Split
 from treesearch.interop.fitting import fitted_copy
+
+T = TypeVar("T")
 
 
 def fit_members(
@@ -93,11 +96,26 @@ def out_of_fold(
 
     The rows are in rising order: all of them once each, if the splits' test parts cover them so.
     """
-    jobs = (delayed(_one_fold)(members, X, y, split, classes, level, weights) for split in splits)
+    read = partial(profile_of, classes=classes, level=level)
+    parts, order, rows = across_folds(members, X, y, splits, read, weights, n_jobs)
+    return joined(parts, order, take_rows(X, rows)), rows
+
+
+def across_folds(
+    members: Mapping[str, Any],
+    X: Any,
+    y: Array,
+    splits: Sequence[Split],
+    read: Callable[[Mapping[str, Any], Any], T],
+    weights: Floats | None,
+    n_jobs: int | None,
+) -> tuple[list[T], Ints, Ints]:
+    """What is read from each fold's members, the order that sorts its rows, and those rows."""
+    jobs = (delayed(_one_fold)(members, X, y, split, read, weights) for split in splits)
     parts = Parallel(n_jobs)(jobs)
     rows = np.concatenate([test for _, test in splits])
     order = np.argsort(rows, kind="stable")
-    return joined(parts, order, take_rows(X, rows[order])), rows[order]
+    return parts, order, rows[order]
 
 
 def _one_fold(
@@ -105,10 +123,9 @@ def _one_fold(
     X: Any,
     y: Array,
     split: Split,
-    classes: Array,
-    level: Level,
+    read: Callable[[Mapping[str, Any], Any], T],
     weights: Floats | None,
-) -> Profile:
+) -> T:
     train, test = split
     fitted = fit_members(members, take_rows(X, train), y[train], take_rows(weights, train), 1)
-    return profile_of(fitted, take_rows(X, test), classes, level)
+    return read(fitted, take_rows(X, test))

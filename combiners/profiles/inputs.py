@@ -164,8 +164,15 @@ def pack_supports(supports: Any, classes: Any, members: Any, member_classes: Any
     elif member_classes is not None:
         raise DataError("member_classes needs supports as {member: rows × classes}; give that")
     else:
-        cube = _numbers(supports, 3, "supports must be numbers, rows × members × classes")
+        cube = _numbers(supports, (2, 3), "supports must be numbers, rows × members × classes")
+        own_names = list(supports.columns) if is_frame(supports) else []
+        if members is None and any(isinstance(name, str) for name in own_names):
+            members = own_names
         names = member_names(members, cube.shape[1])
+        if cube.ndim == 2:
+            _check_columns_are_members(supports, cube, known)
+            pairs = zip(cube.T, _owners(names), strict=True)
+            cube = np.stack([both_classes(own, owner, known) for own, owner in pairs], axis=1)
         known = np.arange(cube.shape[2]) if known is None else known
     if cube.shape[2] != len(known) or not len(known):
         raise DataError(
@@ -177,7 +184,32 @@ def pack_supports(supports: Any, classes: Any, members: Any, member_classes: Any
     return cube, known, names
 
 
-def _numbers(values: Any, dimensions: int, demand: str) -> Array:
+def _check_columns_are_members(given: Any, table: Array, classes: Array | None) -> None:
+    _check_orientation(given, 1)
+    if classes is None and table.shape[1] > 1 and len(table) and np.allclose(table.sum(axis=1), 1):
+        raise DataError(
+            "every row sums to 1, as one member's probabilities do; give rows × members × classes "
+            "or, if each column is a binary member's, name the two classes in classes="
+        )
+
+
+def both_classes(chances: Array, owner: str, classes: Any = None) -> Array:
+    """Rows × 2 probabilities, from those of the last of two classes."""
+    if classes is not None and len(classes) != 2:
+        raise DataError(
+            f"{owner} has one column of probabilities, which suits 2 classes, but there are "
+            f"{len(classes)}; give rows × members × classes"
+        )
+    if (outside := (chances < 0) | (chances > 1)).any():
+        raise DataError(
+            f"{owner} has {chances[outside][0]} in row {outside.argmax() + 1}; a member's one "
+            "column must hold probabilities, from 0 to 1"
+        )
+    last = chances.astype(np.float64)
+    return np.column_stack([1 - last, last])
+
+
+def _numbers(values: Any, dimensions: tuple[int, ...], demand: str) -> Array:
     try:
         array = np.asarray(values)
         if array.dtype.kind == "c":
@@ -185,7 +217,7 @@ def _numbers(values: Any, dimensions: int, demand: str) -> Array:
         array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise DataError(f"{demand}: {error}") from None
-    if array.ndim != dimensions:
+    if array.ndim not in dimensions:
         raise DataError(f"{demand}; got shape {array.shape}")
     return array
 
@@ -199,7 +231,9 @@ def _align(
     tables: list[Array] = []
     groups: list[list[Any]] = []
     for (name, given), owner in zip(supports.items(), owners, strict=True):
-        table = _numbers(given, 2, f"the supports of {owner} must be numbers, rows × classes")
+        table = _numbers(given, (1, 2), f"the supports of {owner} must be numbers, rows × classes")
+        if table.ndim == 1:
+            table = both_classes(table, owner, own.get(name, classes))
         default = np.arange(table.shape[1]) if classes is None else classes
         group = labels.declared(own.get(name, default), f"the classes of {owner}").tolist()
         unnamed = name not in own and classes is None and (own or groups[:1] not in ([], [group]))

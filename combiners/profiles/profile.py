@@ -86,9 +86,16 @@ class Profile(PickledByFields):
     ) -> "Profile":
         """From rows × members × classes values of at least 0, or {member: rows × classes}.
 
-        The classes are 0..C−1 unless given. With a mapping, ``member_classes`` may name each
-        member's own columns, and a member gives 0 to a class that it does not know. A row of
-        NaN abstains. An array of floats is not copied, so leave it unchanged.
+        A row of NaN abstains. An array of floats is not copied, so leave it unchanged.
+
+        Args:
+            supports: For two classes, the last one's probability will do: rows × members, or
+                {member: column}.
+            classes: The labels in order; by default 0..C−1.
+            members: The members' names.
+            member_classes: With a mapping, {member: the classes of its own columns}. A member
+                gives 0 to a class that it does not know.
+            X: The rows' features.
         """
         return cls(*inputs.pack_supports(supports, classes, members, member_classes), "supports", X)
 
@@ -165,15 +172,19 @@ def _picked(wanted: Any, count: int, what: str) -> Array:
 
 
 def member_positions(profile: Profile, members: Sequence[str | int]) -> list[int]:
+    return positions_among(profile.members, members)
+
+
+def positions_among(names: inputs.Names, members: Sequence[str | int]) -> list[int]:
     """Members, given by name or position, as positions."""
     if isinstance(members, str) or not hasattr(members, "__len__"):
         raise DataError(f"members must be a list of names or positions; got {members!r}")
-    place = {name: index for index, name in enumerate(profile.members)}
+    place = {name: index for index, name in enumerate(names)}
     for name in members:
         if isinstance(name, str) and name not in place:
             raise DataError(f"the profile has no member {name!r}; {suggestion(name, place)}")
     wanted = [place[name] if isinstance(name, str) else name for name in members]
-    return [int(at) for at in _picked(wanted, profile.n_members, "members")]
+    return [int(at) for at in _picked(wanted, len(names), "members")]
 
 
 def chunks(profile: Profile, width: int | None = None) -> Iterator[tuple[slice, Profile]]:

@@ -9,6 +9,7 @@ from combiners.rules.bayes import NaiveBayes
 from combiners.rules.bks import BKS
 from combiners.rules.learned import Gate, Stacking
 from combiners.rules.local import KnoraE, KnoraU, LocalAccuracy, LocalClassAccuracy
+from combiners.rules.ranking import MeanRank
 from combiners.rules.templates import DecisionTemplates, DempsterShafer
 from combiners.rules.voting import Borda, Majority, Plurality, ThresholdVote, Unanimous
 from combiners.rules.weighted import WeightedBorda, WeightedMajority, WeightedMean
@@ -33,6 +34,7 @@ RULES: Mapping[str, type[Rule]] = MappingProxyType(
         "max": Max,
         "product": Product,
         "generalized-mean": GeneralizedMean,
+        "mean-rank": MeanRank,
         "decision-templates": DecisionTemplates,
         "dempster-shafer": DempsterShafer,
         "stacking": Stacking,
@@ -60,6 +62,7 @@ __all__ = [
     "Majority",
     "Max",
     "Mean",
+    "MeanRank",
     "Median",
     "Min",
     "NaiveBayes",

@@ -10,11 +10,12 @@ from combiners.profiles.labelled import with_truth
 from combiners.profiles.profile import Level, Profile
 from combiners.rules.decisions import tie_order
 from combiners.rules.fitted import FittedRule
-from combiners.rules.requirements import check_input, needs_truth
+from combiners.rules.requirements import check_input, needs_rows, needs_truth
 from treesearch.core.errors import MethodError, check_choice, validator
 from treesearch.core.registry import REGISTRY
 from treesearch.core.space import Move
 from treesearch.core.values import Floats, Ints
+from treesearch.data.encoding import checked_weights
 
 TIES = ("first", "last", "prior", "reject")
 
@@ -50,7 +51,8 @@ class Rule:
     """A way to combine members' outputs, and a strategy of one move that installs itself.
 
     A fixed rule overrides `combine`. A rule that learns sets ``kind`` to ``"trained"``, or to
-    ``"dynamic"`` if it reads the profile's ``X``, and overrides `learn` and `support`.
+    ``"dynamic"`` if it reads the profile's ``X``, and overrides `learn` and `support`. One that
+    learns from the members' outputs alone is ``"unsupervised"``.
 
     One that decides on nothing but the sum of the outputs may declare ``adds_up = True``, and
     `select` then keeps a running sum.
@@ -74,7 +76,7 @@ class Rule:
 
     @property
     def kind(self) -> str:
-        """``"fixed"``, ``"trained"`` or ``"dynamic"``."""
+        """``"fixed"``, ``"unsupervised"``, ``"trained"`` or ``"dynamic"``."""
         return "fixed"
 
     def combine(self, outputs: Floats) -> Floats:
@@ -88,7 +90,8 @@ class Rule:
     def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Any:
         """What `support` needs to know. ``truth`` holds positions in ``profile.classes``.
 
-        A fixed rule that is fitted without y gets a profile of no rows.
+        A fixed rule that is fitted without y gets a profile of no rows, and an unsupervised one
+        gets every row, with an empty ``truth``.
         """
         return None
 
@@ -119,7 +122,13 @@ class Rule:
             return fit_checked(self, *with_truth(profile, y, sample_weight, self))
         if needs_truth(self):
             raise MethodError(f"{self} learns from the true labels; call fit(profile, y)")
-        return fit_checked(self, profile.take(slice(0)), np.empty(0, np.int64), np.empty(0))
+        no_truth = np.empty(0, np.int64)
+        if not needs_rows(self):
+            return fit_checked(self, profile.take(slice(0)), no_truth, np.empty(0))
+        if not profile.n_rows:
+            raise MethodError(f"{self} learns from the members' outputs; give at least one row")
+        weights = checked_weights(sample_weight, profile.n_rows)
+        return fit_checked(self, profile.take(weights > 0), no_truth, weights[weights > 0])
 
     def search(self, space: Any, start: Any) -> Iterator[Move[Any]]:
         """Yield the one move, which makes this the committee's rule."""

@@ -41,6 +41,14 @@ class BehaviorTable(Mapping[tuple[Any, ...], dict[Any, float]]):
         counts[seen] = self._counts[cells[seen]].toarray()
         return counts
 
+    def cases(self) -> dict[str, Array]:
+        """Weighted rows of class positions, from which the same table would be learned."""
+        cells = self._counts.tocoo()
+        return {"votes": self._votes()[cells.row], "truth": cells.col, "weights": cells.data}
+
+    def _votes(self) -> Array:
+        return self._keys.view(labels.code_type(len(self._classes))).reshape(len(self), -1)
+
     def __getitem__(self, votes: tuple[Any, ...]) -> dict[Any, float]:
         place = {label: code for code, label in enumerate([None, *self._classes], labels.ABSENT)}
         if not isinstance(votes, tuple) or len(votes) != len(next(iter(self))):
@@ -52,8 +60,7 @@ class BehaviorTable(Mapping[tuple[Any, ...], dict[Any, float]]):
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         names = [*self._classes, None]
-        rows = self._keys.view(labels.code_type(len(self._classes))).reshape(len(self), -1)
-        return (tuple(names[code] for code in row) for row in rows)
+        return (tuple(names[code] for code in row) for row in self._votes())
 
     def __len__(self) -> int:
         return len(self._keys)

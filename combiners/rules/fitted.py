@@ -7,13 +7,18 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from combiners.profiles.inputs import Names
+from combiners.profiles.labelled import with_truth
 from combiners.profiles.profile import Profile, chunks, member_positions, over_classes
 from combiners.rules.decisions import checked, not_negative, probabilities
+from combiners.rules.judging import Judge, labels_under
 from combiners.rules.requirements import check_input, needs_truth, with_fallbacks
+from combiners.rules.saving import stage_of, write_rule
 from treesearch.core.errors import DataError, MethodError
+from treesearch.core.files import PathLike
 from treesearch.core.values import Array, Bools, Floats, Ints, PickledByFields, read_only
 from treesearch.data import labels
 from treesearch.data.labels import label_array
+from treesearch.metrics.decisions import Decision, decision_from
 
 
 @frozen(eq=False, kw_only=True)
@@ -27,12 +32,14 @@ class FittedRule(PickledByFields):
         classes: The labels, in the order of the columns of `support` and `predict_proba`.
         members: The members that it combines.
         learned: What the rule learned, such as its weights or its table.
+        decision: The threshold or costs that set its labels, or None.
     """
 
     rule: Any  # A Rule, whose module imports this one.
     classes: Array = field(converter=read_only)
     members: Names
     learned: Any = field(repr=False)
+    decision: Decision | None = field(default=None, repr=False)
     _order: Ints = field(repr=False)
     _fallback: "FittedRule | None" = field(repr=False)
     # After a selection: the size of the pool, and the members' positions in it.
@@ -55,7 +62,10 @@ class FittedRule(PickledByFields):
         return label_array([*fitted.classes.tolist(), self.reject_label])[chosen]
 
     def predict_proba(self, profile: Profile) -> Floats:
-        """Rows × classes shares whose argmax is the prediction; NaN where that is the label."""
+        """Rows × classes shares; NaN where the prediction is the label for rejected rows.
+
+        Their argmax is the prediction, unless a threshold or costs set that.
+        """
         shares = shares_of(self, profile)
         self._check_rejections(np.isnan(shares[:, 0]))
         return shares
@@ -64,6 +74,53 @@ class FittedRule(PickledByFields):
         """The rows that get no class; with ``fallback=False``, also those that a fallback takes."""
         fitted = self._open_to(profile)
         return decide(fitted if fallback else evolve(fitted, fallback=None), profile) < 0
+
+    def decide(
+        self, *, costs: Any = None, threshold: float | None = None, positive: Any = None
+    ) -> "FittedRule":
+        """The same rule and probabilities, with other labels. With no arguments, the likeliest.
+
+        Args:
+            costs: ``costs[true][given]``, in the order of ``classes``. Each row gets the class of
+                least expected cost.
+            threshold: Of two classes, the probability from which the positive one is given.
+            positive: That class; by default the last.
+        """
+        classes = self.classes.tolist()
+        decision = decision_from(
+            classes, np.ones(len(classes)), costs=costs, threshold=threshold, positive=positive
+        )
+        return evolve(self, decision=decision)
+
+    def tune(
+        self, profile: Profile, y: Any, metric: Any, sample_weight: Any = None
+    ) -> "FittedRule":
+        """The same rule and probabilities, with the threshold that is best on some rows.
+
+        Args:
+            profile: The members' outputs. If the rule learns from y, give rows that it has not met.
+            y: Those rows' true labels, of two classes.
+            metric: A metric of labels, such as "f1", "balanced-error" or a cost matrix.
+            sample_weight: The rows' weights.
+        """
+        check_input(self.rule, profile)
+        profile, truth, weights = with_truth(
+            over_classes(profile, self.classes), y, sample_weight, self.rule
+        )
+        judge = Judge.of(metric, "tuned", profile.classes, truth, weights)
+        return evolve(self, decision=judge.decision(shares_of(self, profile)))
+
+    def save(self, path: PathLike) -> None:
+        """Write a built-in rule as JSON, for `load_rule`.
+
+        Args:
+            path: The file. If writing fails, an old one stays as it was.
+        """
+        write_rule(path, self._stages(), self.classes, self.members, self._pool, self.decision)
+
+    def _stages(self) -> list[dict[str, Any]]:
+        later = self._fallback._stages() if self._fallback else []
+        return [stage_of(self.rule, self.learned, self._order), *later]
 
     @property
     def reject_label(self) -> Any:
@@ -84,7 +141,7 @@ class FittedRule(PickledByFields):
     def _open_to(self, profile: Profile) -> "FittedRule":
         """A rule that learned nothing from y can also name a class that it has not met."""
         check_input(self.rule, profile)
-        if needs_truth(self.rule) or profile.holds == "supports":
+        if needs_truth(self.rule) or profile.holds == "supports" or self.decision:
             return self
         classes = labels.extended(self.classes, profile.classes.tolist(), "the new profile")
         if classes is self.classes:
@@ -130,6 +187,8 @@ class FittedRule(PickledByFields):
 
 def decide(fitted: FittedRule, profile: Profile) -> Ints:
     """Each row's position in ``fitted.classes``, or −1 if it stays rejected."""
+    if fitted.decision:
+        return labels_under(fitted.decision, shares_of(fitted, profile))
     parts = fitted._chunks(profile)
     chosen = np.empty(profile.n_rows, dtype=np.int64)
     for rows, part in parts:

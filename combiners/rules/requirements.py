@@ -25,7 +25,15 @@ def with_fallbacks(first: Declaring) -> list[Declaring]:
 
 
 def needs_truth(first: Declaring) -> bool:
-    return any(part.kind != "fixed" or part.ties == "prior" for part in with_fallbacks(first))
+    return any(
+        part.kind not in ("fixed", "unsupervised") or part.ties == "prior"
+        for part in with_fallbacks(first)
+    )
+
+
+def needs_rows(first: Declaring) -> bool:
+    """Whether it learns anything, from y or from the members' outputs alone."""
+    return needs_truth(first) or any(part.kind != "fixed" for part in with_fallbacks(first))
 
 
 def level_of(first: Declaring) -> Level:

@@ -4,33 +4,33 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, field, frozen
 
 from combiners.profiles.inputs import Names
-from combiners.profiles.labelled import check_profile, with_truth
-from combiners.profiles.profile import Profile, member_positions
+from combiners.profiles.labelled import check_profile, group_codes, with_truth
+from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule, as_rule, fit_checked
-from combiners.rules.fitted import FittedRule
-from combiners.rules.requirements import check_input, needs_truth
+from combiners.rules.fitted import FittedRule, shares_of
+from combiners.rules.judging import Judge
+from combiners.rules.requirements import check_input
 from combiners.selection.diversity import DIVERSITIES, PairwiseMean
 from combiners.selection.operators import AddMember, CommitteeOperator, Members
-from combiners.selection.scorers import LOSSES, Candidates, Recombining, RunningSums, adds_up
-from combiners.selection.space import Committee, CommitteeSpace, Scorer
-from treesearch.core.driver import search
+from combiners.selection.scorers import Candidates, Recombining, RunningSums, adds_up
+from combiners.selection.searching import search_committees
+from combiners.selection.space import Committee, Scorer
 from treesearch.core.errors import MethodError, check_choice, check_whole
 from treesearch.core.progress import Report
 from treesearch.core.space import Strategy
 from treesearch.core.trace import Trace
 from treesearch.core.values import Array
-from treesearch.data.sampling import fold_rows
-from treesearch.pruning import catalogue
+from treesearch.data.encoding import checked_weights
+from treesearch.data.sampling import Split
+from treesearch.metrics.metric import NAMES, Metric
 
 if TYPE_CHECKING:
     import networkx as nx
-
-Evaluation: TypeAlias = str | Callable[[Profile, Array, Rule], float]
 
 
 @frozen(eq=False)
@@ -70,10 +70,12 @@ def select(
     strategy: Strategy | str = "hill-climbing",
     *,
     rule: Rule | str | None = None,
-    evaluation: Evaluation = "error",
+    evaluation: Any = "error",
+    threshold: float | str | None = None,
     operators: Sequence[CommitteeOperator] = (AddMember(),),
     start: Sequence[str | int] | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     folds: int = 5,
     seed: int = 0,
     trace: bool = False,
@@ -87,69 +89,77 @@ def select(
         y: Those rows' true labels.
         strategy: A search strategy or its name. In a `Chain`, a rule replaces ``rule``.
         rule: The rule to start with: the mean for supports, else Borda or plurality.
-        evaluation: ``"error"``, ``"log-loss"``, ``"q"``, ``"kappa"``, ``"disagreement"``,
-            ``"double-fault"``, or a function of the committee's profile, y and unfitted rule
-            whose higher values are better. A rejected row counts as wrong.
+        evaluation: A metric's name, a `Metric` or a cost matrix; ``"q"``, ``"kappa"``,
+            ``"disagreement"`` or ``"double-fault"``; or a function of the committee's profile, y
+            and unfitted rule whose higher values are better. A rejected row counts as wrong.
+            Costs and balanced error also set the labels, in the search and in the result.
+        threshold: Of two classes, the probability from which the positive one is given, or
+            ``"tuned"`` for each committee's best under a metric of labels.
         operators: `AddMember`, `DropMember`, `SwapMember`, or any `CommitteeOperator`.
         start: The members to start from: none if they can be added, else all.
         sample_weight: The rows' weights.
         folds: A rule that learns is scored by cross-validation with this many folds.
         seed: The seed of those folds.
+        groups: Each row's group, which those folds keep together.
         trace: Whether to record the search.
         seconds: A time limit, after which the search ends at the best committee so far.
         progress: True for a bar on stderr, or a function of (done, total or None).
     """
     check_profile(profile, "select")
-    _check_options(evaluation, operators, folds, seed)
-    plain = {"labels": "plurality", "ranks": "borda", "supports": "mean"}[profile.holds]
-    pool = Candidates(*with_truth(profile, y, sample_weight, "select"))
-    scorer_for = partial(_scorer, pool, evaluation, folds, seed)
-    space = CommitteeSpace(profile.n_members, _distinct(operators), scorer_for)
-    first = Committee(_start(profile, start, operators), as_rule(rule or plain), profile.members)
-    chosen = catalogue.strategy(strategy) if isinstance(strategy, str) else strategy
-    outcome = search(space, first, chosen, trace=trace, seconds=seconds, progress=progress)
-    end = outcome.state
-    return SelectionResult(
-        end.members, space.value(end), _fit(pool, end), outcome.stopped, outcome.trace
-    )
-
-
-def _check_options(evaluation: object, operators: object, folds: int, seed: int) -> None:
-    if not callable(evaluation):
-        check_choice("evaluation", evaluation, (*LOSSES, *DIVERSITIES))
-    if not isinstance(operators, Sequence) or not all(
-        isinstance(o, CommitteeOperator) and not isinstance(o, type) for o in operators
-    ):
-        raise MethodError(
-            f"operators must be a list such as [AddMember(), DropMember()]; got {operators!r}"
-        )
     check_whole("folds", folds, 2)
     check_whole("seed", seed, 0)
-
-
-def _distinct(operators: Sequence[CommitteeOperator]) -> tuple[CommitteeOperator, ...]:
-    return tuple(own for at, own in enumerate(operators) if own not in operators[:at])
-
-
-def _start(profile: Profile, start: Any, operators: Sequence[CommitteeOperator]) -> Members:
-    if start is not None:
-        return tuple(sorted(member_positions(profile, start)))
-    grows = any(
-        any(True for _ in operator.changes((), profile.n_members)) for operator in operators
+    plain = {"labels": "plurality", "ranks": "borda", "supports": "mean"}[profile.holds]
+    pool = Candidates(*with_truth(profile, y, sample_weight, "select"))
+    if (codes := group_codes(groups, profile.n_rows)) is not None:
+        codes = codes[checked_weights(sample_weight, profile.n_rows) > 0]
+    splits_for = partial(pool.splits, folds=folds, seed=seed, groups=codes)
+    by_metric = _is_metric(evaluation)
+    if not by_metric and threshold == "tuned":
+        raise MethodError(
+            'threshold="tuned" needs a metric of labels as the evaluation, such as f1'
+        )
+    judge = Judge.of(
+        evaluation if by_metric else "error",
+        threshold,
+        pool.profile.classes,
+        pool.truth,
+        pool.weights,
     )
-    return () if grows else tuple(range(profile.n_members))
+    outcome, value = search_committees(
+        profile.members,
+        as_rule(rule or plain),
+        partial(_scorer, pool, judge if by_metric else evaluation, splits_for),
+        strategy=strategy,
+        operators=operators,
+        start=start,
+        trace=trace,
+        seconds=seconds,
+        progress=progress,
+    )
+    end = outcome.state
+    fitted = with_decision(_fit(pool, end), pool, end, judge, splits_for)
+    return SelectionResult(end.members, value, fitted, outcome.stopped, outcome.trace)
 
 
-def _scorer(pool: Candidates, evaluation: Evaluation, folds: int, seed: int, rule: Rule) -> Scorer:
+def _is_metric(evaluation: Any) -> bool:
+    if not isinstance(evaluation, str):
+        return isinstance(evaluation, Metric) or not callable(evaluation)
+    if evaluation.lower().replace("_", "-") not in NAMES:
+        check_choice("evaluation", evaluation, (*NAMES, *DIVERSITIES))
+    return evaluation not in DIVERSITIES
+
+
+def _scorer(
+    pool: Candidates, evaluation: Any, splits_for: Callable[[Rule], list[Split]], rule: Rule
+) -> Scorer:
     check_input(rule, pool.profile)
     if callable(evaluation):
         return _Calling(pool, rule, evaluation)
-    if evaluation in DIVERSITIES:
+    if not isinstance(evaluation, Judge):
         return PairwiseMean(DIVERSITIES[evaluation](pool))
     if adds_up(rule, pool.profile.n_classes):
         return RunningSums(pool, rule, evaluation)
-    splits = fold_rows(pool.truth, folds, seed) if needs_truth(rule) else []
-    return Recombining(pool, rule, evaluation, splits)
+    return Recombining(pool, rule, evaluation, splits_for(rule))
 
 
 @frozen(eq=False)
@@ -171,10 +181,21 @@ class _Calling(Scorer):
 
 
 def _fit(pool: Candidates, end: Committee) -> FittedRule:
-    if not end.members:
-        raise MethodError(
-            "the search ended with no members; use a strategy that adds some, or give start="
-        )
     count = pool.profile.n_members
     profile, rule = pool.profile.take(members=end.members), end.rule.for_members(end.members, count)
     return evolve(fit_checked(rule, profile, pool.truth, pool.weights), pool=(count, end.members))
+
+
+def with_decision(
+    fitted: FittedRule,
+    pool: Candidates,
+    committee: Committee,
+    judge: Judge,
+    splits_for: Callable[[Rule], list[Split]],
+) -> FittedRule:
+    """The committee's fitted rule under the judge's decision, which is tuned out of fold."""
+    if not judge.tunes:
+        return evolve(fitted, decision=judge.given)
+    rule = committee.rule
+    shares = pool.held_out(rule, committee.members, splits_for(rule), shares_of)
+    return evolve(fitted, decision=judge.decision(shares))

@@ -1,6 +1,7 @@
-"""Scoring a committee by the error or log loss of what it predicts."""
+"""Scoring a committee by a metric of what it predicts."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from attrs import frozen
@@ -8,16 +9,14 @@ from attrs import frozen
 from combiners.profiles.profile import Profile, chunks
 from combiners.rules.base import Rule, fit_checked
 from combiners.rules.decisions import probabilities, ratio, tie_order
-from combiners.rules.fitted import decide, shares_of
-from combiners.rules.requirements import needs_truth
+from combiners.rules.fitted import FittedRule, decide, shares_of
+from combiners.rules.judging import Judge
+from combiners.rules.requirements import needs_rows, needs_truth
 from combiners.selection.operators import Change, Members, changed
 from combiners.selection.space import Scorer
 from treesearch.core.declarations import declared
 from treesearch.core.values import Array, Floats, Ints
-from treesearch.data.sampling import Split
-
-LOSSES = ("error", "log-loss")
-_LEAST_CHANCE = float(np.finfo(np.float64).eps)
+from treesearch.data.sampling import Split, fold_rows
 
 
 @frozen(eq=False)
@@ -28,49 +27,46 @@ class Candidates:
     truth: Ints
     weights: Floats
 
-    def mean(self, values: Array) -> float:
-        return float(self.weights @ values / self.weights.sum())
+    def splits(self, rule: Rule, folds: int, seed: int, groups: Ints | None) -> list[Split]:
+        return fold_rows(self.truth, folds, seed, groups) if needs_truth(rule) else []
 
-    def error(self, chosen: Ints) -> float:
-        return self.mean(chosen != self.truth)
+    def held_out(
+        self,
+        rule: Rule,
+        members: Members,
+        splits: list[Split],
+        read: Callable[[FittedRule, Profile], Array],
+    ) -> Array:
+        """What a committee says of each row, under a rule that has not seen that row's class."""
+        profile = self.profile.take(members=members)
+        rule = rule.for_members(members, self.profile.n_members)
 
-    def log_loss(self, chances: Floats) -> float:
-        """From the true classes' probabilities. A rejected row's NaN counts as no chance."""
-        return -self.mean(np.log(np.fmax(chances, _LEAST_CHANCE)))
+        def fitted_to(rows: Ints | slice) -> FittedRule:
+            return fit_checked(rule, profile.take(rows), self.truth[rows], self.weights[rows])
+
+        if not needs_truth(rule):
+            return read(fitted_to(slice(None) if needs_rows(rule) else slice(0)), profile)
+        parts = [read(fitted_to(train), profile.take(test)) for train, test in splits]
+        return np.concatenate(parts)[np.argsort(np.concatenate([test for _, test in splits]))]
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)  # So that older traces, which hold one with other fields, unpickle.
 class Recombining(Scorer):
     """Fits and applies the rule to each committee; across the splits, if the rule learns."""
 
     pool: Candidates
     rule: Rule
-    loss: str
+    judge: Judge
     splits: list[Split]
 
     def value(self, members: Members) -> float:
-        pool = self.pool
-        profile, rule = (
-            pool.profile.take(members=members),
-            self.rule.for_members(members, pool.profile.n_members),
-        )
-        found: Array = np.empty(profile.n_rows, np.int64 if self.loss == "error" else np.float64)
-        for train, test in self.splits if needs_truth(rule) else [(slice(0), slice(None))]:
-            fitted = fit_checked(rule, profile.take(train), pool.truth[train], pool.weights[train])
-            if self.loss == "error":
-                found[test] = decide(fitted, profile.take(test))
-            else:
-                found[test] = _true_column(shares_of(fitted, profile.take(test)), pool.truth[test])
-        return -(pool.error(found) if self.loss == "error" else pool.log_loss(found))
-
-
-def _true_column(values: Floats, truth: Ints) -> Floats:
-    return np.asarray(values[np.arange(len(values)), truth])
+        read = shares_of if self.judge.reads_shares else decide
+        return self.judge.value(self.pool.held_out(self.rule, members, self.splits, read))
 
 
 def adds_up(rule: Rule, classes: int) -> bool:
     """Whether the rule decides on nothing but the sum of the members' outputs."""
-    plain = rule.fallback is None and not needs_truth(rule) and classes > 1
+    plain = rule.fallback is None and not needs_rows(rule) and classes > 1
     methods = ("combine", "support", "evidence")
     return plain and all(declared(rule, "adds_up", about=method) for method in methods)
 
@@ -78,8 +74,8 @@ def adds_up(rule: Rule, classes: int) -> bool:
 class RunningSums(Scorer):
     """Keeps the sum of the present committee's outputs, so a move costs one member's worth."""
 
-    def __init__(self, pool: Candidates, rule: Rule, loss: str) -> None:
-        self._pool, self._rule, self._loss = pool, rule, loss
+    def __init__(self, pool: Candidates, rule: Rule, judge: Judge) -> None:
+        self._rule, self._judge = rule, judge
         profile = pool.profile
         # Votes and points are exact in narrow types.
         dtype = {"labels": np.int8, "ranks": np.float32, "supports": np.float64}[rule.consumes]
@@ -119,10 +115,9 @@ class RunningSums(Scorer):
     def _score(self, total: Floats) -> float:
         from combiners.kernels import winners
 
-        pool, reject_ties = self._pool, self._rule.ties == "reject"
-        if self._loss == "error":
-            return -pool.error(winners(total, self._order, reject_ties))
-        if reject_ties:
-            shares = probabilities(total, winners(total, self._order, True))
-            return -pool.log_loss(_true_column(shares, pool.truth))
-        return -pool.log_loss(ratio(_true_column(total, pool.truth), np.einsum("rc->r", total)))
+        judge, reject_ties = self._judge, self._rule.ties == "reject"
+        if judge.metric.reads == "probabilities" and judge.metric.is_sum and not reject_ties:
+            # These count a rejected row as zeros, so the winners need not be found.
+            return judge.value(ratio(total, np.einsum("rc->r", total)[:, None]))
+        chosen = winners(total, self._order, reject_ties)
+        return judge.value(probabilities(total, chosen) if judge.reads_shares else chosen)

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from attrs import evolve, field, frozen
 
 from combiners.profiles.inputs import Names
-from combiners.rules.base import Rule
 from combiners.selection.operators import Change, CommitteeOperator, Members, changed
 from treesearch.core.clock import out_of_time
 from treesearch.core.errors import MethodError
@@ -18,6 +17,8 @@ from treesearch.core.space import Move
 from treesearch.core.ties import difference
 
 _MOST_SHOWN = 8
+Combining: TypeAlias = Any
+"""A `Rule`, or a way to average numbers. The space only hashes it and hands it to the scorers."""
 
 
 @frozen
@@ -25,7 +26,7 @@ class Committee:
     """A state of the search: positions in the pool, and an unfitted rule."""
 
     members: Members
-    rule: Rule = field(hash=False)  # Nearly all states of a search share it.
+    rule: Combining = field(hash=False)  # Nearly all states of a search share it.
     pool: Names = field(eq=False, repr=False)
 
     def __str__(self) -> str:
@@ -71,13 +72,13 @@ class CommitteeSpace:
         self,
         pool: int,
         operators: Sequence[CommitteeOperator],
-        scorer_for: Callable[[Rule], Scorer],
+        scorer_for: Callable[[Combining], Scorer],
     ) -> None:
         self._pool, self._operators, self._scorer_for = pool, operators, scorer_for
         # Each f is worked out once, so that rounding cannot make it depend on the way there.
-        self._known: dict[Rule, tuple[Scorer, dict[Members, float]]] = {}
+        self._known: dict[Combining, tuple[Scorer, dict[Members, float]]] = {}
 
-    def _under(self, rule: Rule) -> tuple[Scorer, dict[Members, float]]:
+    def _under(self, rule: Combining) -> tuple[Scorer, dict[Members, float]]:
         if (found := self._known.get(rule)) is None:
             found = self._known[rule] = (self._scorer_for(rule), {})
         return found
@@ -129,7 +130,7 @@ class CommitteeSpace:
         """The names of the moves that neither just add nor just drop."""
         return frozenset(operator.name for operator in self._operators) - {"add", "drop"}
 
-    def install(self, state: Committee, rule: Rule) -> Move[Committee]:
+    def install(self, state: Committee, rule: Combining) -> Move[Committee]:
         """The move that gives the same members another rule."""
         make = partial(state._with, rule=rule)
         gain = difference(self.value(make()), self.value(state)) if state.members else 0.0

@@ -1,0 +1,71 @@
+"""The rules that combine numbers. Outputs are rows × members."""
+
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from attrs import field, frozen
+
+from combiners.profiles.inputs import Names
+from treesearch.core.values import Floats
+
+
+@frozen
+class Mean:
+    """The mean of the members' predictions."""
+
+    learns: ClassVar[bool] = False
+
+    def learn(self, outputs: Floats, y: Floats, weights: Floats) -> None:
+        return None
+
+    def combine(self, outputs: Floats, learned: Floats | None) -> Floats:
+        return np.asarray(outputs.mean(axis=1))
+
+
+@frozen
+class Median(Mean):
+    """The median of the members' predictions."""
+
+    def combine(self, outputs: Floats, learned: Floats | None) -> Floats:
+        return np.asarray(np.median(outputs, axis=1))
+
+
+@frozen
+class WeightedMean:
+    """The mean under the weights, at least 0 and summing to 1, of least squared error."""
+
+    learns: ClassVar[bool] = True
+
+    def learn(self, outputs: Floats, y: Floats, weights: Floats) -> Floats:
+        from scipy.optimize import nnls
+
+        misses = (outputs - y[:, None]) * np.sqrt(weights)[:, None]
+        sizes = np.linalg.norm(misses, axis=0)
+        if not sizes.all():
+            return np.asarray((sizes == 0) / (sizes == 0).sum())
+        # The u ≥ 0 of least ‖misses·u‖² + (1 − Σu)² is a multiple of the weights that are wanted.
+        # Columns are scaled alike, so that one wild member cannot drown the rest in rounding.
+        scales = sizes.min() / sizes
+        table = np.vstack([misses / sizes, scales])
+        found = nnls(table, np.append(np.zeros(len(y)), 1), maxiter=100 * len(sizes))[0] * scales
+        return np.asarray(found / found.sum())
+
+    def combine(self, outputs: Floats, learned: Floats | None) -> Floats:
+        return np.asarray(np.average(outputs, axis=1, weights=learned))
+
+
+Average: TypeAlias = Mean | WeightedMean
+AVERAGES: dict[str, Average] = {"mean": Mean(), "median": Median(), "weighted-mean": WeightedMean()}
+
+
+@frozen(eq=False)
+class FittedAverage:
+    """A rule, the members that it combines, and their weights if it learned any."""
+
+    rule: Average
+    members: Names
+    learned: Floats | None = field(repr=False)
+
+    def predict(self, outputs: Floats) -> Floats:
+        """From rows × ``members`` predictions."""
+        return self.rule.combine(outputs, self.learned)
