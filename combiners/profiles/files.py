@@ -1,5 +1,6 @@
 """Files of members' predictions as a profile."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -73,6 +74,9 @@ def read_predictions(
     voters = _without_bookkeeping(rest) if members is None else _of_members(rest, members, where)
     if not voters:
         raise DataError(f"{where} has no column of a member's predictions; give at least one")
+    for column in voters:
+        if np.isnan(column.numbers).all():
+            warn(f"column {column.name!r} is empty, so that member abstains on every row")
     X = _features([columns[name] for name in features])
     spellings = Spellings(classes)
     y = None if truth is None or truth in ignore else spellings.of(columns[truth])
@@ -140,6 +144,12 @@ def _is_chance(column: Column) -> bool:
     return column.values is None and not ((column.numbers < 0) | (column.numbers > 1)).any()
 
 
+def _no_chance_in(column: Column) -> str:
+    """The first cell that is no probability."""
+    texts: list[str] = [text for text in texts_of(column) if text is not None]
+    return next((text for text in texts if not re.fullmatch(r"0?\.\d+|[01]", text)), texts[0])
+
+
 def _support_columns(columns: list[Column], numbers: bool) -> list[Column]:
     """The columns to read as supports; none if the members give labels."""
     marked = [column for column in columns if ":" in column.name]
@@ -147,7 +157,13 @@ def _support_columns(columns: list[Column], numbers: bool) -> list[Column]:
         return columns
     if not any(map(has_fractions, marked)):
         scores = numbers or any(map(has_fractions, columns))
-        return columns if scores and all(map(_is_chance, columns)) else []
+        odd = [column for column in columns if not _is_chance(column)]
+        if odd and any(_is_chance(column) and has_fractions(column) for column in columns):
+            raise DataError(
+                f"column {odd[0].name!r} has {_no_chance_in(odd[0])!r}, but others hold fractions "
+                "from 0 to 1; correct it, or pass what is no member to --feature or --ignore"
+            )
+        return columns if scores and not odd else []
     kept = [c for c in columns if ":" in c.name or (_is_chance(c) and has_fractions(c))]
     for column in columns:
         if column not in kept:

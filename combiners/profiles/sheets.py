@@ -26,7 +26,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number))?|unnamed: 0)|.*[a-z]I[dD]"
 )
 _ASIDE_NAME = re.compile(
-    r"(cv.?|k.?)?fold(.?(no|number))?|split|repeat|notes?|comments?|date", re.I
+    r"(cv.?|k.?)?fold(.?(no|number))?|split|repeat|notes?|comments?|remarks?|date", re.I
 )
 _CLASS_IN_NAME = re.compile(r".*:\s*(.+)|p\((.+)\)")
 _CLASS_PREFIX = re.compile(r"^(p|prob|proba|probability|class)[_ ]", re.I)
@@ -90,6 +90,8 @@ def read_sheet(
     whole: Sheet = {}
     for (member, path), sheet in zip(paths.items(), sheets, strict=True):
         own = [c for name, c in sheet.items() if name not in aside and not is_bookkeeping(name)]
+        if not own and not sheet.keys() & set(aside):
+            raise DataError(f"{path} has no column of predictions; add one, or leave the file out")
         true = _truth_in(member, own, truth)
         if true is not None:
             first = whole.setdefault(truth or "truth", true)

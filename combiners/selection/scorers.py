@@ -8,7 +8,7 @@ from attrs import frozen
 
 from combiners.profiles.profile import Profile, chunks
 from combiners.rules.base import Rule, fit_checked
-from combiners.rules.decisions import probabilities, ratio, tie_order
+from combiners.rules.decisions import probabilities, tie_order
 from combiners.rules.fitted import FittedRule, decide, shares_of
 from combiners.rules.judging import Judge
 from combiners.rules.requirements import needs_rows, needs_truth
@@ -118,6 +118,7 @@ class RunningSums(Scorer):
         judge, reject_ties = self._judge, self._rule.ties == "reject"
         if judge.metric.reads == "probabilities" and judge.metric.is_sum and not reject_ties:
             # These count a rejected row as zeros, so the winners need not be found.
-            return judge.value(ratio(total, np.einsum("rc->r", total)[:, None]))
+            sums = np.einsum("rc->r", total)
+            return judge.value(total / np.where(sums > 0, sums, 1)[:, None])
         chosen = winners(total, self._order, reject_ties)
         return judge.value(probabilities(total, chosen) if judge.reads_shares else chosen)
