@@ -36,6 +36,7 @@ from .growing.cart import Cart as Cart
 from .growing.finder import best_tests as best_tests
 from .interop.estimators import TreeClassifier as TreeClassifier
 from .interop.estimators import TreeRegressor as TreeRegressor
+from .interop.importing.models import from_model as from_model
 from .interop.sklearn_trees import from_sklearn as from_sklearn
 from .interop.sklearn_trees import out_of_bag as out_of_bag
 from .interop.sklearn_trees import to_sklearn as to_sklearn
@@ -94,10 +95,13 @@ from .study.sweeps import Sweep as Sweep
 from .study.sweeps import sweep as sweep
 from .tree.split_tests import SplitTest as SplitTest
 from .tree.tree import Tree as Tree
-from .tree.tree import load as load
 from .view.charts import Plot as Plot
 from .view.curves import draw_curve as draw_curve
 from .view.curves import draw_sweep as draw_sweep
+from .tree.ensemble import TreeEnsemble as TreeEnsemble
+from .tree.loading import load as load
+from .tree.split_tests import SplitTest as SplitTest
+from .tree.tree import Tree as Tree
 from .view.drawing import Drawing as Drawing
 from .view.export import to_rules as to_rules
 from .view.export import to_text as to_text

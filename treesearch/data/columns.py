@@ -12,7 +12,7 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Floats
 from treesearch.data import dates
 from treesearch.data.labels import positions_in, text_of
-from treesearch.data.schema import Feature
+from treesearch.data.schema import OTHER, Feature
 
 
 @frozen(eq=False)
@@ -51,10 +51,19 @@ class Column:
             ) from None
 
     def as_codes(self, known: Sequence[object]) -> Floats:
-        """Positions in ``known``. A value that is not among them is unknown."""
+        """Positions in ``known``. A value that is not among them is unknown, or is `OTHER`."""
+        if len(known) and isinstance(known[-1], str) and known[-1] == OTHER:
+            codes, last = self._with_other(len(known) - 1), len(known) - 1
+            return np.where((codes < 0) | (codes > last), last, np.floor(codes))
         nominal = self.as_nominal()
         positions = positions_in(known, nominal.values or ())
         return nominal.recoded(np.where(positions < 0, np.nan, positions))
+
+    def _with_other(self, code: int) -> Floats:
+        if self.values is None:
+            return self.numbers
+        values = tuple(code if value == OTHER else value for value in self.values)
+        return Column(self.name, self.numbers, values).as_numbers()
 
     def recoded(self, table: Array) -> Floats:
         """Each code replaced by its entry in ``table``."""

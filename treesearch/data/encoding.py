@@ -58,12 +58,14 @@ def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> li
             )
         return list(range(count))
     place = {name: index for index, name in enumerate(names)}
+    if schema.underscored:
+        place = {name.replace(" ", "_"): index for name, index in place.items()} | place
     if missing := [name for name in schema.names if name not in place]:
         listed = ", ".join(map(repr, missing[:10]))
         near = near_matches(missing[0], [name for name in names if name not in schema.names])
         fix = f"if that is {near[0]!r}, rename it" if near else "add it, or correct its name"
         raise DataError(f"the data lacks the column {listed}; {fix}")
-    if len(place) < len(names):
+    if len(set(names)) < len(names):
         for name in schema.names:
             if names.count(name) > 1:
                 raise DataError(f"the column {name!r} appears more than once; remove one")

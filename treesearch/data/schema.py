@@ -14,6 +14,9 @@ from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
 from treesearch.core.values import Bools, Ints, fields_may_be_added, read_only
 from treesearch.data.labels import Label, text_of
 
+OTHER = "<any other code>"
+"""After the codes 0, 1, ... of a feature, the value that stands for all further numbers."""
+
 
 def _texts(values: Iterable[object]) -> tuple[str, ...]:
     return tuple(map(text_of, values))
@@ -51,6 +54,11 @@ class Feature:
             )
         _refuse_repeats(self.values, f"in column {self.name!r}, the value")
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it holds codes, of which those never seen are one more value and not unknown."""
+        return self.values is not None and self.values[-1:] == (OTHER,)
+
 
 @fields_may_be_added
 @frozen
@@ -65,6 +73,7 @@ class Schema:
             have real names, and otherwise by position.
         numbered: Whether classes and values are only numbered, as in a tree that was typed in.
             The data that it is used with then supplies their names.
+        underscored: Whether an underscore in a name may stand for a space, as in LightGBM.
     """
 
     features: tuple[Feature, ...] = field(converter=tuple[Feature, ...])
@@ -72,6 +81,7 @@ class Schema:
     target: str = "class"
     named: bool = True
     numbered: bool = field(default=False, kw_only=True, eq=False, repr=False)
+    underscored: bool = field(default=False, kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         _refuse_repeats(self.names, "the column")

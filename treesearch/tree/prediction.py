@@ -64,6 +64,8 @@ def merged_values(tree: Structure, X: Floats) -> Floats:
 
 
 def predictions_for(tree: Structure, X: Floats) -> Array:
+    if tree.schema.is_regression and tree.values.shape[1] > 1:
+        return merged_values(tree, X)
     outputs = outputs_for(tree, X)
     return (
         outputs

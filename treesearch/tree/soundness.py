@@ -25,7 +25,14 @@ def check_sound(tree: Any) -> None:
     table = nodes, 1 if schema.classes is None else len(schema.classes)
     tests = tree.end, tree.kind, tree.feature, tree.threshold, tree.unknown
     columns = *tests, tree.ids, tree.subsets, recorded.impurity, recorded.rows
-    shapes = [*((own, (nodes,)) for own in columns), (tree.counts, table), (recorded.values, table)]
+    values = table
+    if schema.is_regression and recorded.values is not None and recorded.values.size:
+        values = nodes, recorded.values.shape[-1]  # In an ensemble, there may be several scores.
+    shapes = [
+        *((own, (nodes,)) for own in columns),
+        (tree.counts, table),
+        (recorded.values, values),
+    ]
     if not all(table) or any(array is not None and array.shape != shape for array, shape in shapes):
         raise DataError("a tree needs one entry for each node, and one count for each class")
     if (fault := _first_fault(*tests, schema.arities)) >= 0:

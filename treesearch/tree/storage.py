@@ -32,16 +32,20 @@ def to_flat(tree: Structure) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "schema": _plain(tree.schema),
+        "schema": flat_schema(tree.schema),
         "float32": tree.float32,
-        "decision": tree.decision and _plain(tree.decision),
-        "origin": {"grower": _describe(tree.grower), **_plain(tree.origin)},
+        "decision": tree.decision and plain(tree.decision),
+        "origin": {"grower": _describe(tree.grower), **plain(tree.origin)},
         "nodes": node_columns(tree),
     }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return json.loads(json.dumps(attrs.asdict(value)))
+
+
+def flat_schema(schema: Schema) -> dict[str, Any]:
+    return {key: own for key, own in plain(schema).items() if key != "underscored" or own}
 
 
 def node_columns(tree: Structure) -> dict[str, Any]:
@@ -69,8 +73,8 @@ def _describe(grower: Any) -> dict[str, Any] | None:
         if isinstance(grower, pkgutil.resolve_name(name)):
             settings = attrs.asdict(grower, recurse=False)
             pairs = dict(settings.get("settings", settings)).items()
-            plain = {key: own.item() if isinstance(own, np.generic) else own for key, own in pairs}
-            return {"kind": kind, "settings": plain}
+            simple = {key: own.item() if isinstance(own, np.generic) else own for key, own in pairs}
+            return {"kind": kind, "settings": simple}
     return None
 
 
@@ -96,13 +100,13 @@ def from_flat(flat: Any, kind: type[T]) -> T:
     if (grower := origin.pop("grower", None)) is not None:
         grower = pkgutil.resolve_name(_GROWERS[grower["kind"]])(**grower["settings"])
     known = Origin(**origin)
-    _text(known.criterion), _flag(known.saw_unknowns), _flag(known.too_fine)
+    _text(known.criterion), flag(known.saw_unknowns), flag(known.too_fine)
     _require(all(type(own) is int for own in known.gappy or ()), "gappy must list positions")
     schema = schema_from(flat["schema"])
     tree = kind(
         **node_fields(flat["nodes"], 1 if schema.classes is None else len(schema.classes)),
         schema=schema,
-        float32=_flag(flat["float32"]),
+        float32=flag(flat["float32"]),
         decision=None if decision is None else Decision(**decision),
         grower=grower,
         origin=known,
@@ -135,14 +139,14 @@ def node_fields(nodes: Any, outputs: int) -> dict[str, Any]:
         "unknown": column("unknown", "i"),
         "counts": column("counts", "if", outputs),
         "recorded": Recorded(
-            column("values", "if", outputs) if "values" in nodes else None,
+            column("values", "if", len(nodes["values"][0])) if "values" in nodes else None,
             column("impurity", "if") if "impurity" in nodes else None,
             column("rows", "i") if "rows" in nodes else None,
         ),
     }
 
 
-def _flag(value: Any) -> bool:
+def flag(value: Any) -> bool:
     _require(isinstance(value, bool), "a flag is not true or false")
     return bool(value)
 
@@ -165,8 +169,11 @@ def schema_from(flat: Any) -> Schema:
     features = [
         Feature(_text(f["name"]), f["values"], date=bool(f.get("date"))) for f in flat["features"]
     ]
-    named, numbered = bool(flat["named"]), _flag(flat["numbered"])
-    return Schema(features, classes, _text(flat["target"]), named, numbered=numbered)
+    named, numbered = bool(flat["named"]), flag(flat["numbered"])
+    underscored = flag(flat.get("underscored", False))
+    return Schema(
+        features, classes, _text(flat["target"]), named, numbered=numbered, underscored=underscored
+    )
 
 
 def problem_in(error: Exception) -> str:
@@ -177,14 +184,18 @@ def to_json(tree: Structure) -> str:
     return json.dumps(to_flat(tree), allow_nan=False, separators=(",", ":")) + "\n"
 
 
-def read_file(path: PathLike, readers: Mapping[str, Callable[[Any], M]]) -> M:
-    """What a file holds, made by the reader of its format."""
+def content_of(path: PathLike) -> bytes:
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise LimitError(f"{path} is past the limit of {MAX_FILE_BYTES:,} bytes for a file")
-        content = Path(path).read_bytes()
+        return Path(path).read_bytes()
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_file(path: PathLike, readers: Mapping[str, Callable[[Any], M]]) -> M:
+    """What a file holds, made by the reader of its format."""
+    content = content_of(path)
     try:
         flat = json.loads(content)
         _require(isinstance(flat, dict) and flat.get("format") in readers, "it has no format mark")

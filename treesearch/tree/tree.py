@@ -161,13 +161,9 @@ class Tree(Structure):
         return from_nested(nested, Tree)
 
 
-def load(path: PathLike) -> Tree:
-    """Read a tree that `Tree.save` wrote. A damaged file, or a newer format, is refused."""
-    return storage.read_file(path, {storage.FORMAT: lambda flat: storage.from_flat(flat, Tree)})
-
-
 def check_tree(given: object) -> None:
     if not isinstance(given, Tree):
         stock = hasattr(given, "tree_") or hasattr(given, "estimators_")
         fix = "convert a fitted model with from_sklearn" if stock else "a result has it as .tree"
+        fix = "take one of its .trees" if hasattr(given, "trees") else fix
         raise DataError(f"expected a Tree, got {type(given).__name__}; {fix}")

@@ -1,0 +1,1 @@
+"""Reading the models of XGBoost, LightGBM and scikit-learn as ensembles."""

@@ -1,0 +1,115 @@
+"""A user's rows, read as an ensemble's own library would read them."""
+
+from typing import Any
+
+import numpy as np
+
+from treesearch.core.errors import DataError
+from treesearch.core.values import Array, Floats
+from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
+from treesearch.data.dataset import Dataset, features_for, is_pair
+from treesearch.data.encoding import match_columns
+from treesearch.data.schema import Feature, Schema
+from treesearch.tree.source import Source
+
+
+def numbers_in_arrays(schema: Schema, source: Source | None) -> dict[int, Floats]:
+    """The nominal features that an array of numbers gives by value, with their values.
+
+    It gives the others by position: text, and whatever XGBoost or LightGBM knew by label.
+    """
+    found = {}
+    for index, feature in enumerate(schema.features):
+        by_label = source and source.library != "sklearn" and source.labels_of(index) is not None
+        if feature.values is None or feature.is_open or by_label:
+            continue
+        try:
+            numbers = np.array([float(value) for value in feature.values])
+        except ValueError:
+            continue
+        distinct = np.isfinite(numbers).all() and len(np.unique(numbers)) == len(numbers)
+        if distinct and not np.array_equal(numbers, np.arange(len(numbers))):
+            found[index] = numbers
+    return found
+
+
+def rows_for(
+    schema: Schema, source: Source | None, by_value: dict[int, Floats], table: Any
+) -> Array:
+    """Rows × features. It may be the user's own array, with codes that are out of range."""
+    if is_pair(table):
+        table = table[0]
+    if isinstance(table, Dataset):
+        return features_for(schema, table)
+    if is_frame(table):
+        return _from_frame(schema, table)
+    library = source and source.library
+    matrix = _with_gaps(table) if library == "xgboost" and hasattr(table, "tocoo") else table
+    matrix = as_matrix(matrix)
+    if matrix.dtype.kind not in "iuf" or (schema.nominal.any() and library in (None, "sklearn")):
+        return features_for(schema, matrix)
+    match_columns(schema, None, matrix.shape[1])
+    if library == "lightgbm" and matrix.dtype.kind != "f":
+        matrix = matrix.astype(np.float32)  # As LightGBM does, at a loss of digits.
+    if library == "xgboost":
+        _check_codes(schema, matrix)
+    if by_value:
+        matrix = matrix.astype(np.float64)
+        for index, numbers in by_value.items():
+            matrix[:, index] = Column("", matrix[:, index]).as_codes(numbers.tolist())
+    return matrix
+
+
+def _with_gaps(sparse: Any) -> Floats:
+    """To XGBoost, a cell that a sparse matrix lacks is unknown and not zero."""
+    cells, dense = sparse.tocoo(), np.full(sparse.shape, np.nan)
+    dense[cells.row, cells.col] = cells.data
+    return dense
+
+
+def _check_codes(schema: Schema, matrix: Array) -> None:
+    for index in np.flatnonzero(schema.nominal).tolist():
+        feature, codes, count = schema.features[index], matrix[:, index], schema.arities[index]
+        if not feature.is_open and ((codes < 0) | (codes >= count)).any():
+            raise DataError(
+                f"in an array of numbers, the column {feature.name!r} must hold codes from 0 to "
+                f"{count - 1}, or NaN; give a data frame to use its labels"
+            )
+
+
+def _from_frame(schema: Schema, frame: Any) -> Floats:
+    raw, names = raw_columns(frame)
+    order = match_columns(schema, names, len(raw))
+    columns = np.empty((len(order), frame.shape[0]))
+    for index, (feature, place) in enumerate(zip(schema.features, order, strict=True)):
+        columns[index] = _encoded(feature, raw[place])
+    return columns.T
+
+
+def _encoded(feature: Feature, cells: Any) -> Floats:
+    declared = getattr(cells.dtype, "categories", None)
+    if feature.values is not None and hasattr(cells, "iloc") and declared is not None:
+        # Only the categories are looked up. A model that kept no labels goes by their order.
+        known = Column(
+            feature.name, np.arange(len(declared), dtype=float), tuple(declared.tolist())
+        )
+        table = known.numbers if feature.is_open else known.as_codes(feature.values)
+        codes: Floats = np.append(table, np.nan).take(cells.array.codes)
+        return codes
+    column = column_of(cells, feature.name)
+    if feature.values is None:
+        return column.as_numbers(date=feature.date)
+    return column.as_codes(feature.values)
+
+
+def tidied(schema: Schema, missing: tuple[float, float] | None, rows: Array) -> Floats:
+    """A copy of what `rows_for` gives, with NaN for all that is unknown and every code in range."""
+    X = np.array(rows, dtype=np.float64, order="C")
+    for feature, column in zip(schema.features, X.T, strict=True):
+        if feature.values is not None:
+            count = len(feature.values)
+            column[(column < 0) | (column >= count)] = count - 1 if feature.is_open else np.nan
+            np.floor(column, out=column)
+        elif missing is not None:
+            column[(missing[0] <= column) & (column <= missing[1])] = np.nan
+    return X

@@ -1,0 +1,22 @@
+"""Opening a saved tree or ensemble."""
+
+from collections.abc import Callable
+from typing import Any
+
+from treesearch.core.files import PathLike
+from treesearch.tree import ensemble_storage, storage
+from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.tree import Tree
+
+_READERS: dict[str, Callable[[Any], Tree | TreeEnsemble]] = {
+    storage.FORMAT: lambda flat: storage.from_flat(flat, Tree),
+    ensemble_storage.FORMAT: lambda flat: ensemble_storage.from_flat(flat, TreeEnsemble),
+}
+
+
+def load(path: PathLike) -> Any:
+    """The `Tree` or `TreeEnsemble` that was saved at ``path``.
+
+    A damaged file, or a newer format, is refused. `from_model` reads other libraries' files.
+    """
+    return storage.read_file(path, _READERS)

@@ -1,0 +1,205 @@
+"""Binary trees packed into one set of arrays, and the kernel that sends rows down them all."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treesearch.core.jit import borrowing, inlined, kernel
+from treesearch.core.values import Array, Floats, Ints, read_only
+from treesearch.data.schema import Schema
+from treesearch.tree.editing import first_branch_values
+from treesearch.tree.structure import Structure
+
+_BLOCK = 256
+_TESTS_FOR_A_STEP = 12
+"""About how many tests vector instructions make in the time of one row's step down a tree."""
+NODE = np.dtype(
+    [("cut", "f8"), ("column", "i4"), ("second", "i4"), ("start", "i4"), ("unknown", "i4")]
+)
+"""``column`` is −1 at a leaf. The first child comes next, and ``second`` counts from the root.
+
+At a nominal test, value v takes the branch ``table[start + v]``, and the entry after the last
+value's is for unknown ones. Elsewhere ``start`` is −1.
+"""
+TREE = np.dtype([("root", "i8"), ("end", "i8"), ("values", "i8"), ("output", "i8"), ("sweep", "?")])
+COLUMN = np.dtype([("feature", "i8"), ("arity", "f8"), ("stray", "f8")])
+"""A feature that is tested. A nominal one's ``stray`` stands in for a code out of range."""
+
+
+class Packed(NamedTuple):
+    nodes: Array
+    trees: Array
+    columns: Array
+    table: Array
+    values: Floats
+    base: Floats
+    missing: Floats
+
+
+def pack(
+    schema: Schema,
+    trees: Sequence[Structure],
+    outputs: Sequence[int | None],
+    base: Floats,
+    missing: tuple[float, float] | None,
+) -> Packed:
+    tested = np.unique(np.concatenate([[-1], *(tree.feature for tree in trees)]))[1:]
+    columns = np.zeros(len(tested), COLUMN)
+    for column, index in enumerate(tested.tolist()):
+        feature, arity = schema.features[index], schema.arities[index]
+        columns[column] = index, -1 if feature.values is None else arity, arity - feature.is_open
+    nodes, heads = np.zeros(sum(tree.n_nodes for tree in trees), NODE), np.zeros(len(trees), TREE)
+    tables, root, stored, used = [np.empty(0, np.int8)], 0, 0, 0
+    for number, (tree, output) in enumerate(zip(trees, outputs, strict=True)):
+        own, splits = nodes[root : root + tree.n_nodes], np.flatnonzero(~tree.is_leaf)
+        own["cut"], own["unknown"], own["start"] = tree.routes.cut, tree.unknown, -1
+        own["column"] = np.where(tree.is_leaf, -1, np.searchsorted(tested, tree.feature))
+        own["second"][splits] = tree.end[splits + 1]
+        nominal = splits[schema.nominal[tree.feature[splits]]]
+        for at in nominal.tolist():
+            branches = np.append(~first_branch_values(tree, at), tree.unknown[at])
+            tables.append(branches.astype(np.int8))
+            own["start"][at], used = used, used + len(branches)
+        steps = tree.node_depth[tree.is_leaf].mean()
+        sweep = len(splits) + 3 * len(nominal) <= _TESTS_FOR_A_STEP * steps
+        heads[number] = root, root + tree.n_nodes, stored, -1 if output is None else output, sweep
+        root, stored = root + tree.n_nodes, stored + tree.values.size
+    values = np.concatenate([np.empty(0), *(tree.values.ravel() for tree in trees)])
+    gap = np.array(missing or (np.nan, np.nan))
+    return Packed(
+        *map(read_only, (nodes, heads, columns, np.concatenate(tables), values, base, gap))
+    )
+
+
+def scores_of(packed: Packed, X: Array) -> Floats:
+    """Rows × outputs, column by column in memory. ``X`` must have a column for each feature."""
+    scores = np.empty((len(packed.base), len(X)))
+    _run(*packed, _settled(X), scores, np.empty((0, 0), np.int32))
+    return scores.T
+
+
+def leaves_of(packed: Packed, X: Array) -> Array:
+    """Rows × trees of positions, tree by tree in memory."""
+    leaves = np.empty((len(packed.trees), len(X)), np.int32)
+    _run(*packed, _settled(X), np.empty((0, 0)), leaves)
+    return leaves.T
+
+
+def _settled(X: Array) -> Array:
+    """In one of the few forms for which the kernel is compiled, without a copy if it can be."""
+    own = X if X.dtype == np.float32 else np.asarray(X, np.float64)
+    return read_only(own.T).T if own.flags.f_contiguous else read_only(own)
+
+
+@borrowing
+def _load(columns: Array, missing: Floats, X: Array, first: int, count: int, block: Floats) -> None:
+    """Copy some rows, feature by feature. No code that comes out is past its table."""
+    low, high = missing[0], missing[1]
+    for c in range(len(columns)):
+        given, own = X[first : first + count, columns[c]["feature"]], block[c]
+        arity, stray = columns[c]["arity"], columns[c]["stray"]
+        if arity < 0:
+            for i in range(count):
+                x = given[i]
+                own[i] = np.nan if (low <= x) & (x <= high) else x
+        else:
+            for i in range(count):
+                x = given[i]
+                own[i] = x if (x >= 0) & (x < arity) else (stray if x == x else arity)
+
+
+@inlined
+def _past(x: float, cut: float, unknown: Any) -> Any:
+    return (x > cut) | ((x != x) & unknown)
+
+
+@borrowing
+def _sweep(nodes: Array, table: Array, block: Floats, count: int, at: Ints) -> None:
+    """Make every test on every row. With no jumps, a small tree is fastest so."""
+    for t in range(len(nodes)):
+        node = nodes[t]
+        if node["column"] < 0:
+            continue
+        x, cut, unknown = block[node["column"]], node["cut"], node["unknown"] == 1
+        second = np.int64(node["second"])
+        if node["start"] < 0:
+            for i in range(count):
+                child = second if _past(x[i], cut, unknown) else t + 1
+                at[i] += (child - t) * (at[i] == t)
+        else:
+            branches = table[node["start"] :]
+            for i in range(count):
+                step = 1 + (second - t - 1) * branches[np.uint64(np.int64(x[i]))]
+                at[i] += step * (at[i] == t)
+
+
+@borrowing
+def _walk(nodes: Array, table: Array, block: Floats, count: int, at: Ints, live: Ints) -> None:
+    """Move the rows down level by level, so that their memory reads overlap."""
+    for i in range(count):
+        live[i] = i
+    while count:
+        still = 0
+        for lane in range(count):
+            # Unsigned indices spare numba's test for negative ones.
+            row = np.uint64(live[lane])
+            t = at[row]
+            node = nodes[np.uint64(t)]
+            x = block[np.uint64(node["column"]), row]
+            if node["start"] < 0:
+                branch = np.int64(_past(x, node["cut"], node["unknown"] == 1))
+            else:
+                branch = np.int64(table[np.uint64(node["start"] + np.int64(x))])
+            child = t + 1 + branch * (node["second"] - t - 1)
+            at[row], live[np.uint64(still)] = child, live[lane]
+            still += nodes[np.uint64(child)]["column"] >= 0
+        count = still
+
+
+@borrowing
+def _add(values: Floats, stride: int, at: Ints, total: Floats) -> None:
+    for i in range(len(total)):
+        total[i] += values[np.uint64(at[i] * stride)]
+
+
+@kernel
+def _run(
+    nodes: Array,
+    trees: Array,
+    columns: Array,
+    table: Array,
+    values: Floats,
+    base: Floats,
+    missing: Floats,
+    X: Array,
+    scores: Floats,
+    leaves: Array,
+) -> None:
+    """Fill whichever of ``scores`` and ``leaves`` is not empty."""
+    size = min(_BLOCK, len(X))
+    block = np.empty((len(columns), size))
+    at, live = np.empty(size, np.int64), np.empty(size, np.int64)
+    for first in range(0, len(X), _BLOCK):
+        count = min(_BLOCK, len(X) - first)
+        _load(columns, missing, X, first, count, block)
+        for k in range(len(scores)):
+            for i in range(count):
+                scores[k, first + i] = base[k]
+        for number in range(len(trees)):
+            tree = trees[number]
+            own, output = nodes[tree["root"] : tree["end"]], tree["output"]
+            for i in range(count):
+                at[i] = 0
+            if len(own) > 1 and (count < 8 or not tree["sweep"]):
+                _walk(own, table, block, count, at, live)
+            else:
+                _sweep(own, table, block, count, at)
+            if len(leaves):
+                for i in range(count):
+                    leaves[number, first + i] = at[i]
+                continue
+            width = len(scores) if output < 0 else 1
+            for k in range(width):
+                total = scores[max(output, k)][first : first + count]
+                _add(values[tree["values"] + k :], width, at, total)
