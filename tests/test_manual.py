@@ -66,6 +66,9 @@ def test_code_blocks_run_in_order(page, tmp_path, monkeypatch, capsys):
             for line in code.splitlines():
                 run_line(line)
             printed = capsys.readouterr().out
+        elif language == "json" and "treesearch-ensemble" in code:
+            Path("example.json").write_text(code)
+            assert ts.load("example.json").base.tolist() == json.loads(code)["base"]
         elif language == "json":
             Path("example.json").write_text(code)
             assert (

@@ -34,9 +34,12 @@ from .growing.c45 import C45 as C45
 from .growing.c45 import grow as grow
 from .growing.cart import Cart as Cart
 from .growing.finder import best_tests as best_tests
+from .interop.c_source import to_c as to_c
 from .interop.estimators import TreeClassifier as TreeClassifier
 from .interop.estimators import TreeRegressor as TreeRegressor
 from .interop.importing.models import from_model as from_model
+from .interop.native.models import to_native as to_native
+from .interop.onnx_models import to_onnx as to_onnx
 from .interop.sklearn_trees import from_sklearn as from_sklearn
 from .interop.sklearn_trees import out_of_bag as out_of_bag
 from .interop.sklearn_trees import to_sklearn as to_sklearn

@@ -11,9 +11,12 @@ from treesearch.cli.output import check_outputs, emit_predictions
 
 def predict(
     context: typer.Context,
-    tree: Annotated[Path, typer.Argument(help="A tree saved by prune --save.")],
+    tree: Annotated[
+        Path,
+        typer.Argument(help="A saved tree or ensemble, or a model file of XGBoost or LightGBM."),
+    ],
     data: Annotated[
-        str, typer.Argument(help="A file with the tree's features, or a built-in set.")
+        str, typer.Argument(help="A file with the model's features, or a built-in set.")
     ],
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     output: opt.Output = None,
@@ -27,20 +30,27 @@ def predict(
     unknown: opt.Unknown = None,
     ignore: opt.Ignore = None,
 ) -> None:
-    """Predict each row of a file with a saved tree."""
+    """Predict each row of a file with a saved model."""
     import treesearch as ts
     from treesearch.core.values import read_only
     from treesearch.data.dataset import features_for
+    from treesearch.interop.importing.models import open_model
     from treesearch.io import read_features
     from treesearch.study.design import is_built_in
+    from treesearch.tree.ensemble import predictions_from, scores_for, shares_from
     from treesearch.tree.prediction import predictions_for, shares_for
 
     check_outputs([output], [tree, data])
-    model = ts.load(tree)
+    model = open_model(tree)
     if is_built_in(data):
         X = features_for(model.schema, ts.datasets.load(data))
     else:
         X = read_only(read_features(data, model.schema, **opt.reading(context)))
-    shares = shares_for(model, X).tolist() if proba else None
-    labels = predictions_for(model, X).tolist()
+    if isinstance(model, ts.TreeEnsemble):
+        scores = scores_for(model, X)
+        shares = shares_from(model, scores).tolist() if proba else None
+        labels = predictions_from(model, scores).tolist()
+    else:
+        shares = shares_for(model, X).tolist() if proba else None
+        labels = predictions_for(model, X).tolist()
     emit_predictions(labels, model.schema.classes or (), shares, as_json, output)

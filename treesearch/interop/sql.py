@@ -9,10 +9,13 @@ from treesearch.core.errors import LimitError, MethodError, check_choice
 from treesearch.core.ties import TOLERANCE
 from treesearch.core.values import Floats
 from treesearch.data.schema import Schema
-from treesearch.interop.sql_trees import TreeWriter, literal
+from treesearch.interop.exporting import Model, check_model
+from treesearch.interop.sql_trees import TYPED, TreeWriter, literal, summed
 from treesearch.metrics.decisions import position_of
+from treesearch.tree import links
+from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.split_tests import SPREAD
-from treesearch.tree.tree import Tree, check_tree
+from treesearch.tree.tree import Tree
 
 DIALECTS = ("standard", "sqlite", "duckdb", "postgresql")
 _SQLITE_NESTING = 65
@@ -20,7 +23,7 @@ _SQLITE_NESTING = 65
 
 
 def to_sql(
-    tree: Tree,
+    tree: Model,
     *,
     unknown: Literal["merge", "null"] = "merge",
     dialect: str = "standard",
@@ -31,7 +34,7 @@ def to_sql(
     A comment at its head says which types of column it needs.
 
     Args:
-        tree: The model.
+        tree: A `Tree` or a `TreeEnsemble`.
         unknown: Where a tree shares a NULL or unseen value among branches, "merge" merges the
             leaves as `predict` does. "null" gives NULL for such rows, and is much shorter.
         dialect: "sqlite", "duckdb" or "postgresql". "standard" runs on all three.
@@ -40,7 +43,7 @@ def to_sql(
     >>> print(to_sql(Tree.from_dict({"counts": [3, 1]}), proba=1))
     0.25e0
     """
-    check_tree(tree)
+    check_model(tree)
     check_choice("unknown", unknown, ("merge", "null"))
     dialect = "postgresql" if dialect == "postgres" else dialect
     check_choice("dialect", dialect, DIALECTS)
@@ -50,12 +53,18 @@ def to_sql(
     column = (
         0 if classes is None else None if proba is None else position_of(proba, classes, "proba=")
     )
+    if isinstance(tree, TreeEnsemble):
+        tested = np.concatenate([[-1], *(own.feature for own in tree.trees)])
+        return _heading(tree.schema, tested, dialect) + _of_ensemble(tree, column, dialect)
     expression = _of_tree(tree, column, unknown == "merge", dialect)
+    if dialect == "postgresql" and column is not None:
+        expression = _double(expression)
     return _heading(tree.schema, tree.feature, dialect) + expression
 
 
-def _zone(dialect: str) -> str:
-    return "+00" if dialect in ("duckdb", "postgresql") else ""
+def _double(expression: str) -> str:
+    """PostgreSQL takes any literal for a decimal."""
+    return f"CAST({expression} AS DOUBLE PRECISION)"
 
 
 def _heading(schema: Schema, tested: Any, dialect: str) -> str:
@@ -65,13 +74,13 @@ def _heading(schema: Schema, tested: Any, dialect: str) -> str:
         needs.append("numbers as integers or double precision, not as 4-byte reals")
     if any(feature.date for feature in used):
         needs.append(
-            "dates in UTC or with a zone" if _zone(dialect) else "dates in UTC, without a zone"
+            "dates in UTC or with a zone" if dialect in TYPED else "dates in UTC, without a zone"
         )
     return f"/* Needs {'; '.join([*needs, 'NULL for unknown'])}. */\n" if used else ""
 
 
 def _of_tree(tree: Tree, column: int | None, merge: bool, dialect: str) -> str:
-    writer, classes = TreeWriter(tree, _zone(dialect)), tree.schema.classes or ()
+    writer, classes = TreeWriter(tree, dialect), tree.schema.classes or ()
     outputs = (
         [classes[c] for c in tree.labels] if column is None else tree.values[:, column].tolist()
     )
@@ -102,15 +111,75 @@ def _given(expression: str, names: Mapping[str, str]) -> str:
     return f"(SELECT {expression}{_bound(names)})" if names else expression
 
 
-def _highest(scores: Sequence[str], labels: Sequence[Any], flags: Mapping[str, str]) -> str:
-    """The label of the first score that ties with the highest. No score is negative."""
+def _highest(
+    scores: Sequence[str], labels: Sequence[Any], given: Mapping[str, str], *, signed: bool = False
+) -> str:
+    """The label of the first score that ties with the highest."""
     names, almost = [f"ts_score_{index}" for index in range(len(scores))], literal(1 - TOLERANCE)
     if len(names) == 1:
         return literal(labels[0])
+    bounds = [
+        f"{name} - {literal(TOLERANCE)} * ABS({name})" if signed else f"{almost} * {name}"
+        for name in names
+    ]
     cases = "".join(
-        f"\n  WHEN {' AND '.join(f'{name} >= {almost} * {later}' for later in names[i + 1 :])}"
+        f"\n  WHEN {' AND '.join(f'{name} >= {later}' for later in bounds[i + 1 :])}"
         f" THEN {literal(labels[i])}"
         for i, name in enumerate(names[:-1])
     )
-    source = _bound(dict(zip(names, scores, strict=True)), _bound(flags))
+    source = _bound(dict(zip(names, scores, strict=True)), _bound(given))
     return f"(SELECT CASE{cases}\n  ELSE {literal(labels[-1])} END{source})"
+
+
+def _sum(ensemble: TreeEnsemble, output: int, dialect: str) -> str:
+    """One output's score."""
+    terms = [_double(literal(float(ensemble.base[output])))]
+    for tree, own in zip(ensemble.trees, ensemble.outputs, strict=True):
+        values = tree.values[:, output if own is None else 0]
+        if own in (None, output) and values.any():
+            writer = TreeWriter(tree, dialect, ensemble.missing)
+            terms.append(writer.chosen(list(map(literal, values.tolist()))))
+    return summed(terms)
+
+
+def _exp(power: str) -> str:
+    """PostgreSQL raises an error where a result is too small or too large."""
+    return f"EXP(CASE WHEN {power} < -300 THEN -300 WHEN {power} > 300 THEN 300 ELSE {power} END)"
+
+
+def _linked(link: str, names: Sequence[str], output: int) -> str:
+    score = names[output]
+    if link == "softmax":
+        return f"1 / {summed([_exp(f'{name} - {score}') for name in names])}"
+    logistic = f"1 / (1 + {_exp(f'-{score}')})"
+    return {
+        "logistic": logistic,
+        "one-versus-all": logistic,
+        "step": _double(f"CASE WHEN {score} > 0 THEN 1 ELSE 0 END"),
+        "exp": _exp(score),
+        "square": f"{score} * ABS({score})",
+        "softplus": f"({score} + ABS({score})) / 2 + LN(1 + {_exp(f'-ABS({score})')})",
+    }.get(link, score)
+
+
+def _of_ensemble(ensemble: TreeEnsemble, column: int | None, dialect: str) -> str:
+    link, classes, decision = ensemble.link, ensemble.schema.classes or (), ensemble.decision
+    names = [f"ts_sum_{output}" for output in range(len(ensemble.base))]
+    if column is not None and link == "identity":
+        return _sum(ensemble, column, dialect)
+    sums = {name: _sum(ensemble, output, dialect) for output, name in enumerate(names)}
+    shares = [_linked(link, names, output) for output in range(len(names))]
+    if classes and link in links.TWO_CLASS:
+        shares.insert(0, f"1 - {shares[0]}")
+    if column is not None:
+        return _given(shares[column], sums)
+    if decision is not None:
+        merits = [
+            summed([f"{literal(b)} * ({share})" for b, share in zip(own, shares, strict=True) if b])
+            for own in decision.benefits.T.tolist()
+        ]
+        return _highest(merits, [classes[c] for c in decision.order], sums, signed=True)
+    if link in links.TWO_CLASS:
+        first, second = map(literal, classes)
+        return f"CASE WHEN {sums[names[0]]} > 0 THEN {second} ELSE {first} END"
+    return _highest(list(sums.values()), classes, {}, signed=True)

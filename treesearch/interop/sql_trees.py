@@ -5,13 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data import dates
+from treesearch.data.schema import OTHER, Feature
 from treesearch.tree.split_tests import PER_VALUE, SPREAD
 from treesearch.tree.structure import Structure
 from treesearch.tree.wording import values_taking
 
 _TRUTHS = {"true": "'true', '1'", "false": "'false', '0'"}
+TYPED = ("duckdb", "postgresql")
+"""The dialects that have NaN, which they put above every number, and dates with a zone."""
 _TERMS = 32
 """Parsers limit the depth of an expression, so a long sum is bracketed in groups of this many."""
 
@@ -19,9 +23,15 @@ _TERMS = 32
 def literal(value: object) -> str:
     """A float gets an exponent, without which DuckDB would take it for a decimal."""
     if isinstance(value, str):
+        _check_text(value)
         return "'" + value.replace("'", "''") + "'"
     text = repr(value)
     return text + "e0" if isinstance(value, float) and "e" not in text else text
+
+
+def _check_text(text: str) -> None:
+    if "\0" in text:
+        raise DataError(f"SQL cannot spell the null character in {text!r}; rename that")
 
 
 def summed(terms: Sequence[str]) -> str:
@@ -31,23 +41,46 @@ def summed(terms: Sequence[str]) -> str:
 
 
 class TreeWriter:
-    """``zone`` follows each date, where the dialect can read one."""
+    """Numbers in the range ``missing`` are unknown."""
 
-    def __init__(self, tree: Structure, zone: str = "") -> None:
-        self._tree, self._zone, self._cut = tree, zone, tree.routes.cut
+    def __init__(
+        self, tree: Structure, dialect: str, missing: tuple[float, float] | None = None
+    ) -> None:
+        self._tree, self._cut, self._missing = tree, tree.routes.cut, missing
+        self._typed = dialect in TYPED
         self.flags: dict[str, str] = {}
         """The names that `merged` has used for "this nominal value is unknown", and their SQL."""
 
+    def _feature(self, at: int) -> Feature:
+        return self._tree.schema.features[int(self._tree.feature[at])]
+
     def _column(self, at: int) -> str:
-        name = self._tree.schema.features[int(self._tree.feature[at])].name
-        return '"' + name.replace('"', '""') + '"'
+        """The column, with NULL for any number that is unknown."""
+        feature = self._feature(at)
+        _check_text(feature.name)
+        column = '"' + feature.name.replace('"', '""') + '"'
+        if feature.date or not (feature.values is None or feature.is_open):
+            return column
+        known = f"NULLIF({column}::float8, 'NaN')" if self._typed else column
+        if self._missing is None or feature.is_open:
+            return known
+        low, high = map(literal, self._missing)
+        return f"CASE WHEN {column} NOT BETWEEN {low} AND {high} THEN {known} END"
 
     def _values(self, at: int) -> tuple[str, ...] | None:
-        return self._tree.schema.features[int(self._tree.feature[at])].values
+        return self._feature(at).values
 
     def _among(self, at: int, values: Sequence[str], *, otherwise: bool = False) -> str:
         """With ``otherwise``, its opposite, which NULL meets too."""
         column, every = self._column(at), self._values(at) or ()
+        if self._feature(at).is_open:
+            # The last value stands for every code that is not listed.
+            named = set(every).difference(values) if OTHER in values else values
+            codes = ", ".join(map(str, sorted(map(int, named))))
+            among = f"{column} {'NOT IN' if OTHER in values else 'IN'} ({codes})"
+            if not codes:
+                among = f"{column} IS NOT NULL" if values else "1 = 0"
+            return f"({column} IS NULL OR NOT {among})" if otherwise else among
         if not values:
             return "1 = 1" if otherwise else "1 = 0"
         tested, spellings = column, list(map(literal, values))
@@ -81,10 +114,9 @@ class TreeWriter:
         column, cut = self._column(at), float(self._cut[at])
         if math.isinf(cut):
             return f"{column} IS NOT NULL" if (cut > 0) != branch else "1 = 0"
-        moment = self._tree.schema.features[self._tree.feature[at]].date and dates.spelled(cut)
-        return (
-            f"{column} {'>' if branch else '<='} {literal(moment + self._zone if moment else cut)}"
-        )
+        moment = self._feature(at).date and dates.spelled(cut)
+        bound = moment + "+00" * self._typed if moment else cut
+        return f"{column} {'>' if branch else '<='} {literal(bound)}"
 
     def _largest(self, at: int) -> int:
         """The branch of most nodes, the last of equals."""

@@ -8,6 +8,7 @@ import numpy as np
 from treesearch.core.errors import DataError, LimitError, check_whole
 from treesearch.core.limits import MAX_DRAWN_NODES
 from treesearch.tree import wording
+from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.tree import Tree, check_tree
 from treesearch.view.drawing import (
     BLUE,
@@ -27,6 +28,7 @@ from treesearch.view.drawing import (
     swatch,
     text,
 )
+from treesearch.view.ensembles import draw_ensemble
 
 _MARKS = {
     "cut": {"color": RED, "penwidth": "2.5"},
@@ -104,8 +106,18 @@ def _shown(tree: Tree, max_depth: int | None) -> list[int]:
     return [int(at) for at in shown]
 
 
-def draw_tree(tree: Tree, *, max_depth: int | None = None) -> Drawing:
-    """A tree with each node's id, weight and class shares, down to ``max_depth``."""
+def draw_tree(
+    tree: Tree | TreeEnsemble, *, max_depth: int | None = None, max_trees: int = 12
+) -> Drawing:
+    """A tree with each node's id, weight and class shares, or an ensemble with its scores.
+
+    Args:
+        tree: A `Tree` or a `TreeEnsemble`.
+        max_depth: Nothing deeper is drawn.
+        max_trees: How many of an ensemble's trees are drawn, from the first.
+    """
+    if isinstance(tree, TreeEnsemble):
+        return draw_ensemble(tree, max_depth, max_trees)
     _shown(tree, max_depth)
     graph = new_graph(key(class_key(tree)), ordering="out", ranksep="0.3")
     _add_tree(graph, tree, "n", {}, max_depth)

@@ -1,0 +1,1 @@
+"""Writing an ensemble as a stock model of XGBoost, LightGBM or scikit-learn."""

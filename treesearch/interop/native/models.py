@@ -1,0 +1,72 @@
+"""A tree or an ensemble as a stock model, or as its file."""
+
+from typing import Any
+
+from treesearch.core.errors import DataError, check_choice
+from treesearch.interop.exporting import Model, as_ensemble, check_model, is_plain
+from treesearch.interop.importing.xgboost_json import RAW_DECISION
+from treesearch.interop.native import lightgbm_text, xgboost_json
+from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.tree import Tree
+
+LIBRARIES = (None, "xgboost", "lightgbm", "sklearn", "sklearn-boosting")
+
+
+def to_native(model: Model, *, library: str | None = None) -> Any:
+    """A stock, fitted model that predicts as this one does, and needs nothing of this package.
+
+    What the stock model could not hold exactly is refused.
+
+    Args:
+        model: A `TreeEnsemble`, or a `Tree` with two branches at each test.
+        library: By default, the library and class that the model came from. Else "xgboost",
+            "lightgbm", "sklearn", or "sklearn-boosting" for HistGradientBoosting.
+
+    >>> import treesearch as ts
+    >>> to_native(ts.Cart()(ts.datasets.load("iris"))).get_n_leaves()
+    9
+    """
+    ensemble, library = _settled(model, library)
+    if library == "xgboost":
+        return xgboost_json.to_model(ensemble)
+    if library == "lightgbm":
+        return lightgbm_text.to_model(ensemble)
+    from treesearch.interop import sklearn_trees
+    from treesearch.interop.native import sklearn_models
+
+    if isinstance(model, Tree) and library == "sklearn" and model.float32:
+        return sklearn_trees.to_sklearn(model)
+    return sklearn_models.to_model(ensemble, boosting=library == "sklearn-boosting")
+
+
+def native_bytes(model: Model, *, library: str | None = None) -> bytes:
+    """XGBoost's JSON or LightGBM's text, made without either. In both, classes are numbered."""
+    ensemble, library = _settled(model, library)
+    if library == "xgboost":
+        return xgboost_json.to_bytes(ensemble)
+    if library == "lightgbm":
+        return lightgbm_text.to_bytes(ensemble)
+    raise DataError(
+        "scikit-learn has no file format but pickle; save the ensemble, export it to ONNX, "
+        'or give library="lightgbm"'
+    )
+
+
+def _settled(model: Model, library: str | None) -> tuple[TreeEnsemble, str]:
+    check_model(model)
+    check_choice("library", library, LIBRARIES)
+    if isinstance(model, Tree) and not is_plain(model):
+        raise DataError(
+            "no stock model has a branch for each value, or shares unknown values among branches "
+            'as this tree does; use to_onnx, to_c or to_sql, or to_sklearn(tree, unknown="heavier")'
+        )
+    ensemble = as_ensemble(model)
+    source = ensemble.source
+    library = library or (source.library if source else "sklearn")
+    raw = library == "xgboost" and source is not None and source.objective == "binary:logitraw"
+    if ensemble.decision is not None and not (raw and ensemble.decision == RAW_DECISION):
+        raise DataError(
+            f"a stock model gives the likeliest class, and cannot keep this model's "
+            f"{ensemble.decision.kind}; export model.decide(), or use to_onnx, to_c or to_sql"
+        )
+    return ensemble, library
