@@ -30,6 +30,7 @@ nav:
   - plugins.md
   - gallery.md
   - scikit-learn.md
+  - models.md
   - forests.md
   - combining.md
   - choosing-a-rule.md

@@ -88,7 +88,9 @@ def _array(values: Iterable[Any]) -> str:
 
 
 def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
-    by_value, columns, texts, numbers = given_by_value(ensemble), [], [], []
+    texts: list[str] = []
+    numbers: list[float] = []
+    by_value, columns = given_by_value(ensemble), []
     for index, feature in enumerate(ensemble.schema.features):
         count = -1 if feature.values is None else len(feature.values)
         columns.append((len(texts), count, int(feature.is_open), int(index in by_value)))
@@ -100,7 +102,9 @@ def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
 def _tables(trees: list[tuple[Tree, int | None]]) -> dict[str, Any]:
     """A split's children lie side by side, from its ``next``. A leaf's values start there."""
     nodes: list[tuple[Any, ...]] = []
-    roots, values, sets, shares = [], [], [], []
+    values: list[float] = []
+    sets: list[int] = []
+    roots, shares = [], []
     for tree, output in trees:
         roots.append((len(nodes), -1 if output is None else output))
         order, root, cuts = [0], len(nodes), tree.routes.cut.tolist()

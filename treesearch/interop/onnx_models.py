@@ -41,6 +41,7 @@ def to_onnx(model: Model) -> bytes:
         scores = summed_scores(op, as_ensemble(model))
     values, classes, helper = _linked(op, shell.link, scores), shell.schema.classes, op.onnx.helper
     double = op.onnx.TensorProto.DOUBLE
+    outputs: list[tuple[str, int, list[str | int]]]
     if classes is None:
         op("Squeeze", values, _ACROSS, to_name="prediction")
         outputs = [("prediction", double, ["rows"])]

@@ -52,7 +52,10 @@ def _positions(op: Graph, shell: TreeEnsemble, index: int) -> str:
     feature, count = shell.schema.features[index], int(shell.schema.arities[index])
     cells = op("Gather", "X", np.int64(index), axis=1)
     if (numbers := given_by_value(shell).get(index)) is not None:
-        table = {"keys_tensor": numbers, "values_tensor": np.arange(count, dtype=np.int64)}
+        table: dict[str, Any] = {
+            "keys_tensor": numbers,
+            "values_tensor": np.arange(count, dtype=np.int64),
+        }
         fallback = np.array([count], np.int64)
         return op("LabelEncoder", cells, domain=ML, default_tensor=fallback, **table)
     inside = op("And", op("GreaterOrEqual", cells, 0.0), op("Less", cells, float(count)))
@@ -76,7 +79,8 @@ def _inputs(
                 fans[int(tree.feature[at])] = 0
             else:
                 own[first_branch_values(tree, at).tobytes()] = None
-    parts, sets, width = ["X"], {}, len(shell.schema.features)
+    sets: Sets = {}
+    parts, width = ["X"], len(shell.schema.features)
     if shell.missing is not None:
         low, high = shell.missing
         marked = op("And", op("GreaterOrEqual", "X", low), op("LessOrEqual", "X", high))
@@ -101,7 +105,8 @@ def summed_scores(op: Graph, ensemble: TreeEnsemble) -> str:
     width, base = len(ensemble.base), ensemble.base.copy()
     rows, sets, _ = _inputs(op, ensemble, ensemble.trees)
     parts: dict[str, list[Any]] = {}
-    roots, vectors, splits, leaves, targets = [], [], 0, 0, width
+    vectors: list[Array] = []
+    roots, splits, leaves, stored, targets = [], 0, 0, 0, width
     for tree, output in zip(ensemble.trees, ensemble.outputs, strict=True):
         leaf, split = tree.is_leaf, ~tree.is_leaf
         if tree.n_nodes == 1:
@@ -114,9 +119,9 @@ def summed_scores(op: Graph, ensemble: TreeEnsemble) -> str:
         first, second = (own[split] for own in children_of(tree))
         target, weights = output or 0, tree.values[leaf, 0]
         if tree.values.shape[1] > 1:
-            target, weights = targets, np.arange(tree.n_leaves) + float(sum(map(len, vectors)))
+            target, weights = targets, np.arange(tree.n_leaves, dtype=np.float64) + stored
             vectors.append(tree.values[leaf])
-            targets += 1
+            targets, stored = targets + 1, stored + tree.n_leaves
         own = {
             "nodes_featureids": column[split],
             "nodes_splits": cut[split],
@@ -136,7 +141,7 @@ def summed_scores(op: Graph, ensemble: TreeEnsemble) -> str:
         count = op("Shape", rows, end=1)
         return op("Expand", base[None], op("Concat", count, np.array([width], np.int64), axis=0))
     joined = {key: np.concatenate(arrays) for key, arrays in parts.items()}
-    lists = {
+    lists: dict[str, Any] = {
         key: own if own.dtype.kind == "f" else own.astype(int).tolist()
         for key, own in joined.items()
     }

@@ -1,5 +1,6 @@
 """What an ensemble remembers of the model that it came from, for the way back."""
 
+import json
 from collections.abc import Iterable
 
 from attrs import field, frozen
@@ -39,6 +40,10 @@ class Source:
     scale: float = field(default=1.0, validator=validator(check_number, 0, strict=True))
     labels: Labels = field(default=(), converter=_labels, repr=False)
     settings: str = field(default="{}", validator=instance_of(str), repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(json.loads(self.settings), dict):
+            raise DataError("a source's settings must be a JSON object")
 
     def labels_of(self, feature: int) -> tuple[Label, ...] | None:
         return self.labels[feature] if self.labels else None

@@ -29,7 +29,8 @@ def draw_ensemble(ensemble: TreeEnsemble, max_depth: int | None, max_trees: int)
             "draw less with max_depth= or max_trees="
         )
     classes = ensemble.schema.classes or ()
-    names = [text(label) for label in classes[-len(ensemble.base) :]] or [""]
+    names = [text(c if isinstance(c, str) else f"class {c}") for c in classes] or [""]
+    names = names[-len(ensemble.base) :]
     caption = [
         f"Each row's leaves are added to the base, under the {ensemble.link} link.",
         small(f"Base: {', '.join(_scores(ensemble.base, names))}"),

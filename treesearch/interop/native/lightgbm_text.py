@@ -132,7 +132,7 @@ def _tree(term: Term, codes: dict[int, Array], missing: int) -> dict[str, Any]:
             left[at], right[at], listed = right[at], left[at], ~listed
         kind[at], threshold[at] = CATEGORICAL | NAN_MISSING, slot
         words.append(bit_words(codes[tree.feature[at]][listed].astype(np.int64)))
-    number = np.where(leaf, -np.cumsum(leaf), np.cumsum(split) - 1)
+    number = np.where(leaf, -np.cumsum(leaf.astype(int)), np.cumsum(split) - 1)
     # Its explanations divide by the counts, and need a split's to be the sum of its leaves'.
     before = np.append(0, np.cumsum(np.maximum(np.round(tree.n), 1) * leaf)).astype(np.int64)
     counts = before[tree.end] - before[:-1]

@@ -110,7 +110,7 @@ def _forest(ensemble: TreeEnsemble, kind: Any) -> Any:
     for tree, output in trees:
         values = np.tile(ensemble.base, (tree.n_nodes, 1))
         values[:, slice(None) if output is None else [output]] += len(trees) * tree.values
-        model.estimators_.append(_member(tree, values, classes and len(classes) or None))
+        model.estimators_.append(_member(tree, values, (classes and len(classes)) or None))
     if hasattr(model, "estimators_features_"):
         model.estimators_features_ = [np.arange(model.n_features_in_)] * len(trees)
     return model

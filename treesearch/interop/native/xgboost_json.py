@@ -102,7 +102,8 @@ def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
         columns = [feature.values for feature in ensemble.schema.features]
     if not any(columns):
         return {"enc": [], "feature_segments": [], "sorted_idx": []}
-    stored, order = [], []
+    stored: list[dict[str, Any]] = []
+    order = []
     for labels, kind in zip(
         columns, _settings(ensemble).get("category_types") or [None] * count, strict=True
     ):
@@ -113,7 +114,7 @@ def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
             stored.append(own := spelled_labels(keys))
             keys = [own["values"][start:end] for start, end in pairwise(own["offsets"])]
         else:
-            stored.append({"type": kind or _INT64, "values": keys})  # type: ignore[dict-item]
+            stored.append({"type": kind or _INT64, "values": keys})
         order += sorted(range(len(keys)), key=keys.__getitem__)
     segments = [0, *accumulate(len(labels or ()) for labels in columns)]
     return {"enc": stored, "feature_segments": segments, "sorted_idx": order}
