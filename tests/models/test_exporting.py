@@ -216,3 +216,17 @@ def test_dates_and_booleans_in_a_session_in_tokyo(database, kind):
     rows = X.assign(at=(times if kind == "TIMESTAMPTZ" else times.tz_localize(None)).astype(str))
     text, setup = ts.to_sql(ts.grow((X, y)), dialect=database), "SET TimeZone = 'Asia/Tokyo'"
     assert select(database, [text], rows, types={"at": kind}, setup=setup) == [y]
+
+
+@pytest.mark.parametrize("count", [0, 5])
+def test_an_ensemble_without_a_source_exports_by_every_route(count):
+    X, signal = table("frame")
+    X["shop"] = X["shop"].cat.codes.astype(int).astype("category")
+    schema = ts.Dataset.from_xy(X, target("words", signal)).schema
+    like = ts.TreeEnsemble(schema=schema, base=[0.1, 0.3, 0.2], link="softmax")
+    ensemble = with_trees(like, random_trees(like, encode_rows(like, X), count), like.base)
+    wanted = own_answers(ensemble, X)
+    for library in (None, "lightgbm"):
+        assert_agree(answers(ts.to_native(ensemble, library=library), X), wanted)
+    for runtime in ("sqlite", "onnx", "c"):
+        assert_agree(RUNTIMES[runtime](ensemble, X), wanted)

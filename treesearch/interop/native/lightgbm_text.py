@@ -11,7 +11,7 @@ import numpy as np
 from treesearch.core.errors import DataError
 from treesearch.core.values import Array
 from treesearch.data.labels import label_array
-from treesearch.interop.exporting import given_by_value, needed
+from treesearch.interop.exporting import given_by_value, needed, typed_labels
 from treesearch.interop.importing.lightgbm_text import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -114,7 +114,9 @@ def to_bytes(ensemble: TreeEnsemble) -> bytes:
             "",
             "",
         ]
-    labels = [source.labels_of(index) if source else features[index].values for index in codes]
+    labels = [
+        source.labels_of(index) if source else typed_labels(ensemble, index) for index in codes
+    ]
     lines += ["end of trees", "", "parameters:", f"[objective: {objective.split()[0]}]"]
     lines += [f"[num_class: {width}]", f"[categorical_feature: {','.join(map(str, codes))}]"]
     lines += ["end of parameters", ""]

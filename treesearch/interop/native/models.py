@@ -23,8 +23,8 @@ def to_native(model: Model, *, library: str | None = None) -> Any:
             "lightgbm", "sklearn", or "sklearn-boosting" for HistGradientBoosting.
 
     >>> import treesearch as ts
-    >>> to_native(ts.Cart()(ts.datasets.load("iris"))).get_n_leaves()
-    9
+    >>> to_native(ts.Cart()(ts.datasets.load("iris"))).tree_.node_count
+    17
     """
     ensemble, library = _settled(model, library)
     if library == "xgboost":

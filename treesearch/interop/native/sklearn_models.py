@@ -15,6 +15,7 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data.labels import label_array
 from treesearch.data.schema import Feature, Schema
+from treesearch.interop.exporting import typed_labels
 from treesearch.interop.importing.models import ESTIMATORS, FORESTS
 from treesearch.interop.native.rounds import (
     Term,
@@ -69,11 +70,11 @@ def to_model(ensemble: TreeEnsemble, *, boosting: bool) -> Any:
 
 def _stand_in(model: Any, ensemble: TreeEnsemble, rows: int = 4) -> Any:
     """The model, fitted on rows that have every class and every category."""
-    schema, source = ensemble.schema, ensemble.source
+    schema = ensemble.schema
     count, columns = len(schema.classes or (0, 1)), {}
     rows = max(rows * count, *schema.arities)
     for index, feature in enumerate(schema.features):
-        labels = (source and source.labels_of(index)) or feature.values or (0.0,)
+        labels = typed_labels(ensemble, index) or (0.0,)
         columns[feature.name] = [labels[row % len(labels)] for row in range(rows)]
     X = pd.DataFrame(columns)
     return model.fit(X if schema.named else X.to_numpy(), np.arange(rows) % count + 1)
@@ -116,7 +117,7 @@ def _forest(ensemble: TreeEnsemble, kind: Any) -> Any:
     return model
 
 
-def _loss(ensemble: TreeEnsemble, kind: Any) -> dict[str, Any]:
+def _loss_settings(ensemble: TreeEnsemble, kind: Any) -> dict[str, Any]:
     """The settings under which a boosted model has the ensemble's link."""
     source, classes, link = ensemble.source, ensemble.schema.classes, ensemble.link
     own = source.objective if source and source.estimator == kind.__name__ else ""
@@ -140,7 +141,7 @@ def _rounds(ensemble: TreeEnsemble, scale: float = 1.0) -> list[list[Term]]:
 
 
 def _boosted(ensemble: TreeEnsemble, kind: Any) -> Any:
-    loss = _loss(ensemble, kind)
+    loss = _loss_settings(ensemble, kind)
     model = _stand_in(kind(n_estimators=1, init="zero", learning_rate=1.0, **loss), ensemble)
     rounds = _rounds(ensemble, 2.0 if loss["loss"] == "exponential" else 1.0)
     model.estimators_ = np.empty((len(rounds), len(rounds[0])), object)
@@ -153,25 +154,25 @@ def _boosted(ensemble: TreeEnsemble, kind: Any) -> Any:
 
 
 def _histograms(ensemble: TreeEnsemble, kind: Any) -> Any:
-    schema, source, rounds = ensemble.schema, ensemble.source, _rounds(ensemble)
+    schema, rounds = ensemble.schema, _rounds(ensemble)
     if schema.arities.max() > _MAX_CATEGORIES:
         raise DataError(
             f'a {kind.__name__} takes {_MAX_CATEGORIES} categories at most; give library="lightgbm"'
         )
     nominal = np.array(schema.nominal) if schema.nominal.any() else None
     settings = {"max_iter": 1, "early_stopping": False, "categorical_features": nominal}
-    model = _stand_in(kind(**settings, **_loss(ensemble, kind)), ensemble)
+    model = _stand_in(kind(**settings, **_loss_settings(ensemble, kind)), ensemble)
     # Its trees see the categorical columns first, as positions among the sorted labels.
     place, codes = np.argsort(np.argsort(~schema.nominal, kind="stable")), {}
     for index in np.flatnonzero(schema.nominal).tolist():
-        labels = (source and source.labels_of(index)) or schema.features[index].values or ()
+        labels = typed_labels(ensemble, index)
         known = (
             model._preprocessor.named_transformers_["encoder"].categories_[place[index]].tolist()
         )
         codes[index] = np.array([known.index(label) for label in labels])
     blank = model._predictors[0][0]
-    model._predictors = [[_predictor(blank, term, place, codes) for term in own] for own in rounds]
-    model._baseline_prediction = np.zeros_like(model._baseline_prediction)
+    predictors = [[_predictor(blank, term, place, codes) for term in own] for own in rounds]
+    model._predictors[:], model._baseline_prediction[:] = predictors, 0.0
     return model.set_params(max_iter=len(rounds))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.core.limits import MAX_VALUES
-from treesearch.interop.exporting import needed
+from treesearch.interop.exporting import needed, typed_labels
 from treesearch.interop.importing.xgboost_json import (
     ESTIMATORS,
     OBJECTIVES,
@@ -99,7 +99,7 @@ def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
     source, count = ensemble.source, len(ensemble.schema.features)
     columns: list[Any] = [source and source.labels_of(index) for index in range(count)]
     if not source:
-        columns = [feature.values for feature in ensemble.schema.features]
+        columns = [typed_labels(ensemble, index) for index in range(count)]
     if not any(columns):
         return {"enc": [], "feature_segments": [], "sorted_idx": []}
     stored: list[dict[str, Any]] = []
