@@ -96,15 +96,13 @@ from .study.methods import led_study as led_study
 from .study.results import Study as Study
 from .study.sweeps import Sweep as Sweep
 from .study.sweeps import sweep as sweep
+from .tree.ensemble import TreeEnsemble as TreeEnsemble
+from .tree.loading import load as load
 from .tree.split_tests import SplitTest as SplitTest
 from .tree.tree import Tree as Tree
 from .view.charts import Plot as Plot
 from .view.curves import draw_curve as draw_curve
 from .view.curves import draw_sweep as draw_sweep
-from .tree.ensemble import TreeEnsemble as TreeEnsemble
-from .tree.loading import load as load
-from .tree.split_tests import SplitTest as SplitTest
-from .tree.tree import Tree as Tree
 from .view.drawing import Drawing as Drawing
 from .view.export import to_rules as to_rules
 from .view.export import to_text as to_text
