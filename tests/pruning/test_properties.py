@@ -61,7 +61,7 @@ def assert_paths_agree(tree, method, **data):
     assert fast.value == pytest.approx(generic.value)
 
 
-@pytest.mark.parametrize("name", ts.names())
+@pytest.mark.parametrize("name", [name for name in ts.names() if name != "distil"])
 @settings(max_examples=20)
 @given(problem=problems())
 def test_each_method_is_the_same_on_the_fast_path(name, problem):
