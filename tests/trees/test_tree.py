@@ -120,8 +120,7 @@ def test_depth_and_leaf_size_limit_growth():
     ("X", "y"),
     [([[1.0]], ["a"]), ([[1], [2], [3]], ["a"] * 3), ([[i] for i in range(9)], [0] * 8 + [1])],
 )
-# A teacher draws rows at random, and distil has no kernel of the whole search.
-@pytest.mark.parametrize("name", [name for name in ts.names() if name != "distil"])
+@pytest.mark.parametrize("name", ts.names())
 def test_every_method_takes_tiny_data(name, X, y):
     result = ts.prune(ts.grow((X, y)), name, train=(X, y), holdout=(X, y))
     assert result.tree.predict(X)[0] == y[0]
