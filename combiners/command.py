@@ -12,8 +12,8 @@ from treesearch.cli.output import check_outputs, emit_predictions, tell
 from treesearch.cli.studies import run_study
 from treesearch.core.errors import MethodError
 
-_COMPARING = ("rules", "report", "csv", "latex")
-_FITTING = ("set_", "fallback", "reject_label", "select", "strategy", "metric", "threshold", "save")
+_COMPARING = ("rules", "metrics", "baseline", "report", "csv", "latex", "figures")
+_FITTING = ("set_", "fallback", "reject_label", "select", "strategy", "threshold", "save")
 
 
 def combine(
@@ -80,6 +80,8 @@ def combine(
     output: opt.Output = None,
     seed: opt.Seed = 0,
     as_json: opt.Json = False,
+    metrics: opt.Metrics = None,
+    baseline: opt.Baseline = None,
     folds: opt.Folds = 10,
     repeats: opt.Repeats = 1,
     splits: opt.Splits = None,
@@ -87,6 +89,7 @@ def combine(
     report: opt.Report = None,
     csv: opt.Csv = None,
     latex: opt.Latex = None,
+    figures: opt.Figures = None,
     cache: opt.Cache = None,
     no_cache: opt.NoCache = False,
     cache_key: opt.CacheKey = None,
@@ -126,20 +129,21 @@ def combine(
         read = reading(features=feature or (), classes=listed)
         if sys.stderr.isatty():  # A column of true classes under another name would vote unseen.
             tell(f"Combining {', '.join(map(str, read.profile.members))}.")
+        positive = listed[1] if listed and len(listed) == 2 else read.positive
         if rule is None:
             chosen = opt.parts_named(rules, "rule")
             title = Path(files[0]).stem if len(files) == 1 else "predictions"
             data = {title: steps.rows_with_truth(read, "comparing rules, without --rule,")}
-            run_study(context, files, partial(cb.compare, data, chosen))
+            judges = opt.metrics_from(metrics or metric, positive)
+            run_study(context, files, partial(cb.compare, data, chosen, metrics=judges))
             return
         given = {"fallback": fallback, "reject_label": reject_label}
         options = opt.settings(set_) | {key: own for key, own in given.items() if own is not None}
-        positive = listed[1] if listed and len(listed) == 2 else read.positive
         search = opt.part_named(strategy or "hill-climbing", "strategy")
         plan = Plan.of(
             opt.part_named(rule, "rule", options),
             {"strategy": search} if select or strategy else None,
-            steps.metric_from(metric),
+            opt.metric_from(metric),
             steps.threshold_from(threshold),
             seed,
             positive,
@@ -162,7 +166,7 @@ def _check_options(given: dict[str, Any]) -> None:
                 raise MethodError(f"--{name.rstrip('_').replace('_', '-')} {reason}")
 
     if given["load"]:
-        settled = ("rule", "classes", *_COMPARING, *_FITTING)
+        settled = ("rule", "classes", "metric", *_COMPARING, *_FITTING)
         refuse(settled, "cannot go with --load, which applies a rule as it was saved")
     elif given["rule"]:
         refuse(_COMPARING, "is for comparing, and --rule applies one rule; leave one of them out")

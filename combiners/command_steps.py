@@ -1,6 +1,5 @@
 """The steps of ``treesearch combine``, apart from its options so that its help loads quickly."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,6 @@ from combiners.rules.base import Rule
 from combiners.rules.fitted import FittedRule
 from treesearch.cli.output import tell
 from treesearch.core.errors import DataError, MethodError
-from treesearch.metrics.metric import Metric, metric
-
-
-def metric_from(text: str | None) -> Metric | None:
-    if text is None:
-        return None
-    try:
-        given = json.loads(text) if text.lstrip().startswith("[") else text
-    except ValueError:
-        raise MethodError(f"--metric takes costs such as [[0,1],[5,0]]; got {text!r}") from None
-    return metric(given)
 
 
 def threshold_from(text: str | None) -> float | str | None:

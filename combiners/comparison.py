@@ -101,9 +101,9 @@ def _level_of(pool: Mapping[str, Any] | None) -> Any:
 
 
 def _classes_of(table: Any) -> Sequence[Any]:
-    return (
-        table.schema.classes or () if isinstance(table, Dataset) else table.profile.classes.tolist()
-    )  # type: ignore[no-any-return]
+    if isinstance(table, Dataset):
+        return table.schema.classes or ()
+    return tuple(table.profile.classes.tolist())
 
 
 def _measure(

@@ -1,13 +1,14 @@
 """``treesearch compare``."""
 
 from functools import partial
+from itertools import product
 from typing import Annotated, Any
 
 import typer
 
 from treesearch.cli import options as opt
 from treesearch.cli.studies import run_study
-from treesearch.core.errors import check_choice
+from treesearch.core.errors import MethodError, check_choice
 
 _BIAS: dict[str, Any] = {"on": True, "off": False, "exact": "exact"}
 
@@ -19,8 +20,22 @@ def compare(
     ],
     methods: Annotated[
         str | None,
-        typer.Option(help="Names or module:name, with commas between. Default: all built in."),
+        typer.Option(help="Names or module:name, with commas between. Default: the classic ones."),
     ] = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A setting of each method that has it, or as METHOD.NAME of one. With several "
+            "values, as confidence=0.1,0.25, each is an entrant. Repeatable.",
+        ),
+    ] = None,
+    metrics: opt.Metrics = None,
+    positive: opt.Positive = None,
+    baseline: opt.Baseline = None,
+    groups: opt.Groups = None,
+    times: Annotated[bool, typer.Option("--times", help="Give each method's time too.")] = False,
     bias: Annotated[
         str,
         typer.Option(help="Split each method's excess error: on, off, or exact for grafts too."),
@@ -35,6 +50,7 @@ def compare(
     report: opt.Report = None,
     csv: opt.Csv = None,
     latex: opt.Latex = None,
+    figures: opt.Figures = None,
     cache: opt.Cache = None,
     no_cache: opt.NoCache = False,
     cache_key: opt.CacheKey = None,
@@ -55,7 +71,7 @@ def compare(
     import treesearch as ts
 
     check_choice("--bias", bias, _BIAS)
-    chosen = opt.parts_named(methods, "method")
+    chosen = _entrants(methods, opt.settings(set_)) if set_ else opt.parts_named(methods, "method")
     run_study(
         context,
         data,
@@ -63,8 +79,35 @@ def compare(
             ts.compare,
             data,
             chosen,
+            metrics=opt.metrics_from(metrics, positive),
+            groups=groups,
+            times=times,
             read_options=opt.reading(context),
             bias=_BIAS[bias],
             noise=noise,
         ),
     )
+
+
+def _entrants(listed: str | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """Each method under the settings that it has. Those of several values show in its name."""
+    from treesearch.pruning.catalogue import BUILT_IN
+
+    entrants, unused = {}, set(settings)
+    for name in opt.names_in(listed) if listed else BUILT_IN:
+        takes = opt.settings_of(name)
+        keys = {key: own for own in takes for key in (own, f"{name.replace('-', '_')}.{own}")}
+        given = {keys[key]: settings[key] for key in keys if key in settings}
+        unused -= keys.keys()
+        several = {key: own for key, own in given.items() if _is_list(own, takes[key])}
+        for values in product(*several.values()):
+            varied = dict(zip(several, values, strict=True))
+            title = " ".join([name, *(f"{key}={value}" for key, value in varied.items())])
+            entrants[title] = opt.part_named(name, "method", given | varied)
+    for key in sorted(unused):
+        raise MethodError(f"none of the methods has the setting {key!r}; see treesearch list")
+    return entrants
+
+
+def _is_list(value: Any, default: Any) -> bool:
+    return isinstance(value, tuple) and not isinstance(default, tuple)

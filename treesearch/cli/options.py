@@ -2,6 +2,9 @@
 
 import ast
 import importlib
+import inspect
+import json
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,6 +68,23 @@ Scheduler = Annotated[
     Text, _study("Run on the Dask cluster with this scheduler.", metavar="ADDRESS")
 ]
 
+Metrics = Annotated[
+    Text, _study("What to measure, as auc,log-loss. The first decides wins. Default: error.")
+]
+Baseline = Annotated[Text, _study("What the others are tested against.", metavar="NAME")]
+Figures = Annotated[
+    Path | None, _study("Write each figure into this folder, as PDF and SVG.", metavar="FOLDER")
+]
+
+Metric = Annotated[
+    Text, typer.Option(help="What to judge by: a name such as auc or f1, costs, or module:name.")
+]
+Positive = Annotated[
+    Text, typer.Option(help="The class that F1 and average precision are about.", metavar="CLASS")
+]
+Groups = Annotated[
+    Text, typer.Option(help="A column whose equal rows stay in one fold.", metavar="COLUMN")
+]
 Seed = Annotated[int, typer.Option(help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Output = Annotated[Path | None, typer.Option(help="Write to this file instead of printing.")]
@@ -93,21 +113,71 @@ def settings(pairs: list[str] | None) -> dict[str, Any]:
     return parsed
 
 
+def matrix_from(option: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise MethodError(f"{option} takes costs such as [[0,1],[5,0]]; got {text!r}") from None
+
+
+def metric_from(text: str | None, positive: str | None = None) -> Any:
+    """A name, a cost matrix, or a user's function as module:name."""
+    from treesearch.metrics.metric import metric
+
+    if text is None:
+        return None
+    if text.lstrip().startswith("["):
+        return metric(matrix_from("a metric", text))
+    return metric(_imported(text) if ":" in text else text.strip(), positive=positive)
+
+
+def metrics_from(listed: str | None, positive: str | None = None) -> list[Any] | None:
+    """Those of a list with commas between, which a cost matrix has inside it too."""
+    parts = re.findall(r"\[\s*\[.*?\]\s*\]|[^,\s][^,]*", listed or "")
+    return [metric_from(part, positive) for part in parts] or None
+
+
+def class_weights_from(text: str | None) -> Any:
+    if text is None or text == "balanced":
+        return text
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    try:
+        return {label.strip(): float(weight) for label, _, weight in pairs}
+    except ValueError:
+        raise MethodError(
+            f"--class-weight takes balanced, or weights such as bad=5,good=1; got {text!r}"
+        ) from None
+
+
+def names_in(listed: str) -> list[str]:
+    return [name for name in map(str.strip, listed.split(",")) if name]
+
+
 def parts_named(listed: str | None, kind: str) -> dict[str, Any] | None:
     """The parts in a list with commas between, by name; None if no list was given."""
-    if listed is None:
-        return None
-    names = filter(None, map(str.strip, listed.split(",")))
-    return {name: part_named(name, kind) for name in names}
+    return None if listed is None else {name: part_named(name, kind) for name in names_in(listed)}
 
 
 def part_named(name: str, kind: str, options: dict[str, Any] | None = None) -> Any:
     """A registered part, or a user's own as module:name or file.py:name."""
+    return _registry_for(name).make(name, kind, options or {})
+
+
+def settings_of(name: str) -> dict[str, Any]:
+    """The settings of a method, with their defaults."""
+    try:
+        maker = _registry_for(name).entry(name)
+    except KeyError:
+        maker = part_named(name, "method")  # It says what the name might have been.
+    takes = inspect.signature(maker).parameters.values() if callable(maker) else ()
+    return {setting.name: setting.default for setting in takes}
+
+
+def _registry_for(name: str) -> Any:
     from treesearch.core.registry import REGISTRY, Registry
     from treesearch.pruning import catalogue  # noqa: F401  (Registers the built-in methods.)
 
-    registry = Registry({name: _imported(name)}) if ":" in name else REGISTRY
-    return registry.make(name, kind, options or {})
+    return Registry({name: _imported(name)}) if ":" in name else REGISTRY
 
 
 def _imported(name: str) -> Any:

@@ -1,34 +1,50 @@
 """``treesearch prune``."""
 
-import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from treesearch.cli import options as opt
 from treesearch.cli import output
+from treesearch.cli import prune_results as results
 from treesearch.core.errors import MethodError, TreesearchError, check_choice, check_number
-from treesearch.core.files import PathLike, write_files
-from treesearch.core.text import printable
-
-if TYPE_CHECKING:
-    from treesearch import Dataset, Result, Tree
-
-_PRINTED_NODES = 200
+from treesearch.core.files import write_files
 
 
 def prune(
     context: typer.Context,
     data: Annotated[str, typer.Argument(help="A file, or a built-in set such as iris.")],
-    method: Annotated[str, typer.Option(help="A name, or module:name for your own.")] = "ebp",
+    method: Annotated[
+        str,
+        typer.Option(
+            help="A name, or module:name for your own. auto is ebp, or ccp-cv for a numeric "
+            "target, or distil with a metric, costs, class weights or a size."
+        ),
+    ] = "auto",
     set_: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="A setting of the method. Repeatable."),
     ] = None,
+    metric: opt.Metric = None,
+    positive: opt.Positive = None,
+    costs: Annotated[
+        str | None,
+        typer.Option(help="What each error costs, as [[0,1],[5,0]]. Rows are the true classes."),
+    ] = None,
+    class_weight: Annotated[
+        str | None, typer.Option(help="balanced, or weights such as bad=5,good=1.")
+    ] = None,
+    max_leaves: Annotated[int | None, typer.Option(help="The most leaves.")] = None,
+    shrink: Annotated[
+        float,
+        typer.Option(help="Draw probabilities away from 0 and 1, with a strength such as 10."),
+    ] = 0.0,
+    groups: opt.Groups = None,
     grower: Annotated[
-        str | None, typer.Option(help="c45 or cart. Default: c45, or cart for a numeric target.")
+        str | None,
+        typer.Option(help="c45, cart or binary. Default: c45, or cart for a numeric target."),
     ] = None,
     criterion: Annotated[
         str | None, typer.Option(help="For c45: gain-ratio, gain or gini.")
@@ -48,10 +64,13 @@ def prune(
     draw_depth: Annotated[
         int | None, typer.Option(min=0, help="Draw only so many levels of tests.")
     ] = None,
+    curve: Annotated[
+        Path | None, typer.Option(help="Plot the score of each size that the method weighed.")
+    ] = None,
     graph: Annotated[Path | None, typer.Option(help="Draw the search.")] = None,
     show: Annotated[
         str | None,
-        typer.Option(help="Print only the tree as text, rules or sql, or the search's steps."),
+        typer.Option(help="Print only the tree as text, rules or sql, or the steps or the curve."),
     ] = None,
     as_json: opt.Json = False,
     target: opt.Target = None,
@@ -67,98 +86,57 @@ def prune(
     weights: opt.Weights = None,
 ) -> None:
     """Grow a tree and prune it."""
+    from attrs import evolve
+
     import treesearch as ts
+    from treesearch.core.driver import Watch
     from treesearch.growing.choice import named_grower
-    from treesearch.pruning.catalogue import as_method
-    from treesearch.pruning.from_data import data_for
-    from treesearch.pruning.method import check_task
-    from treesearch.study.design import open_source
+    from treesearch.pruning.from_data import grow_and_prune
+    from treesearch.pruning.goals import AUTO, Goal
+    from treesearch.study.design import in_groups, open_source
     from treesearch.view.drawing import format_of
 
-    check_choice("--show", show or "text", ("text", "rules", "sql", "steps"))
+    check_choice("--show", show or "text", ("text", "rules", "sql", "steps", "curve"))
     check_number("--holdout", holdout, 0, 1, strict=True)
-    output.check_outputs([save, draw, changes, graph], [data])
-    formats = {path: format_of(path) for path in (draw, changes, graph) if path}
-    chosen = as_method(opt.part_named(method, "method", opt.settings(set_)))
-    table = open_source(data, **opt.reading(context))
-    check_task(chosen, table.schema)
-    grower = grower or ("cart" if table.schema.is_regression else "c45")
-    rows = data_for(chosen, table, seed, holdout)
-    full = named_grower(grower, criterion, min_leaf, max_depth, seed)(rows["train"])
+    check_number("--shrink", shrink, 0)
+    output.check_outputs([save, draw, changes, graph, curve], [data])
+    formats = {path: format_of(path) for path in (draw, changes, graph, curve) if path}
+    goal = Goal(
+        opt.metric_from(metric, positive),
+        costs and opt.matrix_from("--costs", costs),
+        opt.class_weights_from(class_weight),
+        max_leaves,
+        max_depth,
+    )
+    table = in_groups(open_source(data, **opt.reading(context)), groups)
+    numeric = table.schema.is_regression
+    regrow = (grower, criterion, min_leaf) == (None, None, 2)
+    if method == AUTO and not goal.is_set:
+        method = "ccp-cv" if numeric else "ebp"
+    elif method == AUTO and regrow:
+        method = "distil"
+    elif method == AUTO and set_:
+        raise MethodError("--set needs a method; name one with --method")
+    chosen = method if method == AUTO else opt.part_named(method, "method", opt.settings(set_))
+    grow = named_grower(
+        grower or ("cart" if numeric else "c45"), criterion, min_leaf, max_depth, seed
+    )
+    watch = Watch(bool(graph) or show == "steps", seconds, sys.stderr.isatty())
     try:
-        watch: dict[str, Any] = {"seconds": seconds, "progress": sys.stderr.isatty()}
-        result = ts.prune(
-            full, chosen, seed=seed, trace=bool(graph) or show == "steps", **watch, **rows
+        full, result = grow_and_prune(
+            table, chosen, goal, grow, watch, regrow=regrow, share=holdout, seed=seed
         )
     except TreesearchError:
         raise
     except Exception as error:  # A user's own method may raise anything.
         raise MethodError(f"{method} failed: {type(error).__name__}: {error}") from error
-    figures = {"dataset": table.name, "method": method, **_figures(table, full, result)}
-    printed = _printed(figures, result, show, as_json)
-    write_files(_files(full, result, formats, draw_depth, save, draw, changes, graph))
-    output.show(printed)
-
-
-def _files(
-    full: "Tree", result: "Result", formats: dict[Path, str], depth: int | None, *paths: Path | None
-) -> dict[PathLike, str | bytes]:
-    import treesearch as ts
-    from treesearch.tree.storage import to_json
-
-    save, draw, changes, graph = paths
-    files: dict[PathLike, str | bytes] = {save: to_json(result.tree)} if save else {}
-    if draw:
-        files[draw] = ts.draw_tree(result.tree, max_depth=depth).render(formats[draw])
-    if changes:
-        files[changes] = ts.draw_pruning(full, result.tree, max_depth=depth).render(
-            formats[changes]
+    if costs:
+        output.tell(
+            f"The costs' classes are, in order: {', '.join(map(str, table.schema.classes or ()))}."
         )
-    if graph:
-        files[graph] = ts.draw_search(result).render(formats[graph])
-    return files
-
-
-def _figures(table: "Dataset", full: "Tree", result: "Result") -> dict[str, Any]:
-    tree, regression = result.tree, table.schema.is_regression
-    return {
-        "rows": len(table),
-        "target": table.schema.target,
-        "nodes": tree.n_nodes,
-        "leaves": tree.n_leaves,
-        "depth": tree.depth,
-        "unpruned_nodes": full.n_nodes,
-        "unpruned_leaves": full.n_leaves,
-        "training_errors": None
-        if regression
-        else int((tree.predict(table) != table.targets).sum()),
-        "error": tree.error(table),
-        "stopped": result.stopped,
-    }
-
-
-def _printed(figures: dict[str, Any], result: "Result", show: str | None, as_json: bool) -> str:
-    import treesearch as ts
-
-    if show:
-        shown = str(result.trace) if show == "steps" else getattr(ts, f"to_{show}")(result.tree)
-        return json.dumps({**figures, show: shown}, indent=2) if as_json else shown
-    if as_json:
-        return json.dumps(figures, indent=2)
-    if result.tree.n_nodes > _PRINTED_NODES:
-        return f"{_summary(figures)}\nThe tree is large; --show text prints it."
-    return f"{ts.to_text(result.tree)}\n\n{_summary(figures)}"
-
-
-def _summary(figures: dict[str, Any]) -> str:
-    from treesearch.tree.wording import leaves
-
-    if figures["training_errors"] is None:
-        fit = f"mean squared error {figures['error']:.4g}"
-    else:
-        fit = f"{figures['training_errors']:,} misclassified ({figures['error']:.1%})"
-    method, target = printable(figures["method"]), printable(figures["target"])
-    return (
-        f"{method} pruned {leaves(figures['unpruned_leaves'])} to {figures['leaves']:,}.\n"
-        f"Predicting {target} on the file's own {figures['rows']:,} rows: {fit}."
-    )
+    if shrink:
+        result = evolve(result, tree=ts.shrink(result.tree, shrink))
+    figures = {"dataset": table.name, "method": method, **results.figures(table, full, result)}
+    printed = results.printed(figures, result, show, as_json)
+    write_files(results.files(full, result, formats, context.params))
+    output.show(printed)

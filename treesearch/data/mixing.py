@@ -10,7 +10,7 @@ from treesearch.data.schema import Schema
 
 
 def mixed_rows(data: Dataset, count: int, swap: float, seed: int) -> tuple[Floats, Ints]:
-    """Rows in which each cell is, with chance ``swap``, another row's; and the rows that they copy."""
+    """Rows whose cells are, with chance ``swap``, other rows'; and the rows that they copy."""
     random, features = np.random.default_rng(seed), data.X.shape[1]
     # Evenly along the summed weights, so that each row is copied as often as its weight says.
     reach = np.cumsum(data.weights)
@@ -25,7 +25,7 @@ def mixed_rows(data: Dataset, count: int, swap: float, seed: int) -> tuple[Float
 
 
 def as_table(schema: Schema, X: Floats) -> Any:
-    """Encoded rows as a user would hold them: a data frame, or an array if they are bare numbers."""
+    """Encoded rows as a user would hold them: a data frame, or an array of bare numbers."""
     if not (schema.named or schema.nominal.any()):
         return X
     import pandas as pd
@@ -41,7 +41,7 @@ def as_table(schema: Schema, X: Floats) -> Any:
 
 
 def _typed(values: tuple[str, ...]) -> list[Any]:
-    """A feature keeps its values as text, though they may have come as booleans or whole numbers."""
+    """A feature keeps its values as text, though they may have been booleans or whole numbers."""
     if set(values) <= {"False", "True"}:
         return [value == "True" for value in values]
     whole = all(

@@ -1,4 +1,4 @@
-"""Binary trees that share their nodes: each node has its few best tests, each with two nodes under it.
+"""Binary trees that share their nodes: a node has its few best tests, each over two nodes.
 
 With one test for each node this is a greedy tree. With more, the best tree of every size is found
 among all their combinations, so a test is judged by what can be grown under it.
@@ -39,7 +39,7 @@ class Alternatives:
 
     def __init__(self, data: Dataset, bins: Bins, widths: Sequence[int], limits: Limits) -> None:
         self._schema, self._bins, numbers = data.schema, bins, data.schema.is_regression
-        self._gappy = np.isnan(data.X).any(axis=0)
+        self._gappy = np.asarray(np.isnan(data.X).any(axis=0))
         # In standard units, squares neither overflow nor cancel.
         self._centre = float(np.average(data.y, 0, data.weights)) if numbers else 0.0
         self._unit = float(np.abs(data.y - self._centre).max()) or 1.0 if numbers else 1.0
@@ -90,7 +90,7 @@ class Alternatives:
         return self._tests[index]
 
     def _tree(self, choose: Callable[[int, int], tuple[int, int]], leaves: int) -> Tree:
-        """``choose`` gives a node's test for so many leaves, or −1, and the leaves of its first side."""
+        """``choose`` gives a node's test for so many leaves, or −1, and its first side's leaves."""
         nodes, tests, todo = [], [], [(0, leaves)]
         while todo:
             node, size = todo.pop()
@@ -119,7 +119,7 @@ class Alternatives:
             origin=Origin(
                 "squared_error" if means else "gini",
                 bool(self._gappy[tested].any()),
-                gappy=np.flatnonzero(self._gappy).tolist(),
+                gappy=np.flatnonzero(self._gappy),
             ),
         )
 
@@ -135,7 +135,7 @@ def _explore(
     widths: Ints,
     limits: Limits,
 ) -> tuple[Floats, Ints, Ints, Array]:
-    """Each node's totals and impurity; its first test, tests and depth; each test's feature and marks."""
+    """Nodes' totals and impurity; their first test, tests and depth; tests' features and marks."""
     numbers, sums = len(target) > 0, weights[: len(target)] * target
     stats, shape, features, marks = [0.0][:0], [0][:0], [0][:0], [False][:0]
     unknown, least = np.empty((0, width)), limits.min_leaf * (1 - 1e-9)
@@ -166,7 +166,7 @@ def _explore(
         gains, second = best_tests(layout, cells, totals, impurity, numbers, least)
         tests, shape[3 * node] = widths[min(depth, len(widths) - 1)], len(features)
         for _ in range(tests):
-            f = gains.argmax()
+            f = int(gains.argmax())
             if gains[f] <= (floor if tests == 1 else 0.0):
                 break
             gains[f], lo = 0.0, layout.start[f]
@@ -204,7 +204,10 @@ def _explore(
 def _best_of_each_size(
     first: Ints, count: Ints, costs: Floats, most: int
 ) -> tuple[Ints, Floats, Ints, Ints]:
-    """For node o with k leaves, at ``start[o] + k − 1``: the least cost, its test, and its first side's leaves."""
+    """The least cost, its test, and the leaves of its first side.
+
+    Those of node o with k leaves are at ``start[o] + k − 1``.
+    """
     largest, start = np.ones(len(first), np.int64), np.zeros(len(first) + 1, np.int64)
     for o in range(len(first) - 1, -1, -1):
         for a in range(first[o], first[o] + count[o]):

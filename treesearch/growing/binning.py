@@ -14,7 +14,7 @@ _SAMPLE = 50_000
 
 
 class Layout(NamedTuple):
-    """Feature f has the cells ``start[f] : start[f + 1]`` of a histogram. The last is for unknown."""
+    """Feature f has a histogram's cells ``start[f] : start[f + 1]``. The last is for unknown."""
 
     start: Ints
     nominal: Bools
@@ -24,7 +24,8 @@ class Bins:
     """Each numeric feature in quantile bins, and each nominal one with its rarest values in one."""
 
     def __init__(self, data: Dataset, most: int = MOST_BINS) -> None:
-        self._nominal, self._tables = data.schema.nominal, []
+        self._nominal = data.schema.nominal
+        self._tables: list[Array] = []
         for f, values in enumerate(data.schema.arities):
             known = ~np.isnan(data.X[:, f])
             x, weights = data.X[known, f], data.weights[known]
@@ -67,7 +68,7 @@ class Bins:
 def _value_bins(codes: Floats, weights: Floats, values: int) -> Ints:
     totals = np.bincount(codes.astype(np.int64), weights, values)
     rank = np.argsort(-totals, kind="stable").argsort()
-    return np.minimum(rank, min(MOST_BINS - 1, np.count_nonzero(totals)))
+    return np.minimum(rank, min(MOST_BINS - 1, int(np.count_nonzero(totals))))
 
 
 def _edges(x: Floats, weights: Floats, most: int) -> Floats:

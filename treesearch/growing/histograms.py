@@ -40,7 +40,7 @@ def weight_of(cells: Floats, at: int, numbers: bool) -> float:
 def _scan(
     cells: Floats, order: Ints, count: int, unknown: int, sides: Floats, numbers: bool, least: float
 ) -> tuple[float, int, int]:
-    """The best cut of some cells in order: the purity after it, how many go first, and the unknown's side.
+    """The best cut of cells in order: its purity, how many go first, and the unknown's side.
 
     Purity is Σ sum² ÷ weight, which rises as weight × Gini index or squared error falls.
     ``sides[0]`` has the node's totals, and ``sides[1]`` is working space.

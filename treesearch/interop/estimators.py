@@ -1,5 +1,6 @@
 """scikit-learn estimators that grow a tree and prune it."""
 
+import inspect
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,43 +11,41 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from treesearch.core.driver import Watch
 from treesearch.core.errors import DataError, check_number, check_whole
-from treesearch.core.values import Array, Floats
+from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.columns import as_matrix, is_frame
 from treesearch.data.dataset import Dataset, features_for
 from treesearch.data.encoding import checked_weights
+from treesearch.data.extras import group_codes
 from treesearch.data.sampling import Split, splits_of
 from treesearch.growing.choice import named_grower
-from treesearch.pruning.catalogue import as_method
-from treesearch.pruning.from_data import data_for
-from treesearch.pruning.method import Method, check_task
-from treesearch.pruning.prune import prune
+from treesearch.pruning.from_data import grow_and_prune
+from treesearch.pruning.goals import AUTO, Goal
+from treesearch.pruning.method import Method
+from treesearch.pruning.soft import shrink
 from treesearch.tree.prediction import outputs_for
 from treesearch.tree.tree import Grower, Tree
 
 
 class _PrunedTree(BaseEstimator):  # type: ignore[misc]
     tree_: Tree
+    method: str | Method
+    grower: str | Grower
+    criterion: str | None
+    min_leaf: float
+    max_depth: int | None
+    holdout: float
+    cv: Any
+    random_state: Any
+    shrink: float
 
-    def __init__(
-        self,
-        method: str | Method,
-        grower: str | Grower,
-        criterion: str | None,
-        min_leaf: float,
-        max_depth: int | None,
-        holdout: float,
-        cv: Any,
-        random_state: Any,
-    ) -> None:
-        self.method = method
-        self.grower = grower
-        self.criterion = criterion
-        self.min_leaf = min_leaf
-        self.max_depth = max_depth
-        self.holdout = holdout
-        self.cv = cv
-        self.random_state = random_state
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A setting that is newer than the pickle takes its default."""
+        super().__setstate__(state)
+        for name, setting in inspect.signature(type(self)).parameters.items():
+            if setting.default is not setting.empty:
+                setattr(self, name, getattr(self, name, setting.default))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,26 +72,51 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             return self.grower
         return named_grower(self.grower, self.criterion, self.min_leaf, self.max_depth, seed)
 
-    def _splits(self, X: Any, y: Array, sample_weight: Any) -> int | list[Split] | None:
+    def _splits(self, X: Any, y: Array, weights: Any, groups: Any) -> int | list[Split] | None:
         """``cv``, with explicit splits renumbered for the rows that have weight."""
         if self.cv is None or isinstance(self.cv, Integral):
             check_whole("cv", 2 if self.cv is None else self.cv, 2)
             return self.cv  # type: ignore[return-value]
-        return splits_of(self.cv, X, y, 0, kept=checked_weights(sample_weight, len(y)) > 0)
+        kept = checked_weights(weights, len(y)) > 0
+        return splits_of(self.cv, X, y, 0, group_codes(groups, len(y)), kept)
 
-    def _fit(self, data: Dataset, cv: int | list[Split] | None) -> Self:
+    def _fit(self, data: Dataset, goal: Goal, cv: int | list[Split] | None) -> Self:
         check_number("holdout", self.holdout, 0, 1, strict=True)
-        method, seed = as_method(self.method), self.random_state
-        check_task(method, data.schema)
+        check_number("shrink", self.shrink, 0)
+        seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        rows = data_for(method, data, int(seed), self.holdout)
-        if rows["holdout"] is not None and isinstance(cv, list):
-            rows, cv = {"train": data.take(cv[0][0]), "holdout": data.take(cv[0][1])}, None
-        grower = self._grower(int(seed))
-        full = grower(rows["train"])
-        self.tree_ = prune(full, method, grower=grower, cv=cv, seed=int(seed), **rows).tree
+        _, result = grow_and_prune(
+            data,
+            self.method,
+            goal,
+            self._grower(int(seed)),
+            Watch(),
+            regrow=self._grows_by_default(),
+            share=self.holdout,
+            seed=int(seed),
+            cv=cv,
+        )
+        self.tree_ = shrink(result.tree, self.shrink) if self.shrink else result.tree
+        self.curve_ = result.curve
+        self.agreement_ = result.agreement
         return self
+
+    def _grows_by_default(self) -> bool:
+        """A user who chose how to grow wants that grower's tests."""
+        usual = TreeRegressor() if isinstance(self, TreeRegressor) else TreeClassifier()
+        chosen = self.grower, self.criterion, self.min_leaf
+        return chosen == (usual.grower, usual.criterion, usual.min_leaf)
+
+    def apply(self, X: Any) -> Ints:
+        """The id of each row's leaf in ``tree_``."""
+        check_is_fitted(self)
+        return self.tree_.apply(self._table(X, reset=False))
+
+    def explain(self, row: Any) -> str:
+        """Why one row gets its prediction. See `Tree.explain`."""
+        check_is_fitted(self)
+        return self.tree_.explain(row)
 
     def _encoded(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -114,9 +138,18 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
     """Grows a classification tree and prunes it. Strings, categories and gaps go in as they are.
 
     Args:
-        method: A method's name, or a `Method`.
-        grower: "c45", "cart", or a grower such as ``Cart(max_features="sqrt")``, which then
-            stands in for the next three settings.
+        method: A method's name, or a `Method`. "auto" is "ebp" unless one of the next four settings
+            is given. Then it is `methods.distil` or, with a grower of your choice,
+            `methods.for_metric`.
+        metric: What to choose the tree by, and to set its labels for. See `metric`.
+        costs: ``costs[true][given]``, in the order of ``classes_``.
+        class_weight: A weight for each class by its label, or "balanced". Like costs, it sets the
+            labels, and leaves counts and probabilities true.
+        max_leaves: The most leaves.
+        shrink: The strength with which probabilities are drawn towards those of their ancestors,
+            so that none is 0 or 1. 10 suits most tables.
+        grower: "c45", "cart", "binary", or a grower such as ``Cart(max_features="sqrt")``, which
+            then stands in for the next three settings.
         criterion: The grower's split criterion, or None for its default.
         min_leaf: The least weight (C4.5) or rows (CART) in a branch.
         max_depth: The most tests on a path.
@@ -127,12 +160,23 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
 
     Attributes:
         tree_: The pruned `Tree`.
+        curve_: The `Curve` of size against score, if the method chose among trees.
+        agreement_: How often the tree agrees with a teacher that you gave.
+
+    >>> X, y = [[x] for x in range(40)], [int(x > 33) for x in range(40)]
+    >>> TreeClassifier(metric="auc", max_leaves=2).fit(X, y).predict([[3], [38]]).tolist()
+    [0, 1]
     """
 
     def __init__(
         self,
-        method: str | Method = "ebp",
+        method: str | Method = AUTO,
         *,
+        metric: Any = None,
+        costs: Any = None,
+        class_weight: Any = None,
+        max_leaves: int | None = None,
+        shrink: float = 0.0,
         grower: str | Grower = "c45",
         criterion: str | None = None,
         min_leaf: float = 2,
@@ -141,16 +185,41 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
         cv: Any = None,
         random_state: Any = 0,
     ) -> None:
-        super().__init__(method, grower, criterion, min_leaf, max_depth, holdout, cv, random_state)
+        self.method = method
+        self.metric = metric
+        self.costs = costs
+        self.class_weight = class_weight
+        self.max_leaves = max_leaves
+        self.shrink = shrink
+        self.grower = grower
+        self.criterion = criterion
+        self.min_leaf = min_leaf
+        self.max_depth = max_depth
+        self.holdout = holdout
+        self.cv = cv
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow and prune. Rows of zero weight are dropped first."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, extras: Any = None
+    ) -> Self:
+        """Grow and prune. Rows of zero weight are dropped first.
+
+        Args:
+            X: Rows × features.
+            y: Each row's target.
+            sample_weight: Each row's weight.
+            groups: Each row's group. Holdouts and folds keep a group's rows together.
+            extras: Columns by name that are not features, for evaluations that read them.
+        """
         X, y = self._table(X, reset=True), self._target(y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        data = Dataset.from_xy(X, codes, sample_weight, task="classification")
+        data = Dataset.from_xy(
+            X, codes, sample_weight, task="classification", groups=groups, extras=extras
+        )
         data = evolve(data, schema=evolve(data.schema, classes=self.classes_))
-        return self._fit(data, self._splits(X, y, sample_weight))
+        goal = Goal(self.metric, self.costs, self.class_weight, self.max_leaves, self.max_depth)
+        return self._fit(data, goal, self._splits(X, y, sample_weight, groups))
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
@@ -164,12 +233,18 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
 
 
 class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
-    """Grows a regression tree with CART and prunes it. The settings are `TreeClassifier`'s."""
+    """Grows a regression tree and prunes it. The settings are `TreeClassifier`'s.
+
+    Without a metric or a size, the method "auto" is "ccp-cv".
+    """
 
     def __init__(
         self,
-        method: str | Method = "ccp-cv",
+        method: str | Method = AUTO,
         *,
+        metric: Any = None,
+        max_leaves: int | None = None,
+        shrink: float = 0.0,
         grower: str | Grower = "cart",
         criterion: str | None = None,
         min_leaf: float = 1,
@@ -178,13 +253,34 @@ class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
         cv: Any = None,
         random_state: Any = 0,
     ) -> None:
-        super().__init__(method, grower, criterion, min_leaf, max_depth, holdout, cv, random_state)
+        self.method = method
+        self.metric = metric
+        self.max_leaves = max_leaves
+        self.shrink = shrink
+        self.grower = grower
+        self.criterion = criterion
+        self.min_leaf = min_leaf
+        self.max_depth = max_depth
+        self.holdout = holdout
+        self.cv = cv
+        self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow and prune. Rows of zero weight are dropped first."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, extras: Any = None
+    ) -> Self:
+        """Grow and prune. Rows of zero weight are dropped first.
+
+        Args:
+            X: Rows × features.
+            y: Each row's target.
+            sample_weight: Each row's weight.
+            groups: Each row's group. Holdouts and folds keep a group's rows together.
+            extras: Columns by name that are not features, for evaluations that read them.
+        """
         X, y = self._table(X, reset=True), self._target(y)
-        data = Dataset.from_xy(X, y, sample_weight, task="regression")
-        return self._fit(data, self._splits(X, y, sample_weight))
+        data = Dataset.from_xy(X, y, sample_weight, task="regression", groups=groups, extras=extras)
+        goal = Goal(self.metric, max_leaves=self.max_leaves, max_depth=self.max_depth)
+        return self._fit(data, goal, self._splits(X, y, sample_weight, groups))
 
     def predict(self, X: Any) -> Floats:
         """Each row's predicted number."""

@@ -96,8 +96,8 @@ def _say_once(name: str, failure: str) -> None:
     if name not in _TOLD:
         _TOLD.add(name)
         logging.getLogger("treesearch").warning(
-            "The operator %r failed at a leaf, so it has no move there (%s). Leave leaves out of its "
-            'sites or, if it is meant for them, declare effect = "rewrite" to see the error.',
+            "The operator %r failed at a leaf, so it has no move there (%s). Leave leaves out of "
+            'its sites or, if it is meant for them, declare effect = "rewrite" to see the error.',
             name,
             failure,
         )

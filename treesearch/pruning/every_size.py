@@ -30,9 +30,9 @@ def sizes_up_to(most: int) -> Ints:
 class EverySize:
     """Find the tree of best f at each size, and pass them from the largest to the lone leaf.
 
-    It weighs every move at the root and, under a leaf cost with cuts, the exact best pruning of each
-    size. A tree that is no better than a smaller one is passed over. A selection then picks among
-    them, and cross-validation matches them by size.
+    It weighs every move at the root and, under a leaf cost with cuts, the exact best pruning of
+    each size. A tree that is no better than a smaller one is passed over. A selection then picks
+    among them, and cross-validation matches them by size.
 
     Attributes:
         max_leaves: The largest size.

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from treesearch.core.driver import Watch
+from treesearch.core.values import Floats
 from treesearch.data.dataset import Dataset
-from treesearch.pruning.goals import AUTO, Goal, weighted_rows, weighted_tree
+from treesearch.pruning.goals import Goal, weighted_rows, weighted_tree
 from treesearch.pruning.method import Method, check_task
-from treesearch.pruning.prune import pruned
+from treesearch.pruning.prune import evidence_for, pursue
 from treesearch.pruning.running import Result
 from treesearch.tree.tree import Grower, Tree
 
@@ -30,30 +32,29 @@ def grow_and_prune(
     given: Any,
     goal: Goal,
     grower: Grower,
+    watch: Watch,
     *,
     regrow: bool,
     share: float,
     seed: int,
     cv: Any = None,
-    **watching: Any,
 ) -> tuple[Tree, Result]:
-    """The full tree and the result. With ``regrow``, the method that suits may grow its own tests."""
+    """The full tree and the result. With ``regrow``, "auto" may pick a method with new tests."""
     schema = data.schema
-    totals = (
-        np.zeros(1)
-        if schema.classes is None
-        else np.bincount(data.y, data.weights, len(schema.classes))
-    )
+    totals = np.zeros(1) if schema.classes is None else class_totals(data)
     method = goal.method(given, schema, totals, "regrowing" if regrow else "folds")
     check_task(method, schema)
     rows = data_for(method, data, seed, share)
     if rows["holdout"] is not None and isinstance(cv, list):
         rows, cv = {"train": data.take(cv[0][0]), "holdout": data.take(cv[0][1])}, None
-    factors = goal.class_factors(given if goal.is_set else AUTO, schema, totals)
+    factors = goal.class_factors(given, schema, totals)
     if factors is None:
         full = grower(rows["train"])
     else:
         full = weighted_tree(grower(weighted_rows(rows["train"], factors)), 1 / factors)
-    return full, pruned(
-        full, method, goal, factors, grower=grower, cv=cv, seed=seed, **rows, **watching
-    )
+    evidence = evidence_for(method, full, **rows, grower=grower, cv=cv, seed=seed)
+    return full, pursue(goal, method, evidence, factors, watch, fast=True)
+
+
+def class_totals(data: Dataset) -> Floats:
+    return np.asarray(np.bincount(data.y, data.weights, len(data.schema.classes or ())), np.float64)

@@ -138,9 +138,8 @@ class Frontier:
     def scores(self) -> Floats:
         """The metric at each size. One that is no sum is worked out for each tree in turn."""
         if self._metric.is_sum:
-            return self.errors / (
-                self._tree.n[0] if self._rows is None else self._rows.weights.sum()
-            )
+            total = self._tree.n[0] if self._rows is None else self._rows.weights.sum()
+            return self.errors / float(total)
         if self._rows is None:
             raise DataError(f"{self._metric.name} is not a sum over rows; give the frontier data")
         tables = _Tables(self._tree, self._node_errors)
@@ -175,7 +174,7 @@ def frontier(tree: Tree, data: Data | None = None, metric: Any = "error") -> Fro
     Args:
         tree: The tree.
         data: The rows to judge by; without them, the training counts.
-        metric: What to judge by. The frontier is exact for a sum over rows. For a metric such as AUC
+        metric: What to judge by. The frontier is exact for a sum over rows. For one such as AUC
             each size is chosen by `costs.loss`, and then scored.
     """
     tree, rows = (tree, None) if data is None else aligned(tree, data)

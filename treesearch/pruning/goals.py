@@ -1,7 +1,7 @@
 """From what a user cares about to a method: a metric, costs, class weights or a size."""
 
 import warnings
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -23,6 +23,8 @@ from treesearch.pruning.selection import CrossValidated, OnHoldout, gives_curve
 from treesearch.tree.tree import Tree
 
 AUTO = "auto"
+Means: TypeAlias = Literal["regrowing", "folds", "holdout"] | None
+"""The most that a method which is picked for the user may use."""
 
 
 class LoneLeafWarning(DataWarning):
@@ -37,6 +39,8 @@ class Goal:
     costs: Matrix | None = field(default=None, converter=optional(cost_matrix))
     class_weight: Any = None
     max_leaves: int | None = field(default=None, validator=validator(check_whole, 1, optional=True))
+    max_depth: int | None = field(default=None, eq=False)
+    """The grower's limit, which a method that regrows must keep too. Alone it is no goal."""
 
     @property
     def is_set(self) -> bool:
@@ -54,7 +58,7 @@ class Goal:
         decision = self._decision(schema, totals)
         if self.metric is not None:
             bound(self.metric, schema.classes)
-        return self.metric or (decision and metric(decision.costs))
+        return self.metric or (None if decision is None else metric(decision.costs))
 
     def _deciding(self) -> list[Finish]:
         if self.costs is not None or self.class_weight is not None:
@@ -62,28 +66,27 @@ class Goal:
         of_labels = self.metric and self.metric.reads == "labels" and self.metric.kind != "error"
         return [Decide(metric=self.metric)] if of_labels else []
 
-    def method(self, given: Any, schema: Schema, totals: Floats, means: str | None) -> Method:
-        """The method named, made to serve the goal, or for "auto" one that suits it.
-
-        ``means`` is what that may use: "regrowing", "folds", "holdout" or None.
-        """
-        if not (isinstance(given, str) and given == AUTO):
+    def method(self, given: Any, schema: Schema, totals: Floats, means: Means) -> Method:
+        """The method named, made to serve the goal, or for "auto" one that suits it."""
+        if not _is_auto(given):
             return self._adapted(as_method(given), schema, totals)
         if not self.is_set:
             return as_method("ccp-cv" if schema.is_regression else "ebp")
-        judge = self._judge(schema, totals)
+        return self._picked(self._judge(schema, totals), means)
+
+    def _picked(self, judge: Metric | None, means: Means) -> Method:
         if means == "regrowing":
-            chosen = methods.distil(self.max_leaves, metric=judge)
+            chosen = methods.distil(self.max_leaves, max_depth=self.max_depth, metric=judge)
         else:
-            chosen = methods.for_metric(judge or "error", self.max_leaves, on=means)  # type: ignore[arg-type]
+            chosen = methods.for_metric(judge or "error", self.max_leaves, on=means)
         return _ending_with(chosen, self._deciding())
 
     def _adapted(self, method: Method, schema: Schema, totals: Floats) -> Method:
         judge = self._judge(schema, totals)
+        if method == as_method("distil"):
+            return self._picked(judge, "regrowing")
         if not self.is_set:
             return method
-        if method == as_method("distil"):
-            return self.method(AUTO, schema, totals, "regrowing")
         if isinstance(method.strategy, EverySize) and self.max_leaves:
             method = evolve(method, strategy=evolve(method.strategy, max_leaves=self.max_leaves))
         if self._selects(method) and self.metric and self._decision(schema, totals) is None:
@@ -101,7 +104,7 @@ class Goal:
 
         A class weighs what it costs, on average, to get it wrong. The total weight stays as it is.
         """
-        if schema.classes is None or len(totals) < 2 or (isinstance(given, str) and given == AUTO):
+        if not self.is_set or schema.classes is None or len(totals) < 2 or _is_auto(given):
             return None
         method, decision = as_method(given), self._decision(schema, totals)
         if method == as_method("distil"):
@@ -117,6 +120,10 @@ class Goal:
         regrets = np.maximum(costs - costs.diagonal()[:, None], 0).sum(axis=1)
         factors = np.maximum(regrets, 1e-6 * (regrets.max() or 1.0))
         return np.asarray(factors * totals.sum() / (factors @ totals)) if totals.any() else None
+
+
+def _is_auto(given: Any) -> bool:
+    return isinstance(given, str) and given == AUTO
 
 
 def _ending_with(method: Method, steps: list[Finish]) -> Method:

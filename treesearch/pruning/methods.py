@@ -19,7 +19,7 @@ from treesearch.pruning.method import Method
 from treesearch.pruning.nodes import Branches, Nodes
 from treesearch.pruning.operators import Graft, Prune, PruneOneStep
 from treesearch.pruning.rewriting import Regrow
-from treesearch.pruning.selection import CrossValidated, OnHoldout
+from treesearch.pruning.selection import CrossValidated, OnHoldout, Selection
 from treesearch.pruning.teacher import Teacher
 
 __all__ = [
@@ -145,7 +145,7 @@ def distil(
 def for_metric(
     metric: Any, max_leaves: int | None = None, *, on: Literal["folds", "holdout"] | None = "folds"
 ) -> Method:
-    """The best pruning of each size by a metric's training loss, and of those the best by the metric.
+    """The best pruning of each size by a metric's training loss; of those, the metric's best.
 
     Args:
         metric: See `metric`. The labels are set for it, or the probabilities shrunk.
@@ -154,7 +154,7 @@ def for_metric(
     """
     check_choice("on", on, ("folds", "holdout", None))
     judge = as_metric(metric)
-    selections = {
+    selections: dict[str, Selection] = {
         "folds": CrossValidated(metric=judge, folds=5),
         "holdout": OnHoldout(metric=judge),
     }

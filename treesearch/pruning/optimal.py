@@ -36,8 +36,8 @@ class Optimal:
         forms = [form_of(operator) for operator in space.operators]
         if GRAFT in forms and start.recorded.values is not None:
             raise MethodError(
-                "Optimal cannot graft a tree whose probabilities are not its counts', since a graft "
-                "drops them; search first, and shrink afterwards with finish=[Shrink()]"
+                "Optimal cannot graft a tree whose probabilities are not its counts', since a "
+                "graft drops them; search first, and shrink afterwards with finish=[Shrink()]"
             )
         cases = unfold(start, grafts=GRAFT in forms, budget=self.budget)
         cuts = any(map(is_cut, space.operators))

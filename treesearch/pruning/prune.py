@@ -21,7 +21,14 @@ from treesearch.pruning import costs as leaf_costs
 from treesearch.pruning.evaluations import Evaluation, LeafCost
 from treesearch.pruning.every_size import EverySize
 from treesearch.pruning.evidence import Evidence, gather
-from treesearch.pruning.goals import AUTO, Goal, warn_of_lone_leaf, weighted_rows, weighted_tree
+from treesearch.pruning.goals import (
+    AUTO,
+    Goal,
+    Means,
+    warn_of_lone_leaf,
+    weighted_rows,
+    weighted_tree,
+)
 from treesearch.pruning.method import Method, check_task, title_of
 from treesearch.pruning.operators import Operator, Prune
 from treesearch.pruning.running import Result, Run
@@ -61,8 +68,8 @@ def prune(
         train: The rows that the tree was grown from, for grafting and cross-validation.
         holdout: Rows that it has not seen, for methods that need them.
         metric: What to choose the tree by, and to set its labels for. See `metric`.
-        costs: ``costs[true][given]``, in the order of the classes. They set the labels, and a method
-            that counts errors weighs each class by what its errors cost.
+        costs: ``costs[true][given]``, in the order of the classes. They set the labels, and a
+            method that counts errors weighs each class by what its errors cost.
         class_weight: Likewise, a weight for each class by its label, or "balanced".
         max_leaves: A larger result is cut to its best pruning of at most this size.
         groups: Each training row's group. Folds keep a group's rows together.
@@ -80,21 +87,18 @@ def prune(
     3
     """
     check_tree(tree)
-    tree, goal = (
-        named_after(named_after(tree, train), holdout),
-        Goal(metric, costs, class_weight, max_leaves),
-    )
+    tree = named_after(named_after(tree, train), holdout)
+    goal = Goal(metric, costs, class_weight, max_leaves)
     if groups is not None and train is None:
         raise MethodError("groups= names each training row's group, so it needs train=")
     if train is not None:
         train, cv = _rows_and_splits(tree, train, groups, cv)
     can_fold = train is not None and callable(grower or tree.grower)
-    means = "holdout" if holdout is not None else "folds" if can_fold else None
+    means: Means = "holdout" if holdout is not None else "folds" if can_fold else None
     chosen = goal.method(method, tree.schema, tree.counts[0], means)
-    factors = goal.class_factors(method, tree.schema, tree.counts[0]) if goal.is_set else None
-    rows: dict[str, Any] = {"train": train, "holdout": holdout, "grower": grower, "cv": cv}
-    watch: dict[str, Any] = {"trace": trace, "seconds": seconds, "progress": progress}
-    return pruned(tree, chosen, goal, factors, seed=seed, fast=fast, **rows, **watch)
+    factors = goal.class_factors(method, tree.schema, tree.counts[0])
+    evidence = evidence_for(chosen, tree, train, holdout, grower=grower, cv=cv, seed=seed)
+    return pursue(goal, chosen, evidence, factors, Watch(trace, seconds, progress), fast)
 
 
 def _rows_and_splits(tree: Tree, train: Data, groups: Any, cv: Any) -> tuple[Dataset, Any]:
@@ -110,46 +114,20 @@ def _rows_and_splits(tree: Tree, train: Data, groups: Any, cv: Any) -> tuple[Dat
     return rows.with_groups(np.asarray(groups)[kept] if fits else groups), cv
 
 
-def pruned(
-    tree: Tree,
-    method: Method,
-    goal: Goal,
-    factors: Floats | None,
-    *,
-    trace: bool = False,
-    seconds: float | None = None,
-    progress: bool | Report | None = None,
-    fast: bool = True,
-    **given: Any,
+def pursue(
+    goal: Goal, method: Method, evidence: Evidence, factors: Floats | None, watch: Watch, fast: bool
 ) -> Result:
-    """`prune`, once the method is settled. With ``factors``, it sees the classes so weighted."""
-    check_whole("seed", given["seed"], 0)
-    evidence, watch = evidence_for(method, tree, **given), Watch(trace, seconds, progress)
-    is_capped = goal.max_leaves is None or isinstance(method.strategy, EverySize)
-    if factors is None and is_capped:
-        result = Run(method, evidence, watch, fast).result()
+    """Run a method, within the goal's size. With ``factors``, it sees the classes so weighted."""
+    if factors is None:
+        result = _capped(Run(method, evidence, watch, fast).result(), goal.max_leaves, evidence)
     else:
-        seen = evidence if factors is None else _weighted(evidence, factors)
-        result = Run(
-            evolve(method, finish=()) if factors is not None else method, seen, watch, fast
-        ).result()
-        found = _capped(result, goal.max_leaves, seen)
-        changed = found is not result.tree
-        if factors is not None:
-            found = weighted_tree(found, 1 / factors)
-            for step in method.finish:
-                found = step(found, evidence)
-        value = (
-            TreeSpace((), result.evaluation, seen).value(found)
-            if changed and factors is None
-            else result.value
-        )
-        result = evolve(
-            result,
-            tree=found,
-            value=None if changed and factors is not None else value,
-            curve=result.curve if factors is None else None,
-        )
+        seen = _weighted(evidence, factors)
+        result = Run(evolve(method, finish=()), seen, watch, fast).result()
+        result = _capped(result, goal.max_leaves, seen)
+        tree = weighted_tree(result.tree, 1 / factors)
+        for step in method.finish:
+            tree = step(tree, evidence)
+        result = evolve(result, tree=tree, curve=None)  # Its trees have the weighted counts.
     if method.name not in (None, "cut", "cut-where") and goal.max_leaves != 1:
         warn_of_lone_leaf(result.tree, goal)
     return result
@@ -157,21 +135,20 @@ def pruned(
 
 def _weighted(evidence: Evidence, factors: Floats) -> Evidence:
     tree = weighted_tree(evidence.tree, factors)
-    train, holdout = (
-        rows and weighted_rows(rows, factors) for rows in (evidence.train, evidence.holdout)
-    )
+    train = evidence.train and weighted_rows(evidence.train, factors)
+    holdout = evidence.holdout and weighted_rows(evidence.holdout, factors)
     return evolve(evidence, tree=tree, unpruned=tree, train=train, holdout=holdout)
 
 
-def _capped(result: Result, most: int | None, evidence: Evidence) -> Tree:
-    """The best pruning within a size, under the method's own leaf cost or else its training loss."""
+def _capped(result: Result, most: int | None, evidence: Evidence) -> Result:
+    """The best pruning within a size, by the method's own leaf cost or else the training loss."""
     if most is None or result.tree.n_leaves <= most:
-        return result.tree
-    cost = (
-        result.evaluation if isinstance(result.evaluation, LeafCost) else leaf_costs.training_loss()
-    )
+        return result
+    own = result.evaluation
+    cost = own if isinstance(own, LeafCost) else leaf_costs.training_loss()
     within = Method([Prune()], cost, EverySize(most))
-    return Run(within, evolve(evidence, tree=result.tree), Watch(), True).result().tree
+    tree = Run(within, evolve(evidence, tree=result.tree), Watch(), True).result().tree
+    return evolve(result, tree=tree, value=TreeSpace((), own, evidence).value(tree))
 
 
 def evidence_for(
@@ -179,6 +156,7 @@ def evidence_for(
 ) -> Evidence:
     """The data in the tree's codes, once the method is known to have all that it needs."""
     check_tree(tree)
+    check_whole("seed", settings.get("seed", 0), 0)
     check_task(method, tree.schema)
     settings["grower"] = settings.get("grower") or tree.grower
     needs = method.needs

@@ -38,13 +38,13 @@ class Result:
         tree: The pruned tree.
         value: Its f, or None if the evaluation has no global f.
         evaluation: The evaluation used; of a family, the member that was picked.
-        visited: The start plus the moves and states that the strategy was given scores of, which are
-            fewer where moves are made on demand; or None if a kernel did the work.
+        visited: The start plus the moves and states that the strategy was given scores of, which
+            are fewer where moves are made on demand; or None if a kernel did the work.
         stopped: Why a search gave up early, or None if it finished.
         trace: The record of the search, if one was asked for.
         curve: The trees that a built-in selection picked among, with their scores.
-        agreement: With a teacher that you gave, the share of rows on which the tree gives its label,
-            or for numbers the R² against it. The rows are the holdout, or else the training rows.
+        agreement: With a teacher that you gave, the share of rows on which the tree gives its
+            label, or for numbers the R² against it: on the holdout, or else the training rows.
     """
 
     tree: Tree

@@ -146,7 +146,8 @@ def pick_and_curve(
     tree, leaves = evidence.tree, candidates.leaves
     judge = bound(selection.metric or metric("error"), tree.schema.classes, tree.counts[0])
     scored = np.arange(len(leaves)) if judge.kind in ("error", "mse") else _spread(leaves)
-    results, weights = [], {}
+    results = []
+    weights: dict[int, float] = {}
     for test, positions in selection._tests(candidates, evidence, rerun):
         own = test._replace(positions=test.positions[scored])
         results.append((*_means(judge, own), test.rows.weights.sum()))
@@ -171,7 +172,8 @@ def pick_and_curve(
 
 
 def gives_curve(selection: Selection) -> bool:
-    return isinstance(selection, _ByScore) and type(selection).choose is _ByScore.choose
+    own: object = type(selection).choose
+    return own is _ByScore.choose
 
 
 def _spread(leaves: Ints) -> Ints:
@@ -184,7 +186,7 @@ def _spread(leaves: Ints) -> Ints:
 
 
 def _means(judge: Metric, test: _Test) -> tuple[Floats, Floats]:
-    """Each tree's score, NaN if it is undefined, and for a sum the mean of the rows' squared losses."""
+    """Each tree's score, or NaN, and for a sum over rows the mean of their squared losses."""
     rows, total = test.rows, test.rows.weights.sum()
     if judge.kind in ("error", "mse"):
         loss, squares = test.trees.losses(rows)

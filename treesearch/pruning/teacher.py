@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treesearch.core.errors import DataError, MethodError, check_number, check_whole, validator
-from treesearch.core.values import Floats
+from treesearch.core.values import Array, Floats
 from treesearch.data.dataset import Dataset
 from treesearch.data.labels import positions_in
 from treesearch.data.mixing import as_table, mixed_rows
@@ -61,6 +61,7 @@ class Teacher:
         X, copied = mixed_rows(train, count, self.swap, seed)
         judge = own_forest(train, seed) if self.model is None else asking(self.model, train.schema)
         outputs = judge(X)
+        y: Array
         if train.schema.is_regression:
             made, y, parts = np.arange(count), outputs[:, 0], np.ones(count)
         else:
@@ -82,7 +83,7 @@ class Teacher:
 
 
 def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
-    """From encoded rows to a user's model's rows × classes of probabilities, or a column of numbers."""
+    """From encoded rows to a model's rows × classes of probabilities, or its column of numbers."""
 
     def judge(X: Floats) -> Floats:
         table = as_table(schema, X)
@@ -93,8 +94,8 @@ def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
                 outputs = np.asarray(model.predict_proba(table) if soft else model.predict(table))
         except Exception as error:  # A user's model may raise anything.
             raise DataError(
-                f"the teacher, a {type(model).__name__}, cannot predict these rows ({error}); fit it "
-                "on the same columns, in a Pipeline if they need encoding"
+                f"the teacher, a {type(model).__name__}, cannot predict these rows ({error}); "
+                "fit it on the same columns, in a Pipeline if they need encoding"
             ) from error
         if schema.classes is None:
             return outputs.astype(np.float64).reshape(len(X), 1)
@@ -151,7 +152,7 @@ SHARE, LEAF = 0.3, 2
 
 def _encoder(rows: Dataset) -> Callable[[Floats], Floats]:
     """Numbers as their ranks, with a column that marks gaps; the commonest values one-hot."""
-    tables = []
+    tables: list[tuple[Floats, Floats | None, bool]] = []
     for f, x in enumerate(rows.X.T):
         known = x[~np.isnan(x)]
         values, counts = np.unique(known, return_counts=True)

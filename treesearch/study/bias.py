@@ -117,9 +117,9 @@ class Start:
         }
 
     def _choice(self, method: Method, result: Result) -> Record:
-        """Without a global f: the excess of the best tree passed, and the loss in not choosing it."""
+        """Without a global f: the excess of the best tree passed, and the loss in leaving it."""
         if method.selection is not None:
-            passed = result.curve and losses_along(result.curve, self.test)
+            passed = None if result.curve is None else losses_along(result.curve, self.test)
         elif declared(method.strategy, "walks", about="search") == "top-down":
             passed = self._cutting_in_order(result.tree)
         else:
@@ -135,7 +135,7 @@ class Start:
         }
 
     def _cutting_in_order(self, pruned: Tree) -> Floats:
-        """The loss before and after each cut of a sweep from the top, which makes them in preorder."""
+        """The loss before and after each cut of a sweep from the top, which cuts in preorder."""
         errors = tally(self._tree, self.test).errors
         below = branch_totals(self._tree.end, errors)
         cut = np.isin(self._tree.ids, pruned.ids[pruned.is_leaf])

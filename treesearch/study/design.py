@@ -59,6 +59,10 @@ class Failure:
         return f"{where}: {self.message}"
 
 
+def _reusable(cv: Any) -> Any:
+    return list(cv) if isinstance(cv, Iterator) else cv
+
+
 @frozen
 class Division:
     """Repeated stratified cross-validation or, if ``splits`` is set, so many random splits.
@@ -70,7 +74,7 @@ class Division:
     repeats: int = field(default=1, validator=validator(check_whole, 1))
     splits: int | None = field(default=None, validator=validator(check_whole, 2, optional=True))
     seed: int = field(default=0, validator=validator(check_whole, 0))
-    cv: Any = field(default=None, converter=lambda cv: list(cv) if isinstance(cv, Iterator) else cv)
+    cv: Any = field(default=None, converter=_reusable)
 
     def of(self, y: Array, X: Any = None, groups: Ints | None = None) -> list[Split]:
         if self.cv is not None and not isinstance(self.cv, Integral):

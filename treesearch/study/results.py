@@ -38,7 +38,7 @@ class Study(Summary):
         return [record["kept_model"] for record in self._kept(dataset, method, "trees")]
 
     def predictions(self, dataset: str, method: str) -> "pd.DataFrame":
-        """Each test row's position, fold, truth, prediction and probabilities, if they were kept."""
+        """Each test row's position, fold, truth, prediction and probabilities, if kept."""
         import pandas as pd
 
         records, frames = self._kept(dataset, method, "predictions"), []

@@ -45,8 +45,8 @@ def sweep(data: Any, methods: Any, setting: str, values: Iterable[Any], **option
 
     Args:
         data: As for `compare`.
-        methods: As for `compare`. For a setting of the methods, give names, estimators, or functions
-            that take it and make a `Method`. Those that lack the setting stay as they are.
+        methods: As for `compare`. For a setting of the methods, give names, estimators, or
+            functions that take it and make a `Method`. Those that lack it stay as they are.
         setting: "rows" for the size of the training folds, "noise" for the share of their labels
             that is changed, or the name of a method's setting, such as "confidence".
         values: Its values.

@@ -156,21 +156,17 @@ def _number(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
+def _by_key(study: Summary, key: str, form: str) -> TextTable:
+    value = methodcaller("get", key)
+    return _grid(study, key.capitalize(), lambda row: _number(value(row), form), "", value)
+
+
 def by_dataset(study: Summary, *, for_paper: bool = False) -> list[TextTable]:
     """Each metric, and size and time where there are any, for each data set and method."""
     tables = [_by_metric(study, judge, for_paper) for judge in study.metrics]
     for key, form in (("leaves", ".1f"), ("seconds", ".3g")):
         if any(row.get(key) is not None for row in study.results):
-            value = methodcaller("get", key)
-            tables.append(
-                _grid(
-                    study,
-                    key.capitalize(),
-                    lambda row, v=value, f=form: _number(v(row), f),
-                    "",
-                    value,
-                )
-            )  # type: ignore[misc]
+            tables.append(_by_key(study, key, form))
     return tables
 
 
@@ -240,7 +236,8 @@ def bias(study: Summary, title: str) -> TextTable:
     ]
     note = (
         "Excess error is in points (for numeric targets, squared error). Without a global f, it is "
-        "split into that of the best tree passed, and the loss in selecting another. Under and over count the sets where its trees are significantly larger "
+        "split into that of the best tree passed, and the loss in selecting another. Under and "
+        "over count the sets where its trees are significantly larger "
         "(under-pruned) or smaller (over-pruned) than the optimum."
     )
     return _without_empty_columns(TextTable(title, header, rows, note))

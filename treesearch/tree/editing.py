@@ -137,10 +137,10 @@ def first_branch_values(tree: Structure, at: int) -> Array:
 
 def _recounted_at(tree: T, at: int, branch: T, train: Dataset) -> T:
     rows = rows_at(tree, at, train)
-    gaps = np.isnan(rows.X).any(axis=0)
+    gaps = np.asarray(np.isnan(rows.X).any(axis=0))
     seen = Origin(
         saw_unknowns=bool(gaps[branch.feature[~branch.is_leaf]].any()),
-        gappy=np.flatnonzero(gaps).tolist(),
+        gappy=np.flatnonzero(gaps),
     )
     return _spliced(tree, at, counted(branch, rows, tree.values[at]), seen)
 

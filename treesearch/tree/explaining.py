@@ -32,7 +32,8 @@ def explanation(tree: Structure, row: Any) -> str:
         shared = f", so {tree.shares[child]:.0%} goes here" * bool(
             reached[child] < reached[at] - 1e-12
         )
-        return f"{test_name(tree, at)} {outcome(tree, at, branch)} (it is {_value(tree, at, x)}{shared})"
+        found = f"it is {_value(tree, at, x)}{shared}"
+        return f"{test_name(tree, at)} {outcome(tree, at, branch)} ({found})"
 
     lines = [_verdict(tree, X)]
     for at, path in walk(tree, met):

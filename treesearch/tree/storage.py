@@ -101,7 +101,6 @@ def from_flat(flat: Any, kind: type[T]) -> T:
         grower = pkgutil.resolve_name(_GROWERS[grower["kind"]])(**grower["settings"])
     known = Origin(**origin)
     _text(known.criterion), flag(known.saw_unknowns), flag(known.too_fine)
-    _require(all(type(own) is int for own in known.gappy or ()), "gappy must list positions")
     schema = schema_from(flat["schema"])
     tree = kind(
         **node_fields(flat["nodes"], 1 if schema.classes is None else len(schema.classes)),

@@ -1,5 +1,6 @@
 """A tree's arrays, and all that follows from them alone. `Tree` adds what needs data or files."""
 
+import operator
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -30,6 +31,10 @@ from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest
 T = TypeVar("T", bound="Structure")
 
 
+def _positions(given: Any) -> tuple[int, ...] | None:
+    return None if given is None else tuple(map(operator.index, given))
+
+
 @frozen
 class Origin:
     """What is known of how a tree was grown.
@@ -44,7 +49,7 @@ class Origin:
     criterion: str = "entropy"
     saw_unknowns: bool = False
     too_fine: bool = False
-    gappy: tuple[int, ...] | None = field(default=None, converter=optional(tuple))
+    gappy: tuple[int, ...] | None = field(default=None, converter=_positions)
 
 
 @frozen(eq=False, getstate_setstate=False)

@@ -1,5 +1,6 @@
 """The figures of a study's report, each by itself."""
 
+import re
 import warnings
 from typing import Unpack
 
@@ -60,7 +61,7 @@ def figure_of(
         return plots.scores(study, judge)
     if figure == "ranks":
         ranking = study.ranking_by(judge.name)
-        return ranking and plots.critical_difference(ranking)
+        return None if ranking is None else plots.critical_difference(ranking)
     if figure == "size":
         return (
             plots.against_size(study, judge)
@@ -69,13 +70,23 @@ def figure_of(
         )
     if figure == "search":
         data = sample_of(study)
-        return data and search_graph(study, data)[0]
+        return None if data is None else search_graph(study, data)[0]
     judged = study if figure == "bias" else on_the_led_domain(study, **running)
     return (
         plots.bias(judged)
         if judged and any(r["excess"] is not None for r in judged.overall)
         else None
     )
+
+
+def every_figure(study: Study, **running: Unpack[Running]) -> dict[str, Plot | Drawing]:
+    """Those that the study has, by names fit for files. The first three come for each metric."""
+    found = {}
+    for index, figure in enumerate(FIGURES):
+        for judge in study.metrics[: None if index < 3 else 1]:
+            suffix = "-" + re.sub(r"\W+", "-", judge.name) if index < 3 else ""
+            found[figure + suffix] = figure_of(study, figure, judge.name, **running)
+    return {name: own for name, own in found.items() if own is not None}
 
 
 def methods_that_ran(study: Study) -> dict[str, Method]:

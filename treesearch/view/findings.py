@@ -96,8 +96,8 @@ def _sizes(study: Study, rows: list[Record]) -> Iterator[str]:
         small, large = pruned[0], pruned[-1]
         yield (
             f"{small['method']} makes the smallest trees ({small['leaves']:.1f} leaves, {name} "
-            f"{_score(study, small)}) and {large['method']} the largest ({large['leaves']:.1f} leaves, "
-            f"{name} {_score(study, large)})."
+            f"{_score(study, small)}) and {large['method']} the largest ({large['leaves']:.1f} "
+            f"leaves, {name} {_score(study, large)})."
         )
     where = "The" if rows[0]["datasets"] == 1 else "On most sets, the"
     for word, side in (("under", "larger"), ("over", "smaller")):

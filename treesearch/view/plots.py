@@ -45,7 +45,7 @@ def _mean_frontier(folds: list[Record], largest: float) -> tuple[Any, Any]:
 
 
 def against_size(study: Study, judge: Metric) -> Plot:
-    """A panel for each data set: each method's mean size and score; for error, over the frontier."""
+    """A panel for each set: each method's mean size and score; for error, over the frontier."""
     names = list(dict.fromkeys(row["dataset"] for row in study.results))
     return panels(names, partial(_size_panel, study, judge))
 

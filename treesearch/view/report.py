@@ -81,7 +81,8 @@ def _accuracy(study: Study) -> Iterator[Section]:
     dots = [] if sized else _svg(*(figure_of(study, "scores", own.name) for own in study.metrics))
     yield Section("Results", "", dots, [tables.by_method(study), *tables.by_dataset(study)])
     if study.ranking is not None:
-        words = f"Rank 1 is the best {study.metrics[0].name}. A bar joins those that Nemenyi's test cannot tell apart."
+        words = f"Rank 1 is the best {study.metrics[0].name}. "
+        words += "A bar joins those that Nemenyi's test cannot tell apart."
         yield Section("Ranks", words, _svg(figure_of(study, "ranks")), [])
     for judge in study.metrics if sized else ():
         if judge.kind != "error":
