@@ -25,6 +25,7 @@ nav:
   - tutorial.md
   - concepts.md
   - choosing-a-method.md
+  - metrics.md
   - studies.md
   - pictures.md
   - plugins.md

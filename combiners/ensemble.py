@@ -1,7 +1,7 @@
 """What the ensemble estimators share: their members, as parameters and in fitting."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any, Self
 
@@ -75,6 +75,20 @@ class Ensemble(BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Fitted members that the ensemble does not use are pickled as "drop"."""
+        state = dict(super().__getstate__())
+        kept, pairs = state.get("named_estimators_"), self._pairs()
+        if kept is not None and pairs.keys() - kept.keys():
+            state["estimators"] = [
+                (name, "drop" if name not in kept and self._is_ready(model) else model)
+                for name, model in pairs.items()
+            ]
+        return state
+
+    def _is_ready(self, member: Any) -> bool:
+        return self.prefit or isinstance(member, FrozenEstimator)
+
     def __sklearn_clone__(self) -> Self:
         if not self.prefit:
             return super().__sklearn_clone__()  # type: ignore[no-any-return]
@@ -94,15 +108,22 @@ class Ensemble(BaseEstimator):  # type: ignore[misc]
 
 
 def training_of(
-    ensemble: Ensemble, X: Any, y: Array, sample_weight: Any, groups: Any, learns: bool
+    ensemble: Ensemble,
+    X: Any,
+    y: Array,
+    sample_weight: Any,
+    groups: Any,
+    learns: bool,
+    unused: Collection[str] = (),
 ) -> Training:
     """Check the members and rows. ``learns`` says whether the combination reads outputs."""
     kind = "classifier" if is_classifier(ensemble) else "regressor"
     members = named_members(ensemble.estimators, ensemble.get_params(False), kind)
+    members = {name: model for name, model in members.items() if name not in unused}
     check_choice("prefit", ensemble.prefit, (False, True))
     X, y = indexable(validate_data(ensemble, X, skip_check_array=True), y)
     weights, codes = checked_weights(sample_weight, len(y)), group_codes(groups, len(y))
-    ready = {n: m for n, m in members.items() if ensemble.prefit or isinstance(m, FrozenEstimator)}
+    ready = {n: m for n, m in members.items() if ensemble._is_ready(m)}
     check_fitted(ready)
     kept = weights > 0
     splits = _splits(ensemble, X, y, codes, kept) if learns and len(ready) < len(members) else []

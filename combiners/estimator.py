@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from attrs import evolve
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -13,6 +14,7 @@ from combiners.members import classes_of, out_of_fold, profile_of
 from combiners.plan import Plan
 from combiners.profiles.profile import Profile, take_rows
 from combiners.rules.base import Rule
+from combiners.settings import without_idle_members
 from treesearch.core.values import Array, Floats
 
 
@@ -24,7 +26,8 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):  # type: ignore[misc]
     not trained on.
 
     Args:
-        estimators: (name, classifier) pairs. X reaches them as it is.
+        estimators: (name, classifier) pairs. X reaches them as it is. A classifier that is "drop",
+            or whose weight in the rule is 0, is left out.
         rule: A rule or its name.
         prefit: Whether the members are fitted already. They stay so through ``clone``.
         selection: Keyword arguments for `select`, to keep only some members; ``{}`` for its
@@ -83,7 +86,9 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):  # type: ignore[misc]
         plan = Plan.of(self.rule, self.selection, self.metric, self.threshold)
         y = validate_data(self, y=y)
         check_classification_targets(y)
-        given = training_of(self, X, y, sample_weight, groups, plan.learns)
+        rule, unused = without_idle_members(plan.rule, self.estimators)
+        plan = evolve(plan, rule=rule)
+        given = training_of(self, X, y, sample_weight, groups, plan.learns, unused)
         X, y, weights = given.X, given.y, given.weights
         self.classes_ = classes_of(given.ready, y)
         self._level = plan.level

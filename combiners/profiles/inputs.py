@@ -254,13 +254,15 @@ def _align(
 
 
 def _check_supports(cube: Array, names: Names) -> None:
+    largest = np.float64(1e150)  # Squares and sums of these stay finite.
     for rows in row_slices(len(cube), cube.shape[1] * cube.shape[2]):
         part = cube[rows]
-        if part.min() >= 0 and part.max() < np.inf:
+        if part.min() >= 0 and part.max() <= largest:
             continue
         wrong, gaps = (part < 0) | np.isinf(part), np.isnan(part)
         fix = "give probabilities or other finite values of at least 0"
         _refuse(wrong, names, rows.start, "has a negative or infinite support", fix)
+        _refuse(part > largest, names, rows.start, "has a support too large to sum", "rescale them")
         fix = "give every class a number, or every class NaN to abstain"
         _refuse(gaps != gaps[..., :1], names, rows.start, "has NaN for some classes only", fix)
 

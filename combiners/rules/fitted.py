@@ -1,5 +1,6 @@
 """A rule that is ready to predict."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +16,13 @@ from combiners.rules.requirements import check_input, needs_truth, with_fallback
 from combiners.rules.saving import stage_of, write_rule
 from treesearch.core.errors import DataError, MethodError
 from treesearch.core.files import PathLike
+from treesearch.core.progress import progress_bar
 from treesearch.core.values import Array, Bools, Floats, Ints, PickledByFields, read_only
 from treesearch.data import labels
 from treesearch.data.labels import label_array
 from treesearch.metrics.decisions import Decision, decision_from
+
+_MANY_ROWS = 20_000
 
 
 @frozen(eq=False, kw_only=True)
@@ -170,10 +174,12 @@ class FittedRule(PickledByFields):
         columns, sizes = self._columns(profile), (len(self.members), len(self.classes))
         rules: list[Any] = with_fallbacks(self.rule)
         width = max(part.cells_per_row(*sizes) for part in rules)
-        return (
+        parts = (
             (rows, over_classes(part.take(members=columns), self.classes))
             for rows, part in chunks(profile, width)
         )
+        is_slow = self.rule.kind == "dynamic" and profile.n_rows > _MANY_ROWS
+        return _with_bar(parts, profile.n_rows) if is_slow and sys.stderr.isatty() else parts
 
     def _decide(self, part: Profile) -> tuple[Floats, Ints]:
         from combiners.kernels import winners
@@ -183,6 +189,16 @@ class FittedRule(PickledByFields):
         if self._fallback and (left := np.flatnonzero(chosen < 0)).size:
             evidence[left], chosen[left] = self._fallback._decide(part.take(left))
         return evidence, chosen
+
+
+def _with_bar(
+    parts: Iterator[tuple[slice, Profile]], total: int
+) -> Iterator[tuple[slice, Profile]]:
+    with progress_bar(True, "Rows") as report:
+        assert report is not None
+        for rows, part in parts:
+            yield rows, part
+            report(rows.stop, total)
 
 
 def decide(fitted: FittedRule, profile: Profile) -> Ints:

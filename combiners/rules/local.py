@@ -9,7 +9,7 @@ from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
 from combiners.rules.decisions import ratio
 from combiners.rules.voting import count_votes
-from treesearch.core.errors import check_choice, check_whole, validator
+from treesearch.core.errors import MethodError, check_choice, check_whole, validator
 from treesearch.core.ties import differences
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.embedding import Embedding
@@ -38,6 +38,10 @@ class _Region:
         return np.asarray(np.einsum("rk,rkt->rt", self.weights, mask))
 
 
+def _is_flat(X: Any) -> bool:
+    return (np.ndim(X[:1]) if isinstance(X, list | tuple) else getattr(X, "ndim", 2)) == 1
+
+
 @frozen
 class _Local(Rule):
     k: int = field(default=7, validator=validator(check_whole, 1))
@@ -49,6 +53,11 @@ class _Local(Rule):
     def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Reference:
         from sklearn.neighbors import NearestNeighbors
 
+        if _is_flat(profile.X):
+            raise MethodError(
+                f"{self} finds neighbours in a table of features, and X is one column of items "
+                "such as texts; put the vectoriser before the ensemble, or use another rule"
+            )
         embed = Embedding.of(profile.X, weights, standardize=self.standardize)
         index = NearestNeighbors(n_neighbors=min(self.k, profile.n_rows)).fit(embed(profile.X))
         return Reference(embed, index, profile.votes(), truth, weights)

@@ -95,7 +95,7 @@ def test_an_interrupt_that_python_drops_still_stops_the_command(run, monkeypatch
         for _ in range(1000):
             time.sleep(0.01)
 
-    monkeypatch.setattr(ts, "load", compiling)
+    monkeypatch.setattr("treesearch.interop.importing.models.open_model", compiling)
     assert run("predict tree.json data.csv")[0] == 130
 
 
@@ -172,7 +172,7 @@ def test_combine_applies_and_compares_rules(run):
         ("prune data.csv --target sort", "sort"),
         ("prune empty.csv", "empty"),
         ("prune ragged.csv", "line 3"),
-        ("prune diabetes", "continuous"),
+        ("prune diabetes --method ebp", "continuous"),
         ("prune weighted.csv --weights w", "negative"),
         ("prune data.csv --method epb", "'ebp'"),
         ("prune data.csv --method nowhere:mine", "nowhere"),
@@ -232,3 +232,34 @@ def test_members_labels_that_look_alike_are_pointed_out(run, twin):
     status, out, err = run("combine alike.csv --rule plurality --header")
     assert (status, out.split()) == (0, ["cat", "dog"])
     assert f"{twin!r}, which looks like 'cat'" in err[0]
+
+
+def test_prune_takes_goals_as_the_estimator_does(run):
+    data = ts.read("data.csv")
+    cases = {
+        "--metric auc --max-leaves 4": {"metric": "auc", "max_leaves": 4},
+        "--method mdl --class-weight k1=4": {"method": "mdl", "class_weight": {"k1": 4}},
+    }
+    for options, settings in cases.items():
+        assert run(f"prune data.csv {options} --save t.json")[0] == 0
+        frame = noisy_table(0, 120, gaps=0.05)[0]
+        wanted = ts.TreeClassifier(**settings).fit(frame, data.targets).predict(frame)
+        assert ts.load("t.json").predict(data).tolist() == wanted.tolist()
+    assert "in order: k0, k1, k2" in run("prune data.csv --costs [[0,1,1],[5,0,1],[1,1,0]]")[2][0]
+    assert "standard_error" in run("prune data.csv --method ccp-cv --show curve --curve c.pdf")[1]
+    assert json.loads(run("prune data.csv --target noise --json")[1])["method"] == "ccp-cv"
+
+
+def test_compare_takes_settings_metrics_and_a_baseline(run):
+    options = "--set confidence=0.01,0.5 --set mep.m=2 --metrics auc,log-loss --baseline mep"
+    status, out, _ = run(f"compare data.csv --methods ebp,mep {options} --folds 3 --jobs 1 --json")
+    methods = {"ebp confidence=0.01": ts.methods.ebp(0.01), "mep": ts.methods.mep(2)}
+    methods["ebp confidence=0.5"] = ts.methods.ebp(0.5)
+    study = ts.compare("data.csv", methods, metrics=["auc"], folds=3)
+    found = {row["method"]: row["auc"] for row in json.loads(out)["results"]}
+    assert (status, found) == (0, {row["method"]: row["auc"] for row in study.results})
+    assert "the setting 'depth'" in run("compare iris --set depth=2")[2][0]
+    assert run("compare iris wine --methods pep,mdl --folds 2 --jobs 1 --figures paper")[0] == 0
+    assert {"ranks-error.pdf", "bias.svg", "search.pdf"} <= {
+        p.name for p in Path("paper").iterdir()
+    }

@@ -34,8 +34,10 @@ def test_any_parts_work_together_or_are_refused(strategy, operators, evaluation)
         with pytest.raises(ts.MethodError, match=r"Optimal.* cannot go with .* a LeafCost"):
             ts.Method(operators, evaluation, ts.strategy(strategy))
         return
-    if local and (len(operators) > 1 or strategy in ("best-first", "beam", "exhaustive")):
-        with pytest.raises(ts.MethodError, match=r"(Graft|Be|Ex).* cannot go with MoveScore"):
+    if local and (
+        len(operators) > 1 or strategy in ("best-first", "beam", "exhaustive", "every-size")
+    ):
+        with pytest.raises(ts.MethodError, match=r"(Graft|Be|Ex|Ev).* cannot go with MoveScore"):
             ts.Method(operators, evaluation, ts.strategy(strategy))
         return
     method = ts.Method(operators, evaluation, ts.strategy(strategy))

@@ -1,12 +1,19 @@
 """Processes, stored folds and Dask must never change a number."""
 
+import importlib.util
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+import threading
 import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from makers import noisy
 
@@ -54,6 +61,35 @@ def test_a_users_code_is_stored_only_under_their_key(tmp_path):
     runs = [found_stored(SETS[0], charging(1), cache_key=key, **options)[0] for key in "aab"]
     assert runs == [0, 3, 0]
     assert found_stored(SETS[0], charging(2), cache_key="a", **options)[0] == 0
+
+
+@dataclass(slots=True)
+class Slotted:
+    charge: float
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [Slotted, lambda c: {c}, range, lambda c: Path(str(c)), lambda c: pd.DataFrame({"c": [c]})],
+)
+def test_a_setting_is_keyed_whatever_holds_it(holder, tmp_path):
+    def holding(setting):
+        cost = ts.LeafCost(lambda node: node.errors + (setting is None))
+        return ts.Method([ts.Prune()], cost, ts.BottomUp())
+
+    options = {"folds": 2, "cache": tmp_path, "cache_key": "a"}
+    assert [found_stored(SETS[0], holding(holder(c)), **options)[0] for c in (1, 2, 1)] == [0, 0, 2]
+    unreadable = holding(threading.Lock())
+    assert [found_stored(SETS[0], unreadable, **options)[0] for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(("old", "new"), [(": 0.", ": 9."), ('"leaves"', '"loaves"')])
+def test_a_record_that_changed_on_disk_is_run_again(old, new, tmp_path):
+    first = ts.compare(SETS[0], "pep", folds=2, cache=tmp_path)
+    with closing(sqlite3.connect(tmp_path / "folds.sqlite")) as database, database:
+        database.execute("UPDATE folds SET record = replace(record, ?, ?)", (old, new))
+    stored, again = found_stored(SETS[0], "pep", folds=2, cache=tmp_path)
+    assert (stored, again.records) == (0, first.records)
 
 
 def test_a_damaged_store_is_reported_and_passed_over(tmp_path, caplog):
@@ -129,7 +165,15 @@ def test_ctrl_c_stops_a_study_quietly(tmp_path):
 
 
 @posix
-def test_dask_gives_the_same_numbers_and_survives_a_lost_worker():
+def test_workers_end_with_a_killed_parent(tmp_path):
+    with stalled_run(tmp_path, "--no-cache", "--jobs", "2") as process:
+        process.kill()
+        process.communicate(timeout=60)  # Every worker holds the pipe open until it ends.
+    assert process.returncode == -signal.SIGKILL
+
+
+@posix
+def test_dask_gives_the_same_numbers_and_survives_a_lost_worker(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
@@ -144,4 +188,11 @@ def test_dask_gives_the_same_numbers_and_survives_a_lost_worker():
             SETS, scheduler=cluster.scheduler_address, progress=lose_a_worker, **options
         )
         assert victim not in [worker.pid for worker in cluster.workers.values()]
+        (tmp_path / "only_here.py").write_text("def score(tree):\n    return -tree.n_leaves\n")
+        spec = importlib.util.spec_from_file_location("only_here", tmp_path / "only_here.py")
+        monkeypatch.setitem(sys.modules, "only_here", importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(sys.modules["only_here"])
+        own = ts.Method([ts.Prune()], sys.modules["only_here"].score, ts.BottomUp())
+        failed = ts.compare(SETS[0], own, folds=2, scheduler=cluster.scheduler_address)
+        assert "the module 'only_here'" in failed.failures[-1].message
     assert study.to_json() == ts.compare(SETS, **options).to_json()

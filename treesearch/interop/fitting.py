@@ -3,6 +3,8 @@
 import inspect
 from typing import Any
 
+import numpy as np
+
 from treesearch.core.errors import MethodError
 from treesearch.core.values import Floats
 
@@ -14,8 +16,21 @@ def fitted_copy(model: Any, X: Any, y: Any, weights: Floats | None, owner: str) 
     plain = weights is None or (weights == 1).all()
     options = {} if plain else {_weight_option(model, owner): weights}
     copy = clone(model)
+    if _takes_only_codes(model):
+        classes = np.unique(y)
+        if classes.tolist() != list(range(len(classes))):
+            from treesearch.interop.relabelled import Relabelled
+
+            return Relabelled(copy).fit(X, y, **options)
     copy.fit(X, y, **options)
     return copy
+
+
+def _takes_only_codes(model: Any) -> bool:
+    """XGBoost's classifiers refuse any labels but 0, 1, 2 and so on."""
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    last = getattr(last, "estimator", last) if hasattr(last, "refit") else last
+    return any(kind.__name__ == "XGBClassifier" for kind in type(last).__mro__)
 
 
 def _weight_option(model: Any, owner: str) -> str:

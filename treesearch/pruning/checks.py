@@ -21,6 +21,7 @@ from treesearch.pruning import costs
 from treesearch.pruning.applying import Applier
 from treesearch.pruning.evaluations import LeafCost, name_of
 from treesearch.pruning.evidence import Evidence
+from treesearch.pruning.goals import LoneLeafWarning
 from treesearch.pruning.method import Method
 from treesearch.pruning.node_tables import NodeTable, Recounted, UnavailableError
 from treesearch.pruning.operators import (
@@ -58,6 +59,7 @@ def check_part(part: Any, data: Data | None = None) -> None:
             rows are made up, with as many classes and whichever extras the part needs.
     """
     with warnings.catch_warnings(action="ignore", category=BudgetWarning):
+        warnings.simplefilter("ignore", LoneLeafWarning)
         for method in _methods_around(part):
             rows = _suitable_rows(method) if data is None else _sample(as_dataset(data))
             for evidence in _examples(rows):

@@ -70,11 +70,11 @@ def loss(
     """
     check_number("per_leaf", per_leaf, 0)
     check_choice("on", on, ("train", "holdout"))
-    formula = Formula(_loss, metric=as_metric(metric), per_leaf=per_leaf, on=on)
+    formula = Formula(_metric_loss, metric=as_metric(metric), per_leaf=per_leaf, on=on)
     return LeafCost(formula, needs="holdout" if on == "holdout" else None)
 
 
-def _loss(node: Nodes, metric: Metric, per_leaf: float, on: str) -> Floats:
+def _metric_loss(node: Nodes, metric: Metric, per_leaf: float, on: str) -> Floats:
     tree = node.evidence.tree
     if (judge := bound(metric, tree.schema.classes)).kind == "balanced-error":
         decision = implied_decision(judge, tree.schema.classes, tree.counts[0])

@@ -87,11 +87,12 @@ def prune(
     3
     """
     check_tree(tree)
-    tree = named_after(named_after(tree, train), holdout)
     goal = Goal(metric, costs, class_weight, max_leaves)
     if groups is not None and train is None:
         raise MethodError("groups= names each training row's group, so it needs train=")
-    if train is not None:
+    if groups is not None or cv is not None or goal.is_set:
+        tree = named_after(named_after(tree, train), holdout)
+    if train is not None and (groups is not None or cv is not None):
         train, cv = _rows_and_splits(tree, train, groups, cv)
     can_fold = train is not None and callable(grower or tree.grower)
     means: Means = "holdout" if holdout is not None else "folds" if can_fold else None
@@ -119,11 +120,13 @@ def pursue(
 ) -> Result:
     """Run a method, within the goal's size. With ``factors``, it sees the classes so weighted."""
     if factors is None:
-        result = _capped(Run(method, evidence, watch, fast).result(), goal.max_leaves, evidence)
+        result = _capped(
+            method, Run(method, evidence, watch, fast).result(), goal.max_leaves, evidence
+        )
     else:
         seen = _weighted(evidence, factors)
         result = Run(evolve(method, finish=()), seen, watch, fast).result()
-        result = _capped(result, goal.max_leaves, seen)
+        result = _capped(method, result, goal.max_leaves, seen)
         tree = weighted_tree(result.tree, 1 / factors)
         for step in method.finish:
             tree = step(tree, evidence)
@@ -140,12 +143,12 @@ def _weighted(evidence: Evidence, factors: Floats) -> Evidence:
     return evolve(evidence, tree=tree, unpruned=tree, train=train, holdout=holdout)
 
 
-def _capped(result: Result, most: int | None, evidence: Evidence) -> Result:
+def _capped(method: Method, result: Result, most: int | None, evidence: Evidence) -> Result:
     """The best pruning within a size, by the method's own leaf cost or else the training loss."""
     if most is None or result.tree.n_leaves <= most:
         return result
     own = result.evaluation
-    cost = own if isinstance(own, LeafCost) else leaf_costs.training_loss()
+    cost = own if isinstance(own, LeafCost) and method.operators else leaf_costs.training_loss()
     within = Method([Prune()], cost, EverySize(most))
     tree = Run(within, evolve(evidence, tree=result.tree), Watch(), True).result().tree
     return evolve(result, tree=tree, value=TreeSpace((), own, evidence).value(tree))

@@ -75,7 +75,7 @@ class Start:
     def prune(self, method: Method) -> Result:
         return prune(self._tree, method, **self._data)
 
-    def _loss(self, tree: Tree) -> float:
+    def _error(self, tree: Tree) -> float:
         """Test error with unknown values in fractions: the measure under which REP is optimal."""
         return float(tally(tree, self.test).errors[tree.is_leaf].sum() / self.test.weights.sum())
 
@@ -84,13 +84,13 @@ class Start:
         return prune(self._tree, "rep", holdout=self.test).tree
 
     def bias_of(self, method: Method, result: Result, bias: bool | str) -> Record:
-        tree, least = result.tree, self._loss(self._optimum)
+        tree, least = result.tree, self._error(self._optimum)
         # Regrowing, a teacher and last steps leave the space that the optimum lies in.
         is_split = bias and not (method.teacher or method.finish)
         record = {
             "optimum_error": least,
             "optimum_leaves": self._optimum.n_leaves,
-            "excess": self._loss(tree) - least,
+            "excess": self._error(tree) - least,
             **dict.fromkeys(_PARTS),
             **(self._parts(method, result) if is_split else {}),
             **(self._choice(method, result) if is_split and result.value is None else {}),
@@ -110,9 +110,9 @@ class Start:
         plain = self.prune(evolve(method, operators=cuts)) if grafts else result
         best = self._best_f(plain) if cuts else None
         return {
-            "strategy_part": best and self._loss(plain.tree) - self._loss(best),
-            "evaluation_part": best and self._loss(best) - self._loss(self._optimum),
-            "graft_part": self._loss(result.tree) - self._loss(plain.tree) if grafts else None,
+            "strategy_part": best and self._error(plain.tree) - self._error(best),
+            "evaluation_part": best and self._error(best) - self._error(self._optimum),
+            "graft_part": self._error(result.tree) - self._error(plain.tree) if grafts else None,
             "graft_leaves": result.tree.n_leaves - plain.tree.n_leaves if grafts else None,
         }
 
@@ -128,10 +128,10 @@ class Start:
             passed = Listed(trees).losses(self.test)[0]
         if passed is None:
             return {}
-        best = min(float(passed.min() / self.test.weights.sum()), self._loss(result.tree))
+        best = min(float(passed.min() / self.test.weights.sum()), self._error(result.tree))
         return {
-            "passed_part": best - self._loss(self._optimum),
-            "selection_part": self._loss(result.tree) - best,
+            "passed_part": best - self._error(self._optimum),
+            "selection_part": self._error(result.tree) - best,
         }
 
     def _cutting_in_order(self, pruned: Tree) -> Floats:

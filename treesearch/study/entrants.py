@@ -63,12 +63,8 @@ class FittedEntrant:
     def of(cls, estimator: Any, train: Dataset, test: Dataset) -> "FittedEntrant":
         check_can_predict(estimator, train.schema)
         seen, unseen = _tables_for(estimator, train, test)
-        classes, y = train.schema.classes, train.targets
-        if classes is not None and type(estimator).__module__.startswith("xgboost"):
-            present, y = np.unique(train.y, return_inverse=True)  # It takes only 0, 1, 2 and so on.
-            numbers = dict(zip(present.tolist(), range(len(present)), strict=True))
-            classes = tuple(numbers.get(code, -1 - code) for code in range(len(classes)))
-        return cls(fitted_copy(estimator, seen, y, train.weights, "the entrant"), unseen, classes)
+        fitted = fitted_copy(estimator, seen, train.targets, train.weights, "the entrant")
+        return cls(fitted, unseen, train.schema.classes)
 
     def outputs(self) -> Array:
         given = np.asarray(self.model.predict(self._test)).ravel()

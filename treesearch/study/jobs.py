@@ -1,6 +1,10 @@
 """One fold's work, and running many: here, on all cores, or on a Dask cluster."""
 
 import gc
+import os
+import pickle
+import threading
+import time
 import warnings
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
@@ -62,7 +66,8 @@ def run_locally(
         yield from (work(index, job, tables[job.dataset]) for index, job in enumerate(jobs))
         return
     largest_first = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
-    parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
+    with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
+        parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib counts them when interrupted.
@@ -75,6 +80,18 @@ def run_locally(
         raise MethodError(
             "a worker process died, perhaps for lack of memory; run again with fewer jobs"
         ) from None
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, so each watches for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # Elsewhere a launcher may stand between the two.
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _work_apart(index: int, job: Job, table: Divisible) -> tuple[int, Answers]:
@@ -99,10 +116,22 @@ def _itself(value: Any) -> Any:
     return value
 
 
+def _work_packed(index: int, packed: bytes, table: Divisible) -> tuple[int, Answers]:
+    """Dask's worker would die of a task that it cannot unpickle, so the job travels as bytes."""
+    try:
+        job = pickle.loads(packed)
+    except ImportError as error:
+        raise MethodError(
+            f"a worker cannot import the module {error.name!r}; install it on every worker"
+        ) from None
+    return work(index, job, table)
+
+
 def run_on_dask(
     jobs: Sequence[Job], tables: Mapping[str, Divisible], scheduler: Any
 ) -> Generator[tuple[int, Answers], None, None]:
     try:
+        import cloudpickle
         import distributed
     except ImportError:
         raise MethodError(
@@ -120,7 +149,9 @@ def run_on_dask(
         # Submitted rather than scattered, so that a table lost with its worker can be made again.
         held = {name: client.submit(_itself, table, pure=False) for name, table in tables.items()}
         futures = {
-            client.submit(work, index, job, held[job.dataset], pure=False): index
+            client.submit(
+                _work_packed, index, cloudpickle.dumps(job), held[job.dataset], pure=False
+            ): index
             for index, job in enumerate(jobs)
         }
         stack.callback(client.cancel, list(futures))

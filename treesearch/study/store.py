@@ -1,18 +1,21 @@
 """Finished folds on disk, under keys that change whenever their results could."""
 
+import copyreg
 import hashlib
 import inspect
 import json
 import logging
 import sqlite3
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib import metadata
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 import attrs
 import joblib
+import numpy as np
 
 from treesearch.core.files import PathLike
 from treesearch.study.design import Record
@@ -39,60 +42,61 @@ def code_version() -> str:
     return digest.hexdigest()
 
 
-class _ForeignCodeError(Exception):
-    """Part of a value is a user's code, whose behaviour no description can pin down."""
+class _UnkeyableError(Exception):
+    """Part of a value is a user's code without a key, or has a state that cannot be read."""
 
 
 def _describe(value: Any, user_key: str | None) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
-    if isinstance(value, Mapping):
-        value = list(value.items())
-    if isinstance(value, tuple | list):
-        return [_describe(item, user_key) for item in value]
+    if type(value) in (tuple, list, dict):
+        items = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, *(_describe(item, user_key) for item in items)]
+    if type(value) in (set, frozenset):
+        return ["set", *sorted(json.dumps(_describe(item, user_key)) for item in value)]
+    if type(value) in (bytes, range) or isinstance(value, np.ndarray | np.generic):
+        return joblib.hash(value)
     owner = value if hasattr(value, "__qualname__") else type(value)
     module = getattr(owner, "__module__", None) or ""
-    if module == "numpy" and hasattr(value, "tolist"):
-        return _describe(value.tolist(), user_key)
     name = f"{module}.{owner.__qualname__}"
     # A bound method, closure or wrapper carries state that its name does not show.
     plain = inspect.isfunction(value) and value.__closure__ is None
     is_value = owner is not value and attrs.has(owner)
-    if not (module.split(".")[0] in _PACKAGES and (plain or is_value)):
-        if user_key is None:
-            raise _ForeignCodeError
-        name += f" under {user_key}"
-    if is_value:
-        return [name, _describe(attrs.asdict(value, recurse=False), user_key)]
-    return [name, _describe(_settings_in(value), user_key)]
+    if module.split(".")[0] in _PACKAGES and (plain or is_value):
+        return [name, _describe(attrs.asdict(value, recurse=False) if is_value else None, user_key)]
+    if user_key is None:
+        raise _UnkeyableError
+    return [name, user_key, _describe(_state_of(value), user_key)]
 
 
-def _settings_in(value: Any) -> Any:
+def _state_of(value: Any) -> Any:
     """The values that a user's object carries. Their key vouches only for the code."""
-    if isinstance(value, partial):
-        return value.func, value.args, value.keywords
-    if inspect.ismethod(value):
-        return value.__self__
     if inspect.isfunction(value):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return cells, value.__defaults__, value.__kwdefaults__
+        return cells, value.__defaults__, value.__kwdefaults__, vars(value)
     if inspect.isclass(value) or inspect.ismodule(value):
-        return None
-    return (
-        value.get_params(deep=False)
-        if hasattr(value, "get_params")
-        else getattr(value, "__dict__", None)
-    )
+        return value.__name__
+    try:  # What a pickle would hold.
+        parts = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
+    except Exception as error:
+        raise _UnkeyableError from error
+    if isinstance(parts, str):
+        return parts
+    return [list(part) if isinstance(part, Iterator) else part for part in parts]
 
 
 def fingerprint(value: Any, user_key: str | None) -> str | None:
-    """A digest of settings, or None if they hold a user's code and the user gave no key."""
+    """A digest of settings, or None if they cannot all be keyed."""
     try:
         return str(
             joblib.hash(json.dumps([code_version(), versions(), _describe(value, user_key)]))
         )
-    except (_ForeignCodeError, RecursionError):
+    except (_UnkeyableError, RecursionError):
         return None
+
+
+def _seal(key: str, text: bytes) -> str:
+    return hashlib.sha256(key.encode() + text).hexdigest()[:16]
 
 
 class Store:
@@ -125,11 +129,14 @@ class Store:
             return []
 
     def get(self, key: str) -> Record | None:
-        found = self._run("SELECT record FROM folds WHERE key = ? AND json_valid(record)", [(key,)])
-        return json.loads(found[0][0]) if found else None
+        """None too if the record has changed on disk."""
+        found = self._run("SELECT CAST(record AS BLOB) FROM folds WHERE key = ?", [(key,)])
+        seal, _, text = (found[0][0] or b"" if found else b"").partition(b" ")
+        return json.loads(text) if seal == _seal(key, text).encode() else None
 
     def put(self, records: Mapping[str, Record]) -> None:
-        rows = [(key, json.dumps(record)) for key, record in records.items()]
+        texts = {key: json.dumps(record) for key, record in records.items()}
+        rows = [(key, f"{_seal(key, text.encode())} {text}") for key, text in texts.items()]
         self._run("INSERT OR REPLACE INTO folds VALUES (?, ?)", rows)
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from treesearch.data.dataset import Dataset
 from treesearch.tree.prediction import encoded, merged_values, predictions_for
 from treesearch.tree.routing import parts_of_row
 from treesearch.tree.structure import Structure
-from treesearch.tree.wording import outcome, prediction, support, test_name, walk
+from treesearch.tree.wording import outcome, prediction, support, target_text, test_name, walk
 
 
 def explanation(tree: Structure, row: Any) -> str:
@@ -67,7 +67,7 @@ def _value(tree: Structure, at: int, x: Floats) -> str:
 def _verdict(tree: Structure, X: Floats) -> str:
     given, classes = predictions_for(tree, X)[0], tree.schema.classes
     if classes is None:
-        return f"{tree.schema.target} = {given:.6g}"
+        return f"{tree.schema.target} = {target_text(tree.schema, given)}"
     shares = merged_values(tree, X)[0]
     likeliest = [c for c in np.argsort(-shares, kind="stable")[:4].tolist() if shares[c] > 0]
     chances = ", ".join(f"{classes[c]} {shares[c]:.1%}" for c in likeliest)

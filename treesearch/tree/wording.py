@@ -1,13 +1,19 @@
 """A tree's tests and predictions in words."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from decimal import ROUND_FLOOR, Context
+from typing import TypeVar
 
 import numpy as np
 
 from treesearch.data import dates
+from treesearch.data.schema import Schema
 from treesearch.tree.editing import first_branch_values
 from treesearch.tree.split_tests import MISSING, PER_VALUE, SET, SPREAD
 from treesearch.tree.structure import Structure, T
+
+W = TypeVar("W")
 
 
 def number(value: float) -> str:
@@ -31,11 +37,51 @@ def values_taking(tree: Structure, at: int, branch: int) -> tuple[str, ...] | No
     return tuple(values[code] for code in np.flatnonzero(first_branch_values(tree, at) != branch))
 
 
-def _threshold(tree: Structure, at: int) -> str:
+def threshold_text(tree: Structure, at: int) -> str:
+    """The fewest digits that part values as `predict` does."""
     threshold = float(tree.threshold[at])
-    if tree.schema.features[tree.feature[at]].date and (moment := dates.spelled(threshold)):
-        return moment.removesuffix(" 00:00:00")
-    return f"{threshold:.{7 if tree.float32 else 15}g}"
+    if tree.schema.features[tree.feature[at]].date:
+        last = math.floor(tree.routes.cut[at]) if tree.float32 else threshold
+        if moment := dates.spelled(last):
+            return moment.removesuffix(" 00:00:00")
+    return _plain(_below_float32(float(tree.routes.cut[at])) if tree.float32 else threshold)
+
+
+def _below_float32(cut: float) -> float:
+    """A short number that is the same float32 as the last one to go left, and not above it.
+
+    So no value that is written with as many digits, seven at least, lies between the two.
+    """
+    for digits in range(7, 17):
+        short = float(Context(digits, ROUND_FLOOR).create_decimal(cut))
+        if np.float32(short) == np.float32(cut):
+            return short
+    return cut
+
+
+def _plain(value: float, digits: int | None = None) -> str:
+    """Without an exponent, at any size that people write out."""
+    if value and not 1e-5 <= abs(value) < 1e16:
+        return repr(value) if digits is None else f"{value:.{digits}g}"
+    if digits is not None:
+        digits = max(digits, len(f"{abs(value):.0f}"))
+    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
+
+
+def values_text(values: Sequence[str], others: Sequence[str] | None) -> str:
+    """A set, by whichever is shorter of it and its ``others``."""
+    if others and len(others) < len(values):
+        return f"!= {others[0]}" if len(others) == 1 else f"not in {{{', '.join(others)}}}"
+    return f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
+
+
+def takes_missing(tree: Structure, at: int, branch: int) -> bool:
+    """Whether a branch takes the unknown values of a feature that had some."""
+    if tree.kind[at] == MISSING:
+        return bool(branch)
+    gappy = tree.origin.gappy
+    has_gaps = tree.origin.saw_unknowns and (gappy is None or tree.feature[at] in gappy)
+    return bool(has_gaps and tree.unknown[at] == branch != SPREAD)
 
 
 def outcome(tree: Structure, at: int, branch: int) -> str:
@@ -44,24 +90,22 @@ def outcome(tree: Structure, at: int, branch: int) -> str:
         return f"= {branch}"
     if tree.kind[at] == MISSING:
         return "is missing" if branch else "is not missing"
-    values = values_taking(tree, at, branch)
-    if values is None:
-        words = f"{'>' if branch else '<='} {_threshold(tree, at)}"
-    elif tree.kind[at] == SET and len(others := values_taking(tree, at, 1 - branch) or ()) < len(
-        values
-    ):
-        words = f"!= {others[0]}" if len(others) == 1 else f"not in {{{', '.join(others)}}}"
+    if (values := values_taking(tree, at, branch)) is None:
+        words = f"{'>' if branch else '<='} {threshold_text(tree, at)}"
     else:
-        words = f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
-    gappy = tree.origin.gappy
-    has_gaps = tree.origin.saw_unknowns and (gappy is None or tree.feature[at] in gappy)
-    takes_unknown = has_gaps and tree.unknown[at] == branch != SPREAD
-    return f"{words} or missing" if takes_unknown else words
+        others = values_taking(tree, at, 1 - branch) if tree.kind[at] == SET else None
+        words = values_text(values, others)
+    return words + " or missing" * takes_missing(tree, at, branch)
+
+
+def target_text(schema: Schema, value: float) -> str:
+    return _plain(float(value), 5)
 
 
 def prediction(tree: Structure, at: int) -> str:
-    classes = tree.schema.classes
-    return f"{tree.values[at, 0]:.5g}" if classes is None else str(classes[tree.labels[at]])
+    if (classes := tree.schema.classes) is None:
+        return target_text(tree.schema, tree.values[at, 0])
+    return str(classes[tree.labels[at]])
 
 
 def support(tree: Structure, at: int) -> str:
@@ -70,6 +114,8 @@ def support(tree: Structure, at: int) -> str:
     Where a decision sets the labels, it is the rate of the label, or of the rarer of two classes.
     """
     size, classes = f"n = {number(tree.n[at])}", tree.schema.classes
+    if (rows := tree.recorded.rows) is not None and abs(rows[at] - tree.n[at]) > 1e-9 * rows[at]:
+        size = f"n = {rows[at]}; weight {number(tree.n[at])}"
     if classes is None or not tree.n[at]:
         return size
     if tree.decision is None:
@@ -84,11 +130,11 @@ def leaves(count: int) -> str:
     return "1 leaf" if count == 1 else f"{count:,} leaves"
 
 
-def walk(tree: T, word: Callable[[T, int, int], str]) -> Iterator[tuple[int, list[str]]]:
+def walk(tree: T, word: Callable[[T, int, int], W]) -> Iterator[tuple[int, list[W]]]:
     """Each position in preorder, with the conditions that lead to it. The list is reused."""
     parent, depth = tree.parent, tree.node_depth
     taken = np.zeros(tree.n_nodes, dtype=int)
-    conditions: list[str] = []
+    conditions: list[W] = []
     for at in range(tree.n_nodes):
         if at:
             conditions[depth[at] - 1 :] = [word(tree, parent[at], int(taken[parent[at]]))]

@@ -1,8 +1,13 @@
 """Trees as indented text and as if-then rules."""
 
+import re
+
 from treesearch.core.text import printable
+from treesearch.tree.conditions import Conditions
 from treesearch.tree.tree import Tree, check_tree
 from treesearch.tree.wording import outcome, prediction, support, test_name, walk
+
+_WIDTH = 100
 
 
 def _condition(tree: Tree, at: int, branch: int) -> str:
@@ -13,30 +18,38 @@ def _conclusion(tree: Tree, at: int) -> str:
     return f"{printable(prediction(tree, at))} ({printable(support(tree, at))})"
 
 
+def _wrapped(line: str, indent: str) -> str:
+    """A long set of values is broken after its commas."""
+    if len(line) <= _WIDTH or not re.search(r"in \{[^}]{60}", line):
+        return line
+    lines = [""]
+    for piece in re.split(r"(?<=,) ", line):
+        if lines[-1] and len(lines[-1]) + len(piece) >= _WIDTH:
+            lines.append(indent + piece)
+        else:
+            lines[-1] += " " * bool(lines[-1]) + piece
+    return "\n".join(lines)
+
+
 def to_text(tree: Tree) -> str:
-    """One line for each branch, indented by depth."""
+    """One line for each branch, indented by depth. A long set of values wraps."""
     check_tree(tree)
-    lines = [
-        "|   " * (len(path) - 1)
-        + path[-1]
-        + (f": {_conclusion(tree, at)}" if tree.is_leaf[at] else "")
-        for at, path in walk(tree, _condition)
-        if path
-    ]
+    lines = []
+    for at, path in walk(tree, _condition):
+        if path:
+            indent = "|   " * (len(path) - 1)
+            ending = f": {_conclusion(tree, at)}" if tree.is_leaf[at] else ""
+            lines.append(_wrapped(indent + path[-1] + ending, indent + "      "))
     return "\n".join(lines) or _conclusion(tree, 0)
 
 
 def to_rules(tree: Tree) -> str:
-    """One if-then rule for each leaf."""
+    """One if-then rule for each leaf, with one condition for each feature."""
     check_tree(tree)
-
-    def bracketed(tree: Tree, at: int, branch: int) -> str:
-        words = _condition(tree, at, branch)
-        return f"({words})" if words.endswith(" or missing") else words
-
-    return "\n".join(
-        f"IF {' AND '.join(path) or 'TRUE'} "
-        f"THEN {printable(tree.schema.target)} = {_conclusion(tree, at)}"
-        for at, path in walk(tree, bracketed)
-        if tree.is_leaf[at]
-    )
+    conditions, target, rules = Conditions(tree), printable(tree.schema.target), []
+    for at, path in walk(tree, lambda _, at, branch: (at, branch)):
+        if tree.is_leaf[at]:
+            parts = [f"({c})" if c.endswith(" or missing") else c for c in conditions.of(path)]
+            premise = printable(" AND ".join(parts)) or "TRUE"
+            rules.append(_wrapped(f"IF {premise} THEN {target} = {_conclusion(tree, at)}", "    "))
+    return "\n".join(rules)
