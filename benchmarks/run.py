@@ -2,8 +2,10 @@
 
 import combining
 import commands
+import distilling
 import forest
 import peers
+import rare
 import scaling
 import searching
 from measure import report
@@ -14,6 +16,12 @@ report(
         "fitted-tree": peers.fitted_tree,
         "forest": forest.compression,
         "searches": searching.searches,
+        "distil": distilling.beside_ebp,
+        "distil-ingredients": distilling.ingredients,
+        "distil-sizes": distilling.at_a_size,
+        "distil-depths": distilling.at_a_depth,
+        "distil-speed": distilling.speed,
+        "rare-classes": rare.rare_classes,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,

@@ -8,6 +8,9 @@ from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.data.schema import Schema
 
+_POOL = 3_000
+"""Neighbours are sought among this many rows, so that the time grows as the rows do."""
+
 
 def mixed_rows(data: Dataset, count: int, swap: float, seed: int) -> tuple[Floats, Ints]:
     """Rows whose cells are, with chance ``swap``, other rows'; and the rows that they copy."""
@@ -22,6 +25,34 @@ def mixed_rows(data: Dataset, count: int, swap: float, seed: int) -> tuple[Float
     rows, columns = np.nonzero(random.random((count, features), np.float32) < swap)
     X[rows, columns] = data.X[copied[random.integers(count, size=len(rows))], columns]
     return X, copied
+
+
+def towards_neighbours(
+    data: Dataset, places: Floats, copied: Ints, neighbours: int, seed: int
+) -> Floats:
+    """Copies of rows, each moved some way to one of its nearest rows, and a little to the side.
+
+    Such rows stay where real ones lie, even if features go together. Every cell is a value that its
+    column has. ``places`` has each row's position in the space where nearness is measured.
+    """
+    from sklearn.neighbors import NearestNeighbors
+
+    random = np.random.default_rng(seed)
+    pool = random.permutation(len(data))[:_POOL]
+    # Broken ties make the neighbours the same on any number of threads.
+    known = places[pool] + 1e-5 * random.random((len(pool), places.shape[1]))
+    search = NearestNeighbors(n_neighbors=min(neighbours + 1, len(pool)), algorithm="brute")
+    distinct, which = np.unique(copied, return_inverse=True)
+    near = search.fit(known).kneighbors(places[distinct].astype(np.float64), return_distance=False)
+    X = data.X[copied]
+    other = data.X[pool[near[which, random.integers(near.shape[1], size=len(X))]]]
+    way = random.random((len(X), 1)) + 0.5 * random.standard_normal(X.shape)
+    moved = np.where(way > 0.5, other, X)
+    for f in np.flatnonzero(~data.schema.nominal).tolist():
+        between = X[:, f] + way[:, f] * (other[:, f] - X[:, f])
+        both, values = ~np.isnan(between), np.unique(data.X[~np.isnan(data.X[:, f]), f])
+        moved[both, f] = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, between[both])]
+    return moved
 
 
 def as_table(schema: Schema, X: Floats) -> Any:

@@ -7,10 +7,12 @@ import numpy as np
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.tree.split_tests import MISSING, SET, THRESHOLD, EncodedTest
+from treesearch.tree.tree import Tree
 
 MOST_BINS = 255
 _SAMPLE = 50_000
 """Bins are placed on about this many rows."""
+_KEPT = 16
 
 
 class Layout(NamedTuple):
@@ -21,17 +23,22 @@ class Layout(NamedTuple):
 
 
 class Bins:
-    """Each numeric feature in quantile bins, and each nominal one with its rarest values in one."""
+    """Each numeric feature in quantile bins, and each nominal one with its rarest values in one.
 
-    def __init__(self, data: Dataset, most: int = MOST_BINS) -> None:
+    A tree's heaviest thresholds can be edges too, since quantiles may straddle a sharp boundary.
+    """
+
+    def __init__(self, data: Dataset, most: int = MOST_BINS, like: Tree | None = None) -> None:
         self._nominal = data.schema.nominal
         self._tables: list[Array] = []
         for f, values in enumerate(data.schema.arities):
             known = ~np.isnan(data.X[:, f])
             x, weights = data.X[known, f], data.weights[known]
-            self._tables.append(
-                _value_bins(x, weights, values) if self._nominal[f] else _edges(x, weights, most)
-            )
+            if self._nominal[f]:
+                self._tables.append(_value_bins(x, weights, values))
+            else:
+                edges = _edges(x, weights, most)
+                self._tables.append(edges if like is None else _with_cuts_of(like, f, x, edges))
         sizes = [
             own.max(initial=0) + 1 if nominal else len(own) + 1
             for own, nominal in zip(self._tables, self._nominal, strict=True)
@@ -84,6 +91,19 @@ def _edges(x: Floats, weights: Floats, most: int) -> Floats:
         level = (np.cumsum(totals) - totals / 2) * (most / totals.sum())
         below = np.flatnonzero(np.diff(level.astype(np.int64)))
     return _roundest_between(values[below], values[below + 1])
+
+
+def _with_cuts_of(tree: Tree, f: int, x: Floats, edges: Floats) -> Floats:
+    own = np.flatnonzero((tree.feature == f) & (tree.kind == THRESHOLD))
+    heaviest = own[
+        np.argsort(-tree.n[own], kind="stable")[: min(_KEPT, MOST_BINS - 1 - len(edges))]
+    ]
+    if not len(heaviest):
+        return edges
+    values = np.unique(x)
+    above = np.searchsorted(values, tree.routes.cut[heaviest], side="right")
+    above = np.setdiff1d(above, [0, len(values), *np.searchsorted(values, edges, side="right")])
+    return np.union1d(edges, _roundest_between(values[above - 1], values[above]))
 
 
 def _roundest_between(low: Floats, high: Floats) -> Floats:

@@ -124,13 +124,19 @@ def distil(
         max_depth: The most tests on a path.
         metric: What to choose the tree by, and to set its labels for; by default the error.
     """
-    judge, limited = (
-        as_metric("error" if metric is None else metric),
-        max_leaves or max_depth is not None,
-    )
+    judge = as_metric("error" if metric is None else metric)
     cost = costs.loss(judge)
     regrow = Regrow(cost, max_leaves=max_leaves or 512, max_depth=max_depth)
-    selection = CrossValidated(0.0 if limited else 0.5, metric=judge, folds=5, enough=1_200)
+    free = max_leaves is None and max_depth is None
+    selection = CrossValidated(
+        per_halving=0.008 if free else 0.0,
+        per_leaf=0.3,
+        metric=judge,
+        relative=True,
+        taught=0.6,
+        folds=5,
+        enough=1_200,
+    )
     return Method(
         [Prune(), regrow],
         cost,

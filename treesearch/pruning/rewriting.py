@@ -150,7 +150,7 @@ class Regrow:
         )
         # A test that gains a small part of an average leaf's impurity cannot earn its place.
         limits = Limits(float(self.min_leaf), depth, 1 / (16 * self.max_leaves))
-        found = Alternatives(rows, Bins(rows, _BINS), self.lookahead, limits)
+        found = Alternatives(rows, Bins(rows, _BINS, like=tree), self.lookahead, limits)
         prices = found.impurity
         if not tree.schema.is_regression:
             table = Recounted(

@@ -20,7 +20,7 @@ from treesearch.pruning.kernels.registry import Job, descent, end_of_search
 from treesearch.pruning.method import Method, descends, is_family
 from treesearch.pruning.selection import gives_curve, pick_and_curve
 from treesearch.pruning.space import TreeSpace
-from treesearch.pruning.teacher import asking
+from treesearch.pruning.teacher import asking, on_real_rows
 from treesearch.tree.prediction import outputs_for
 from treesearch.tree.structure import settled
 from treesearch.tree.tree import Tree
@@ -70,6 +70,8 @@ class Run:
     def __init__(self, method: Method, evidence: Evidence, watch: Watch, fast: bool) -> None:
         self._method, self._real, self._watch, self._fast = method, evidence, watch, fast
         self._evidence = evidence if method.teacher is None else _taught(method, evidence)
+        if method.teacher is not None:
+            self._real = evolve(evidence, taught=self._evidence.train)
         self._outcome: Outcome[Tree] | None = None
         self._results: list[Result] = []
 
@@ -168,7 +170,7 @@ def _taught(method: Method, evidence: Evidence) -> Evidence:
 
 def _finish(method: Method, real: Evidence, tree: Tree) -> Tree:
     if method.teacher is not None and real.train is not None:
-        tree = tree.recount(real.train).with_values(tree.values)
+        tree = on_real_rows(tree, real.train)
     for step in method.finish:
         if not isinstance(tree := step(tree, real), Tree):
             raise MethodError(f"the last step {name_of(step)} must give a Tree; got {tree!r}")

@@ -9,15 +9,19 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treesearch.core.errors import DataError, MethodError, check_number, check_whole, validator
-from treesearch.core.values import Array, Floats
+from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.data.labels import positions_in
-from treesearch.data.mixing import as_table, mixed_rows
+from treesearch.data.mixing import as_table, mixed_rows, towards_neighbours
 from treesearch.data.schema import Schema
 from treesearch.pruning.evidence import Evidence
+from treesearch.tree.tree import Tree
 
 _TREES = 40
 _FITTED_ROWS = 20_000
+_ONE_HOT = 24
+_TRUST = 20.0
+"""What a leaf was taught counts as this many of its real rows."""
 _LEAST_SHARE = 0.02
 """A class with less of a mixed row than this is kept only by chance, to keep the rows few."""
 
@@ -31,20 +35,23 @@ def _check_model(_: Any, attribute: Any, model: Any) -> None:
 class Teacher:
     """Gives a method made-up rows beside the real ones, labelled by a stronger model.
 
-    A mixed row is a training row in which some cells are taken from other rows. It is shared among
-    the classes by the model's probabilities. The search runs on all the rows; the tree that comes
-    back predicts from them, and shows the counts of the real ones.
+    A mixed row lies between a training row and a neighbour, with a few cells taken from any rows.
+    It is shared among the classes by the model's probabilities. The search runs on all the rows,
+    but the tree that comes back shows the counts of the real ones. A leaf with few of those
+    predicts what it was taught.
 
     Attributes:
         model: A fitted model that takes the same columns. By default a small forest is fitted.
         rows: The most mixed rows. There are up to 30 for each real one.
-        swap: The chance that a cell is another row's.
+        neighbours: How many nearest rows a row may be drawn towards; with 0, it is only copied.
+        swap: The chance that a cell is any other row's.
         weight: The mixed rows' weight in all, as a multiple of the real rows'.
     """
 
     model: Any = field(default=None, validator=_check_model, eq=id)
     rows: int = field(default=12_000, kw_only=True, validator=validator(check_whole, 1))
-    swap: float = field(default=0.2, kw_only=True, validator=validator(check_number, 0, 1))
+    neighbours: int = field(default=15, kw_only=True, validator=validator(check_whole, 0))
+    swap: float = field(default=0.05, kw_only=True, validator=validator(check_number, 0, 1))
     weight: float = field(
         default=2.0, kw_only=True, validator=validator(check_number, 0, strict=True)
     )
@@ -58,7 +65,7 @@ class Teacher:
         train, seed = evidence.train, evidence.seed
         assert train is not None
         count = min(self.rows, 30 * len(train))
-        X, copied = mixed_rows(train, count, self.swap, seed)
+        X, copied = self._mixed(train, count, seed)
         judge = own_forest(train, seed) if self.model is None else asking(self.model, train.schema)
         outputs = judge(X)
         y: Array
@@ -80,6 +87,22 @@ class Teacher:
             extras=train.extras.take(sources),
             groups=None,
         )
+
+    def _mixed(self, train: Dataset, count: int, seed: int) -> tuple[Floats, Ints]:
+        X, copied = mixed_rows(train, count, self.swap, seed)
+        if self.neighbours:
+            places = _encoder(train)(train.X)
+            moved = towards_neighbours(train, places, copied, self.neighbours, seed + 1)
+            source = train.X[copied]
+            X = np.where((source == X) | (np.isnan(X) & np.isnan(source)), moved, X)
+        return X, copied
+
+
+def on_real_rows(taught: Tree, train: Dataset) -> Tree:
+    """The tree with real counts. Mixed rows are a little biased, so many real ones outvote them."""
+    real = taught.recount(train)
+    own = (real.n / (real.n + _TRUST))[:, None]
+    return real.with_values(own * real.values + (1 - own) * taught.values)
 
 
 def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
@@ -132,9 +155,9 @@ def own_forest(train: Dataset, seed: int) -> Callable[[Floats], Floats]:
     rows = train.take(np.random.default_rng(seed).permutation(len(train))[:_FITTED_ROWS])
     encode, classes = _encoder(rows), rows.schema.classes
     X = encode(rows.X)
-    share = 0.5 if classes is None else max(SHARE, 1 / math.sqrt(X.shape[1]))
+    share = 0.5 if classes is None else max(0.3, 1 / math.sqrt(X.shape[1]))
     kind = ExtraTreesRegressor if classes is None else ExtraTreesClassifier
-    forest = kind(_TREES, max_features=share, min_samples_leaf=LEAF, random_state=seed % 2**32)
+    forest = kind(_TREES, max_features=share, min_samples_leaf=2, random_state=seed % 2**32)
     forest.fit(X, rows.y, sample_weight=rows.weights)
 
     def judge(X: Floats) -> Floats:
@@ -147,36 +170,35 @@ def own_forest(train: Dataset, seed: int) -> Callable[[Floats], Floats]:
     return judge
 
 
-SHARE, LEAF = 0.3, 2
-
-
 def _encoder(rows: Dataset) -> Callable[[Floats], Floats]:
-    """Numbers as their ranks, with a column that marks gaps; the commonest values one-hot."""
-    tables: list[tuple[Floats, Floats | None, bool]] = []
-    for f, x in enumerate(rows.X.T):
-        known = x[~np.isnan(x)]
-        values, counts = np.unique(known, return_counts=True)
-        if rows.schema.nominal[f]:
-            common = values[
-                np.argsort(-counts, kind="stable")[
-                    : 1 if len(values) == 2 and len(known) == len(x) else 24
-                ]
-            ]
-            tables.append((common, None, len(known) < len(x)))
-        else:
-            tables.append((values, (np.cumsum(counts) - counts / 2) / len(x), len(known) < len(x)))
+    encoders = [
+        _one_hot(x) if nominal else _ranks(x)
+        for x, nominal in zip(rows.X.T, rows.schema.nominal, strict=True)
+    ]
 
     def encode(X: Floats) -> Floats:
-        columns = [np.zeros((len(X), 0))]
-        for x, (values, ranks, gappy) in zip(X.T, tables, strict=True):
-            if ranks is None:
-                columns.append(x[:, None] == values)
-            elif len(values):
-                columns.append(np.nan_to_num(np.interp(x, values, ranks), nan=0.5)[:, None])
-            columns += [np.isnan(x)[:, None]] * (gappy and ranks is not None)
-        return np.hstack(
-            [*columns, np.zeros((len(X), int(not sum(c.shape[1] for c in columns))))],
-            dtype=np.float32,
-        )
+        columns = [own(x) for own, x in zip(encoders, X.T, strict=True)]
+        if not any(column.size for column in columns):  # A forest needs a column.
+            return np.zeros((len(X), 1))
+        return np.hstack(columns, dtype=np.float32)
+
+    return encode
+
+
+def _one_hot(seen: Floats) -> Callable[[Floats], Array]:
+    values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
+    two_ways = len(values) == 2 and counts.sum() == len(seen)
+    common = values[np.argsort(-counts, kind="stable")[: 1 if two_ways else _ONE_HOT]]
+    return lambda x: x[:, None] == common
+
+
+def _ranks(seen: Floats) -> Callable[[Floats], Array]:
+    """Ranks keep random cuts out of long tails. A second column marks any gaps."""
+    values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
+    ranks, gappy = (np.cumsum(counts) - counts / 2) / len(seen), counts.sum() < len(seen)
+
+    def encode(x: Floats) -> Array:
+        known = [np.nan_to_num(np.interp(x, values, ranks), nan=0.5)] if len(values) else []
+        return np.column_stack(known + [np.isnan(x)] * bool(gappy))
 
     return encode
