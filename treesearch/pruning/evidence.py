@@ -27,7 +27,6 @@ class Evidence:
         cv: A number of folds or explicit splits of ``train``, in place of a selection's own.
         seed: The seed of any random division.
         unpruned: The tree that the method was given. In a chain's later stages, ``tree`` is not.
-        taught: For a selection and a last step, the rows that the method's teacher gave.
     """
 
     tree: Tree
@@ -37,7 +36,6 @@ class Evidence:
     cv: Any = None
     seed: int = 0
     unpruned: Tree = field(default=Factory(lambda self: self.tree, takes_self=True), repr=False)
-    taught: Dataset | None = field(default=None, repr=False)
 
     @cached_property
     def counted(self) -> Dataset:

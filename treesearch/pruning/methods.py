@@ -123,19 +123,19 @@ def distil(
         teacher: A fitted model to learn from, or a `Teacher`; by default a small forest.
         max_depth: The most tests on a path.
         metric: What to choose the tree by, and to set its labels for; by default the error.
+
+    >>> import treesearch as ts
+    >>> iris = ts.datasets.load("iris")
+    >>> ts.prune(ts.grow(iris), distil(max_leaves=3), train=iris).tree.n_leaves
+    3
     """
     judge = as_metric("error" if metric is None else metric)
     cost = costs.loss(judge)
     regrow = Regrow(cost, max_leaves=max_leaves or 512, max_depth=max_depth)
-    free = max_leaves is None and max_depth is None
+    price = 0.007 if max_leaves is None and max_depth is None else 0.0
+    enough = 1_200 if judge.kind == "error" else 4_000  # Other metrics often turn on a rare class.
     selection = CrossValidated(
-        per_halving=0.008 if free else 0.0,
-        per_leaf=0.3,
-        metric=judge,
-        relative=True,
-        taught=0.6,
-        folds=5,
-        enough=1_200,
+        per_halving=price, relative=True, metric=judge, folds=5, enough=enough
     )
     return Method(
         [Prune(), regrow],

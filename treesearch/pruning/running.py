@@ -70,8 +70,6 @@ class Run:
     def __init__(self, method: Method, evidence: Evidence, watch: Watch, fast: bool) -> None:
         self._method, self._real, self._watch, self._fast = method, evidence, watch, fast
         self._evidence = evidence if method.teacher is None else _taught(method, evidence)
-        if method.teacher is not None:
-            self._real = evolve(evidence, taught=self._evidence.train)
         self._outcome: Outcome[Tree] | None = None
         self._results: list[Result] = []
 

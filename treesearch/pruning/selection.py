@@ -57,9 +57,7 @@ class _ByScore:
     se: float = field(default=0.0, validator=validator(check_number, 0))
     per_halving: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
     metric: Metric | None = field(default=None, kw_only=True, converter=optional_metric)
-    per_leaf: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
     relative: bool = field(default=False, kw_only=True)
-    taught: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0, 1))
 
     def choose(self, candidates: Candidates, evidence: Evidence, rerun: Rerun) -> int:
         """The position of the pick."""
@@ -81,11 +79,8 @@ class OnHoldout(_ByScore):
         se: How many standard errors a smaller tree may lose.
         per_halving: The score worth paying for half the leaves.
         metric: What is scored; by default the error.
-        per_leaf: What each leaf costs, in errors on the training rows.
-        relative: Whether those two prices are shares of the smallest tree's loss, unless the metric
-            is the error rate. They then suit a metric in any units.
-        taught: With a teacher, the share of the score that is taken on its rows. They flatter large
-            trees, but steady the pick. The curve leaves them out.
+        relative: Whether ``per_halving`` is a share of the smallest tree's loss, unless the metric
+            is the error rate. It then suits a metric in any units.
     """
 
     needs: ClassVar[str] = "holdout"
@@ -164,14 +159,9 @@ def pick_and_curve(
         return int(leaves.argmin()), None
     # Testing a row again adds no independent evidence, so it does not shrink the error bar.
     scores, errors = _pooled(judge, results, sum(weights.values()), own)
-    blend = scores
-    if selection.taught and evidence.taught is not None:
-        seen = _means(judge, _Test(evidence.taught, candidates, scored))[0]
-        blend = scores + selection.taught * np.nan_to_num(seen - scores)
-    sizes, loss = leaves[scored], as_loss(judge, blend)
-    price = selection.per_halving * np.log2(sizes) + selection.per_leaf * sizes / (tree.n[0] or 1)
+    sizes, loss = leaves[scored], as_loss(judge, scores)
     unit = abs(loss[sizes.argmin()]) if selection.relative and judge.kind != "error" else 1.0
-    pick = _pick(sizes, loss + unit * price, selection.se * errors)
+    pick = _pick(sizes, loss + unit * selection.per_halving * np.log2(sizes), selection.se * errors)
     order = np.argsort(leaves[scored], kind="stable")
     chosen = int(np.flatnonzero(order == pick)[0])
     curve = Curve(
