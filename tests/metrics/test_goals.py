@@ -29,7 +29,8 @@ def cost_of(labels, y):
 
 def test_a_lone_leaf_on_a_rare_class_says_what_to_try():
     with pytest.warns(ts.DataWarning, match='one leaf.*metric="auc"'):
-        ts.TreeClassifier("mdl").fit(*rare(0)[:2])
+        model = ts.TreeClassifier("ccp-cv").fit(*rare(0)[:2])
+    assert model.tree_.n_leaves == 1
 
 
 @pytest.mark.parametrize(
