@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from makers import noisy, noisy_table
 from scipy import stats
+from sklearn import datasets
 
 import treesearch as ts
 from treesearch.study.design import Division
@@ -89,6 +90,22 @@ def test_the_statistics_agree_with_scipy_and_with_published_values():
     ranking = friedman(list("abcd"), errors)
     assert ranking.p_value == pytest.approx(stats.friedmanchisquare(*errors.T).pvalue)
     assert ranking.critical_difference == pytest.approx(2.569 * (4 * 5 / 6 / 14) ** 0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("count", [2, 13, 300])
+def test_the_critical_difference_is_the_studentized_ranges(count):
+    ranking = friedman(list(map(str, range(count))), np.random.default_rng(0).random((6, count)))
+    quantile = stats.studentized_range.ppf(0.95, count, np.inf)
+    expected = quantile * (count * (count + 1) / 72) ** 0.5
+    assert ranking.critical_difference == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["iris", "wine"])
+def test_the_shipped_sets_are_scikit_learns(name):
+    data, theirs = ts.datasets.load(name), getattr(datasets, f"load_{name}")()
+    assert np.array_equal(data.X, theirs.data)
+    assert list(data.targets) == list(theirs.target_names[theirs.target])
+    assert [feature.name for feature in data.schema.features] == theirs.feature_names
 
 
 def test_a_clear_loss_is_significant():

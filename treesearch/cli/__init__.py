@@ -74,6 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     atexit.register(gc.freeze)  # Collecting numba's heap on the way out would take a second.
+    gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
     logger, notices = logging.getLogger("treesearch"), Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)

@@ -1,7 +1,8 @@
 """Compiling kernels with numba, cached on disk. Importing this module loads numba."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -40,21 +41,39 @@ def inlined(function: F) -> F:
 difference = inlined(ties.difference)
 
 
+class NotCompiled(BaseException):
+    """It is no `Exception`, so that it passes the handlers of a method's own errors."""
+
+
 class _FirstCompile(event.Listener):  # type: ignore[misc]
     """Says once why the program waits. numba sends no event for code found in its cache."""
 
-    told = False
+    told = refusing = False
 
     def on_start(self, compiling: Any) -> None:
         module = compiling.data["dispatcher"].py_func.__module__ or ""
-        if not self.told and module.startswith(("treesearch.", "combiners.")):
+        ours = module.startswith(("treesearch.", "combiners."))
+        if ours and not self.told:
             self.told = True
             logging.getLogger("treesearch").info(
                 "Compiling kernels on their first use; later runs load them from disk."
             )
+        if ours and self.refusing:
+            raise NotCompiled
 
     def on_end(self, compiling: Any) -> None:
         """numba requires both methods."""
 
 
-event.register("numba:compile", _FirstCompile())
+_LISTENER = _FirstCompile()
+event.register("numba:compile", _LISTENER)
+
+
+@contextmanager
+def only_compiled() -> Iterator[None]:
+    """Raise `NotCompiled` at the first kernel that is not on disk yet."""
+    _LISTENER.refusing = True
+    try:
+        yield
+    finally:
+        _LISTENER.refusing = False

@@ -1,9 +1,12 @@
 """Data sets that need no download: those bundled with scikit-learn, and the LED digits."""
 
+from pathlib import Path
+
 import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError, check_number, check_whole, suggestion
+from treesearch.core.values import Array
 from treesearch.data.dataset import Dataset
 from treesearch.data.schema import Feature, Schema
 
@@ -24,15 +27,26 @@ def load(name: str) -> Dataset:
         raise DataError(f"there is no built-in set {name!r}; {suggestion(name, NAMES)}")
     if name == "led":
         return led()
+    X, y, names = _shipped(name) if name in ("iris", "wine") else _from_scikit_learn(name)
+    numeric = name == "diabetes"
+    data = Dataset.from_xy(X, y, task="regression" if numeric else None, name=name)
+    features = [Feature(str(feature)) for feature in names]
+    target = "progression" if numeric else "class"
+    return evolve(data, schema=Schema(features, data.schema.classes, target))
+
+
+def _shipped(name: str) -> tuple[Array, Array, Array]:
+    """Importing scikit-learn would take longer than a whole study of these."""
+    cells = np.loadtxt(Path(__file__).parent / "sets" / f"{name}.csv", str, delimiter=",")
+    return cells[1:, :-1].astype(np.float64), cells[1:, -1], cells[0, :-1]
+
+
+def _from_scikit_learn(name: str) -> tuple[Array, Array, Array]:
     from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name.replace('-', '_')}")()
-    numeric = name == "diabetes"
-    y = bunch.target if numeric else np.asarray(bunch.target_names)[bunch.target]
-    data = Dataset.from_xy(bunch.data, y, task="regression" if numeric else None, name=name)
-    features = [Feature(str(feature)) for feature in bunch.feature_names]
-    target = "progression" if numeric else "class"
-    return evolve(data, schema=Schema(features, data.schema.classes, target))
+    y = np.asarray(bunch.target_names)[bunch.target] if "target_names" in bunch else bunch.target
+    return bunch.data, y, bunch.feature_names
 
 
 def led(rows: int = 500, noise: float = 0.1, *, seed: int = 0) -> Dataset:

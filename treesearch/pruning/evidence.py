@@ -68,7 +68,7 @@ def needs_of(part: object) -> frozenset[str]:
     """What a part declares in ``needs``: nothing, one word, or several."""
     needs = getattr(part, "needs", None) or ()
     words = frozenset([needs] if isinstance(needs, str) else needs)
-    for word in words:
+    for word in words.difference(NEEDS):
         check_choice(f"the needs of {part!r}", word, NEEDS)
     return words
 

@@ -83,7 +83,7 @@ class Goal:
 
     def _adapted(self, method: Method, schema: Schema, totals: Floats) -> Method:
         judge = self._judge(schema, totals)
-        if method == as_method("distil"):
+        if _is_plain_distil(method):
             return self._picked(judge, "regrowing")
         if not self.is_set:
             return method
@@ -107,7 +107,7 @@ class Goal:
         if not self.is_set or schema.classes is None or len(totals) < 2 or _is_auto(given):
             return None
         method, decision = as_method(given), self._decision(schema, totals)
-        if method == as_method("distil"):
+        if _is_plain_distil(method):
             return None
         ranks = (
             self.metric is not None and not self.metric.is_sum and self.metric.kind != "function"
@@ -124,6 +124,10 @@ class Goal:
 
 def _is_auto(given: Any) -> bool:
     return isinstance(given, str) and given == AUTO
+
+
+def _is_plain_distil(method: Method) -> bool:
+    return method.teacher is not None and method == methods.distil()
 
 
 def _ending_with(method: Method, steps: list[Finish]) -> Method:

@@ -50,13 +50,15 @@ class Operator(Protocol):
 
 def effect_of(operator: Operator) -> str | None:
     effect: str | None = declared(operator, "effect", about="apply")
-    check_choice(f"the effect of {operator!r}", effect, (None, *EFFECTS))
+    if effect not in EFFECTS and effect is not None:  # Wording the message is the slow part.
+        check_choice(f"the effect of {operator!r}", effect, (None, *EFFECTS))
     return effect
 
 
 def where_of(operator: Operator) -> str | None:
     where: str | None = declared(operator, "where", about="sites")
-    check_choice(f"where {operator!r} applies", where, (None, *SITES))
+    if where not in tuple(SITES) and where is not None:
+        check_choice(f"where {operator!r} applies", where, (None, *SITES))
     return where
 
 

@@ -21,6 +21,8 @@ from treesearch.study.store import code_version
 
 Answers: TypeAlias = dict[str, Record | str]
 """For each contestant, its record or the message of its failure."""
+_WORTH_WORKERS = 8.0
+"""Seconds of work. Each worker must first import the package and load its kernels."""
 
 
 @frozen(eq=False)
@@ -59,22 +61,55 @@ def work(index: int, job: Job, table: Divisible) -> tuple[int, Answers]:
 
 
 def run_locally(
-    jobs: Sequence[Job], tables: Mapping[str, Divisible], processes: int
+    jobs: Sequence[Job], tables: Mapping[str, Divisible], processes: int | None
 ) -> Generator[tuple[int, Answers], None, None]:
-    processes = min(processes, len(jobs))
-    if processes <= 1:
+    """With None for ``processes``, all cores are used, unless the study is too quick to gain."""
+    workers = min(processes or joblib.cpu_count(), len(jobs))
+    if workers <= 1:
         yield from (work(index, job, tables[job.dataset]) for index, job in enumerate(jobs))
         return
-    largest_first = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
+    left = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
+    if processes is None and _starts_quickly(left[0][1], tables):
+        start = time.perf_counter()
+        for done in range(1, len(jobs) + 1):
+            index, job = left.pop(0)
+            yield work(index, job, tables[job.dataset])
+            if (time.perf_counter() - start) / done * len(left) > _WORTH_WORKERS:
+                break
+    if left:
+        yield from _run_apart(left, tables, workers)
+
+
+def _starts_quickly(largest: Job, tables: Mapping[str, Divisible]) -> bool:
+    """Whether the tables are small and the kernels compiled. Finding out loads them."""
+    if len(largest.split[0]) > 1_000:
+        return False
+    from treesearch.core.jit import NotCompiled, only_compiled
+
+    try:
+        with only_compiled():
+            work(0, _sample(largest, 100), tables[largest.dataset])
+    except NotCompiled:
+        return False
+    return True
+
+
+def _sample(job: Job, rows: int) -> Job:
+    train, test = job.split
+    return evolve(job, split=(train[:: 1 + len(train) // rows], test[:100]))
+
+
+def _run_apart(
+    jobs: Sequence[tuple[int, Job]], tables: Mapping[str, Divisible], processes: int
+) -> Generator[tuple[int, Answers], None, None]:
     with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib counts them when interrupted.
-            _warm_up(parallel, jobs[0], tables[jobs[0].dataset])
+            _warm_up(parallel, jobs[-1][1], tables[jobs[-1][1].dataset])
             yield from parallel(
-                joblib.delayed(_work_apart)(index, job, tables[job.dataset])
-                for index, job in largest_first
+                joblib.delayed(_work_apart)(index, job, tables[job.dataset]) for index, job in jobs
             )
     except BrokenExecutor:
         raise MethodError(
@@ -106,9 +141,8 @@ def _warm_up(parallel: Any, job: Job, table: Divisible) -> None:
     """Compile each kernel once, for all to load: some in a worker, the rest by a small job here."""
     tasks = [joblib.delayed(job.experiment.warm_up)(list(job.contestants.values()))]
     tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
-    train, test = job.split
     with closing(parallel(tasks)) as started:
-        work(0, evolve(job, split=(train[:: 1 + len(train) // 300], test[:100])), table)
+        work(0, _sample(job, 300), table)
         list(started)
 
 

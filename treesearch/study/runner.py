@@ -41,10 +41,9 @@ def run(
     """A record for each data set, contestant and fold. One failed fold fails its contestant."""
     for unknown in running.keys() - Running.__optional_keys__:
         raise MethodError(f"a study has no option {unknown!r}")
-    processes = (
-        joblib.cpu_count() if running.get("jobs", 1) in (None, -1) else running.get("jobs", 1)
-    )
-    check_whole("jobs", processes, 1)
+    processes = None if running.get("jobs") == -1 else running.get("jobs", 1)
+    if processes is not None:
+        check_whole("jobs", processes, 1)
     jobs = [
         Job(
             name,
@@ -74,7 +73,7 @@ def run(
         if left and running.get("scheduler") is not None:
             results = run_on_dask(left, tables, running["scheduler"])
         else:
-            results = run_locally(left, tables, processes or 1)
+            results = run_locally(left, tables, processes)
         with closing(results):
             for done, (place, fresh) in enumerate(results, start=len(jobs) - len(todo) + 1):
                 own = keys[todo[place]]

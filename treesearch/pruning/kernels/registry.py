@@ -1,6 +1,5 @@
 """Kernels, found by what parts declare. Tests hold each equal to the generic search."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
@@ -34,15 +33,7 @@ class _Kernel:
     run: Callable[[Job], Any]
     walks: str
     evaluation: Any
-    operators: tuple[list[Any], ...]
-
-    def accepts(self, job: Job) -> bool:
-        forms = Counter(map(form_of, job.operators))
-        return (
-            declared(job.strategy, "walks", about="search") == self.walks
-            and isinstance(job.evaluation, self.evaluation)
-            and (not self.operators or any(forms == Counter(own) for own in self.operators))
-        )
+    operators: list[list[Any]]
 
 
 _KERNELS: list[_Kernel] = []
@@ -55,15 +46,20 @@ def accepts(walks: str, evaluation: Any, *operators: list[Any]) -> Callable[[F],
     """
 
     def register(run: F) -> F:
-        _KERNELS.append(_Kernel(run, walks, evaluation, operators))
+        _KERNELS.append(
+            _Kernel(run, walks, evaluation, [sorted(own, key=str) for own in operators])
+        )
         return run
 
     return register
 
 
 def _answer(job: Job) -> Any:
+    walks = declared(job.strategy, "walks", about="search")
+    forms = sorted(map(form_of, job.operators), key=str)
     for kernel in _KERNELS:
-        if kernel.accepts(job):
+        suits = kernel.walks == walks and isinstance(job.evaluation, kernel.evaluation)
+        if suits and (not kernel.operators or forms in kernel.operators):
             with suppress(UnavailableError):
                 return kernel.run(job)
     return None
