@@ -22,23 +22,11 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - tutorial.md
-  - concepts.md
-  - choosing-a-method.md
-  - metrics.md
-  - studies.md
-  - pictures.md
-  - plugins.md
-  - gallery.md
-  - scikit-learn.md
-  - models.md
-  - forests.md
-  - combining.md
-  - choosing-a-rule.md
-  - command-line.md
-  - files.md
-  - limits.md
-  - performance.md
-  - api.md
-  - architecture.md
+  - Compose a method: [tutorial.md, concepts.md, plugins.md, gallery.md]
+  - See a search: [pictures.md]
+  - Compare methods: [studies.md, choosing-a-method.md]
+  - Get a small tree: [small-trees.md, metrics.md, scikit-learn.md]
+  - Shrink a model: [forests.md, models.md]
+  - Combine models: [combining.md, choosing-a-rule.md]
+  - Reference: [command-line.md, files.md, limits.md, performance.md, api.md, architecture.md]
 extra_css: [tables.css]

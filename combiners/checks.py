@@ -27,6 +27,12 @@ def check_rule(rule: Rule | str, *, members: int = 5, classes: int = 3, seed: in
     every time, for a row alone as among others, and also when members abstain. What it learns
     can be pickled, and it installs itself in a committee. Give ``members`` and ``classes`` if the
     rule's options fix their numbers.
+
+    Args:
+        rule: The rule, or its name.
+        members: The members in each profile.
+        classes: The classes in each profile.
+        seed: The seed of the profiles.
     """
     rule = as_rule(rule)
     check_whole("members", members, 2)

@@ -179,7 +179,15 @@ def compare(
             features one-hot encoded, and numbers standardised with unknown ones at the mean. By
             default: a pruned tree, logistic regression, naive Bayes, nearest neighbours and a
             small forest.
-        metrics: As for `treesearch.compare`, like the remaining arguments.
+        metrics: As for `treesearch.compare`.
+        baseline: The name of the rule that the others are tested against.
+        folds: The folds of stratified cross-validation.
+        repeats: How many times to run it, with other folds.
+        splits: A number of random splits, in place of folds.
+        cv: A scikit-learn splitter, or (training rows, test rows) pairs.
+        groups: Each row's group. Folds keep a group's rows together.
+        seed: The seed of the folds and the members.
+        **running: Where it runs and what it stores, as for `treesearch.compare`.
     """
     division = Division(folds, repeats, splits, seed, cv)
     pool = None if members is None else dict(members)

@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -50,3 +52,11 @@ def test_it_runs_where_nothing_can_be_written(tmp_path):
     printed = subprocess.check_output(run, cwd=tmp_path, env=os.environ | blocked, text=True)
     assert printed.split() == [str(package / "__init__.py"), "1"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_every_public_function_gives_its_parameters():
+    for prefix, module in MODULES.items():
+        for name in module.__all__:
+            if inspect.isfunction(function := getattr(module, name)):
+                given = re.findall(r"^ +\**(\w+):", inspect.getdoc(function), re.M)
+                assert set(inspect.signature(function).parameters) <= set(given), (prefix, name)

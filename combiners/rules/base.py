@@ -21,7 +21,12 @@ TIES = ("first", "last", "prior", "reject")
 
 
 def rule(name: str, **options: Any) -> "Rule":
-    """A combination rule by name: ``rule("majority", fallback="borda")``."""
+    """A combination rule by name: ``rule("majority", fallback="borda")``.
+
+    Args:
+        name: One of ``treesearch.names("rule")``.
+        **options: The rule's settings.
+    """
     found: Rule = REGISTRY.make(name, "rule", options)
     return found
 

@@ -104,6 +104,11 @@ def select(
         trace: Whether to record the search.
         seconds: A time limit, after which the search ends at the best committee so far.
         progress: True for a bar on stderr, or a function of (done, total or None).
+
+    >>> import combiners as cb
+    >>> votes = cb.Profile.from_labels([["a", "b"], ["b", "b"], ["a", "b"]])
+    >>> select(votes, ["a", "b", "a"]).members
+    (0,)
     """
     check_profile(profile, "select")
     check_whole("folds", folds, 2)

@@ -22,7 +22,11 @@ _LED = Schema([Feature(name, ("off", "on")) for name in _SEGMENTS], range(10), "
 
 
 def load(name: str) -> Dataset:
-    """A built-in set by name."""
+    """A built-in set by name.
+
+    Args:
+        name: One of `NAMES`.
+    """
     if name not in NAMES:
         raise DataError(f"there is no built-in set {name!r}; {suggestion(name, NAMES)}")
     if name == "led":
@@ -53,6 +57,11 @@ def led(rows: int = 500, noise: float = 0.1, *, seed: int = 0) -> Dataset:
     """Digits on a seven-segment display, each segment wrong with chance ``noise``.
 
     The domain is that of Breiman, Friedman, Olshen and Stone (1984).
+
+    Args:
+        rows: How many to draw.
+        noise: From 0 to 1.
+        seed: The seed of the draws.
     """
     check_whole("rows", rows, 1)
     check_number("noise", noise, 0, 1)
@@ -64,7 +73,11 @@ def led(rows: int = 500, noise: float = 0.1, *, seed: int = 0) -> Dataset:
 
 
 def led_distribution(noise: float = 0.1) -> Dataset:
-    """Every display with every digit, weighted by its chance: a tree's error on it is exact."""
+    """Every display with every digit, weighted by its chance: a tree's error on it is exact.
+
+    Args:
+        noise: Each segment's chance of being wrong.
+    """
     check_number("noise", noise, 0, 1)
     displays = np.repeat((np.arange(128)[:, None] >> np.arange(7)) & 1, 10, axis=0)
     digits = np.tile(np.arange(10), 128)

@@ -95,6 +95,12 @@ def grow(
 ) -> Tree:
     """Grow an unpruned C4.5 tree; by default, the tree of Weka's ``J48 -U``. See `C45`.
 
+    Args:
+        data: A dataset, or an (X, y) pair.
+        criterion: What the winning test has most of.
+        min_leaf: The weight that at least two branches of a test must have.
+        max_depth: The most tests on a path, or None.
+
     >>> grow(([[1], [2], [3], [4]], ["a", "a", "b", "b"])).n_leaves
     2
     """

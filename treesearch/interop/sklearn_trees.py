@@ -64,6 +64,14 @@ def from_sklearn(model: Any, member: int | None = None) -> Tree:
 
     Nodes keep scikit-learn's ids. A member takes its classes and features from the ensemble.
     Weights that sum to 1, as in boosting, are scaled to sum to the number of rows.
+
+    Args:
+        model: A fitted decision tree or extra tree; or a forest, a bagging model or AdaBoost.
+        member: The position of the tree in an ensemble.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from_sklearn(DecisionTreeClassifier().fit([[1], [2]], [0, 1])).n_leaves
+    2
     """
     schema = schema_of(model)
     if getattr(model, "monotonic_cst", None) is not None:
@@ -98,7 +106,13 @@ def member_tree(model: Any, schema: Schema, member: int) -> Tree:
 
 
 def out_of_bag(model: Any, member: int, data: Data) -> Dataset:
-    """The rows of an ensemble's training data that one member never saw: a free holdout."""
+    """The rows of an ensemble's training data that one member never saw: a free holdout.
+
+    Args:
+        model: The fitted forest or bagging model.
+        member: The position of the tree in it.
+        data: All the rows that the model was fitted to, in their order.
+    """
     schema = schema_of(model)
     _check_member(model, member)
     # Weights are put back last, since dropping rows of zero weight would shift the positions.
@@ -125,6 +139,10 @@ def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") 
     scikit-learn has binary numeric tests only, compares in float32, and sends an unknown value
     down one branch. Where this tree would share it out, it goes down the heavier. If the tree was
     grown on unknown values, that changes predictions, so ``unknown="heavier"`` must be given.
+
+    Args:
+        tree: A tree with binary numeric tests.
+        unknown: "heavier", to accept that change.
     """
     check_choice("unknown", unknown, ("refuse", "heavier"))
     _check_expressible(tree, unknown)

@@ -34,7 +34,12 @@ REGISTRY.add(
 
 
 def method(name: str, **options: Any) -> Method:
-    """A pruning method by name: ``method("ebp", confidence=0.1)``."""
+    """A pruning method by name: ``method("ebp", confidence=0.1)``.
+
+    Args:
+        name: One of `names`.
+        **options: The settings of its function in `methods`.
+    """
     found = REGISTRY.make(name, "method", options)
     if not isinstance(found, Method):
         raise MethodError(f"{name!r} is registered as {found!r}, which is not a Method")
@@ -42,7 +47,12 @@ def method(name: str, **options: Any) -> Method:
 
 
 def strategy(name: str, **options: Any) -> Strategy:
-    """A search strategy or combination rule by name: ``strategy("beam", width=3)``."""
+    """A search strategy or combination rule by name: ``strategy("beam", width=3)``.
+
+    Args:
+        name: One of ``names("strategy")`` or ``names("rule")``.
+        **options: Its settings.
+    """
     found: Strategy = REGISTRY.make(name, "strategy", options)
     return found
 
@@ -57,7 +67,12 @@ def as_method(given: object) -> Method:
 
 
 def register(name: str, part: Method | Strategy | Callable[..., Method | Strategy]) -> None:
-    """Name a method, strategy or rule, or a function that makes one. A name is given once."""
+    """Name a method, strategy or rule, or a function that makes one. A name is given once.
+
+    Args:
+        name: What `prune`, `compare` and the commands will know it by.
+        part: The part, or a function of its settings.
+    """
     if not isinstance(name, str) or not (isinstance(part, Method | Strategy) or callable(part)):
         raise MethodError(f"register takes a name, then a part; got {name!r} and {part!r}")
     REGISTRY.load_plugins()
@@ -65,6 +80,10 @@ def register(name: str, part: Method | Strategy | Callable[..., Method | Strateg
 
 
 def names(kind: Literal["method", "strategy", "rule"] = "method") -> list[str]:
-    """The registered names of a kind. Rules are strategies too."""
+    """The registered names of a kind. Rules are strategies too.
+
+    Args:
+        kind: "method", "strategy" or "rule".
+    """
     check_choice("kind", kind, ("method", "strategy", "rule"))
     return list(REGISTRY.parts(kind))

@@ -51,7 +51,11 @@ class Formula:
 
 
 def training_loss(per_leaf: float = 0.0) -> LeafCost:
-    """Training errors, or squared error, plus a charge for each leaf."""
+    """Training errors, or squared error, plus a charge for each leaf.
+
+    Args:
+        per_leaf: The charge, in errors or squared error.
+    """
     check_number("per_leaf", per_leaf, 0)
     return LeafCost(Formula(_training_loss, per_leaf=per_leaf))
 
@@ -67,6 +71,11 @@ def loss(
 
     A metric that is no sum over rows gets a stand-in: errors weighted by their class's rarity for
     balanced error, log loss for AUC and average precision, and else the squared error.
+
+    Args:
+        metric: See `metric`.
+        per_leaf: The charge, in the units of the summed loss.
+        on: The rows that are scored: "train" or "holdout".
     """
     check_number("per_leaf", per_leaf, 0)
     check_choice("on", on, ("train", "holdout"))
@@ -99,6 +108,9 @@ def expected_errors(m: float | None = None) -> LeafCost:
 
     The priors p are the root's class shares. Without m, they are equal and m is the number of
     classes, which is Niblett and Bratko's rule.
+
+    Args:
+        m: How many cases the priors weigh.
     """
     if m is not None:
         check_number("m", m, 0, strict=True)
@@ -115,7 +127,9 @@ def _expected_errors(node: Nodes, m: float | None) -> Floats:
 def upper_bound(confidence: float = 0.25, per_leaf: float = 0.0) -> LeafCost:
     """EBP's cost: n times the upper confidence limit of the error rate, as C4.5 computes it.
 
-    A lower confidence prunes more. ``per_leaf`` is a further charge for each leaf, even if empty.
+    Args:
+        confidence: The chance that the true rate is above the limit. A lower one prunes more.
+        per_leaf: A further charge for each leaf, even if empty, in errors.
     """
     check_number("confidence", confidence, 0, strict=True)
     check_number("confidence", confidence, 0, 0.5)
@@ -156,6 +170,10 @@ def misclassification(matrix: Any, *, on: Literal["train", "holdout"] = "train")
     """The cost of a leaf's predictions, where ``matrix[true][predicted]`` is in class order.
 
     Each leaf is charged for the label that it has. `loss` charges it for its cheapest label.
+
+    Args:
+        matrix: Classes × classes of costs.
+        on: The rows that are scored: "train" or "holdout".
     """
     check_choice("on", on, ("train", "holdout"))
     formula = Formula(_misclassification, matrix=cost_matrix(matrix, "matrix"), on=on)
@@ -172,7 +190,11 @@ def _misclassification(node: Nodes, matrix: Any, on: str) -> Floats:
 
 
 def pessimistic_margin(standard_errors: float = 1.0) -> MoveScore:
-    """PEP's score: b + √(b(n − b)/n) − (e + ½), where b = the leaves' errors + leaves/2."""
+    """PEP's score: b + √(b(n − b)/n) − (e + ½), where b = the leaves' errors + leaves/2.
+
+    Args:
+        standard_errors: How many of them a cut may lose; the formula has one.
+    """
     check_number("standard_errors", standard_errors, 0)
     formula = Formula(_pessimistic_margin, standard_errors=standard_errors)
     return MoveScore(formula, task="classification")
@@ -194,7 +216,11 @@ def _gain_ratio(split: Splits) -> Floats:
 
 
 def weakest_link(risk: Literal["error", "impurity"] = "error") -> WeakestLink:
-    """CCP's score: the training error rate, or mean impurity, added for each leaf removed."""
+    """CCP's score: the training error rate, or mean impurity, added for each leaf removed.
+
+    Args:
+        risk: "error" or "impurity": what a cut is charged for adding.
+    """
     check_choice("risk", risk, ("error", "impurity"))
     return WeakestLink(Formula(_risk, risk=risk))
 

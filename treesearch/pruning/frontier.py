@@ -176,6 +176,10 @@ def frontier(tree: Tree, data: Data | None = None, metric: Any = "error") -> Fro
         data: The rows to judge by; without them, the training counts.
         metric: What to judge by. The frontier is exact for a sum over rows. For one such as AUC
             each size is chosen by `costs.loss`, and then scored.
+
+    >>> import treesearch as ts
+    >>> frontier(ts.grow(ts.datasets.load("iris"))).errors[:3].tolist()
+    [100.0, 50.0, 6.0]
     """
     tree, rows = (tree, None) if data is None else aligned(tree, data)
     judge = bound(as_metric(metric), tree.schema.classes, tree.counts[0])

@@ -57,28 +57,49 @@ def rep() -> Method:
 
 
 def pep(standard_errors: float = 1.0) -> Method:
-    """Pessimistic error pruning: corrected training errors, with a standard error of slack."""
+    """Pessimistic error pruning: corrected training errors, with a standard error of slack.
+
+    Args:
+        standard_errors: More of them prune more.
+    """
     return Method([Prune()], costs.pessimistic_margin(standard_errors), TopDown(), name="pep")
 
 
 def mep(m: float | None = None) -> Method:
-    """Minimum error pruning, by Niblett and Bratko's estimate or a given m-estimate."""
+    """Minimum error pruning, by Niblett and Bratko's estimate or a given m-estimate.
+
+    Args:
+        m: How many cases the root's class shares weigh. A higher one tends to prune more.
+    """
     return Method([Prune()], costs.expected_errors(m), BottomUp(), name="mep")
 
 
 def mep_m(ms: Iterable[float] = (0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)) -> Method:
-    """Minimum error pruning, with m chosen on the holdout."""
+    """Minimum error pruning, with m chosen on the holdout.
+
+    Args:
+        ms: The values to try.
+    """
     family = [costs.expected_errors(m) for m in ms]
     return Method([Prune()], family, BottomUp(), OnHoldout(), name="mep-m")
 
 
 def cvp(se: float = 0.0) -> Method:
-    """Critical value pruning by gain ratio, with the value chosen on the holdout."""
+    """Critical value pruning by gain ratio, with the value chosen on the holdout.
+
+    Args:
+        se: How many standard errors a smaller tree may lose.
+    """
     return Method([PruneOneStep()], costs.gain_ratio(), GreedyDescent(), OnHoldout(se), name="cvp")
 
 
 def ccp(se: float = 0.0, risk: Literal["error", "impurity"] = "error") -> Method:
-    """Cost-complexity pruning, with alpha chosen on the holdout."""
+    """Cost-complexity pruning, with alpha chosen on the holdout.
+
+    Args:
+        se: How many standard errors a smaller tree may lose.
+        risk: "error" or "impurity": what a cut is charged for adding.
+    """
     selection, name = OnHoldout(se), f"ccp-{se:g}se"
     return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
 
@@ -86,13 +107,24 @@ def ccp(se: float = 0.0, risk: Literal["error", "impurity"] = "error") -> Method
 def ccp_cv(
     se: float = 0.0, folds: int = 10, risk: Literal["error", "impurity"] = "error"
 ) -> Method:
-    """Cost-complexity pruning, with alpha chosen by cross-validation."""
+    """Cost-complexity pruning, with alpha chosen by cross-validation.
+
+    Args:
+        se: How many standard errors a smaller tree may lose.
+        folds: Their number.
+        risk: "error" or "impurity": what a cut is charged for adding.
+    """
     selection, name = CrossValidated(se, folds=folds), f"ccp-cv-{se:g}se" if se else "ccp-cv"
     return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
 
 
 def ebp(confidence: float = 0.25, graft: bool = True) -> Method:
-    """C4.5's error-based pruning, with grafting of the largest branch."""
+    """C4.5's error-based pruning, with grafting of the largest branch.
+
+    Args:
+        confidence: A lower one prunes more.
+        graft: Whether a branch may take its parent's place, which needs the training rows.
+    """
     operators = [Prune(), Graft(largest=True)] if graft else [Prune()]
     return Method(operators, costs.upper_bound(confidence), BottomUp(slack=0.1), name="ebp")
 
@@ -103,7 +135,11 @@ def mdl() -> Method:
 
 
 def compact(per_halving: float = 0.01) -> Method:
-    """EBP with a charge for each leaf, chosen by cross-validation to trade error against size."""
+    """EBP with a charge for each leaf, chosen by cross-validation to trade error against size.
+
+    Args:
+        per_halving: The error worth paying for half the leaves.
+    """
     family = [costs.upper_bound(per_leaf=charge) for charge in (0, 0.25, 0.5, 0.75, 1, 1.5)]
     operators, selection = [Prune(), Graft(largest=True)], CrossValidated(per_halving=per_halving)
     return Method(operators, family, BottomUp(slack=0.1), selection, name="compact")
@@ -181,7 +217,11 @@ def _deciding(judge: Metric) -> list[Decide]:
 
 
 def cut(nodes: Iterable[int]) -> Method:
-    """Make leaves of the nodes with these ids."""
+    """Make leaves of the nodes with these ids.
+
+    Args:
+        nodes: The ids.
+    """
     return Method([Prune()], MoveScore(Formula(_listed, ids=tuple(nodes))), TopDown(), name="cut")
 
 
@@ -193,7 +233,12 @@ def _listed(branch: Branches, ids: tuple[int, ...]) -> Floats:
 def cut_where(
     predicate: Callable[[Branches], Any], needs: Literal["holdout"] | None = None
 ) -> Method:
-    """Make leaves of the topmost nodes that meet a predicate, such as ``lambda b: b.n < 20``."""
+    """Make leaves of the topmost nodes that meet a predicate, such as ``lambda b: b.n < 20``.
+
+    Args:
+        predicate: From `Branches` to a mask of them.
+        needs: "holdout", if the predicate reads it.
+    """
     score = MoveScore(Formula(_meets, predicate=predicate), needs=needs)
     return Method([Prune()], score, TopDown(), name="cut-where")
 

@@ -189,6 +189,18 @@ def state_space(
     Unless an operator rewrites, the graph is a DAG. Vertices are trees, with ``size`` and
     ``value``: f under the evaluation, by default minus the training errors. Edges have
     ``operator``, ``place`` and ``gain``.
+
+    Args:
+        tree: The start.
+        operators: What makes the edges.
+        evaluation: What gives each vertex its value.
+        train: The rows that the tree was grown from, for operators that recount.
+        holdout: Rows that it has not seen, for parts that read them.
+        budget: The most states.
+
+    >>> import treesearch as ts
+    >>> len(state_space(ts.grow(([[1], [2], [3], [4]], list("aabb"))), [ts.Prune()]))
+    2
     """
     check_whole("budget", budget, 1)
     scored = leaf_costs.training_loss() if evaluation is None else evaluation

@@ -16,7 +16,9 @@ from treesearch.tree.tree import Tree
 def shrink(tree: Tree, strength: float = 10.0) -> Tree:
     """Hierarchical shrinkage: each step's change of prediction is divided by 1 + λ/n(parent).
 
-    ``strength`` is λ, in cases. At 0 nothing changes.
+    Args:
+        tree: The tree, which is not changed.
+        strength: λ, in cases. At 0 nothing changes.
     """
     check_number("strength", strength, 0)
     parent, own = tree.parent, tree.values
@@ -33,6 +35,11 @@ def vote_of_prunings(tree: Tree, holdout: Data, eta: float = 1.0) -> Tree:
     A pruning's weight is exp(−eta · its summed holdout loss), halved for each of its nodes that
     is a split in the full tree. In regression the loss is the squared error, so set ``eta`` to
     about 1 / (2 · the noise variance).
+
+    Args:
+        tree: The full tree.
+        holdout: Rows that it has not seen.
+        eta: How fast a pruning's weight falls with its loss.
     """
     check_number("eta", eta, 0)
     tree, holdout = aligned(tree, holdout)

@@ -27,7 +27,11 @@ _DRAWS = 30
 
 
 def count_prunings(tree: Tree) -> int:
-    """The exact number of prunings, the tree included: P(leaf) = 1, P(t) = 1 + ∏ P(child)."""
+    """The exact number of prunings, the tree included: P(leaf) = 1, P(t) = 1 + ∏ P(child).
+
+    Args:
+        tree: The tree.
+    """
     counts: list[int] = []
     for arity in reversed(tree.arity.tolist()):
         below = [counts.pop() for _ in range(arity)]

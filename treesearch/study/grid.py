@@ -54,6 +54,14 @@ def strategy_grid(
     Each row gives the f reached (``value``), the states ``visited``, the ``leaves`` and the test
     ``error``, or in ``note`` why the pairing was refused or stopped. Greedy descent picks its tree
     on the holdout.
+
+    Args:
+        data: A dataset, or an (X, y) pair.
+        strategies: The strategies, by name.
+        evaluations: The evaluations, by name.
+        operators: What every pairing moves by.
+        grower: What grows the tree; by default C4.5.
+        seed: The seed of the split.
     """
     import pandas as pd
 

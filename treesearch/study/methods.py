@@ -150,7 +150,15 @@ def led_study(
     """Compare methods on fresh samples of the LED domain, tested on its true distribution.
 
     Errors are exact and the optimum is the true one, so the bias owes nothing to a small test
-    fold. The other arguments are those of `compare`.
+    fold.
+
+    Args:
+        methods: As for `compare`.
+        rows: The rows in each sample.
+        samples: How many samples to draw.
+        noise: Each segment's chance of being wrong.
+        seed: The seed of the samples.
+        **running: Where it runs and what it stores, as for `compare`.
     """
     check_whole("samples", samples, 2)
     check_whole("seed", seed, 0)

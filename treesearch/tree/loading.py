@@ -18,5 +18,13 @@ def load(path: PathLike) -> Any:
     """The `Tree` or `TreeEnsemble` that was saved at ``path``.
 
     A damaged file, or a newer format, is refused. `from_model` reads other libraries' files.
+
+    >>> import treesearch as ts
+    >>> import tempfile
+    >>> tree = ts.grow(ts.datasets.load("iris"))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tree.save(f"{folder}/tree.json")
+    ...     load(f"{folder}/tree.json") == tree
+    True
     """
     return storage.read_file(path, _READERS)

@@ -97,6 +97,10 @@ def cost_complexity_path(tree: Tree, risk: Literal["error", "impurity"] = "error
 
     R is the share of training cases misclassified (the mean squared error in regression), or
     with ``risk="impurity"`` the leaves' mean impurity, as for scikit-learn's ``ccp_alpha``.
+
+    Args:
+        tree: The tree.
+        risk: "error" or "impurity".
     """
     check_choice("risk", risk, ("error", "impurity"))
     return _weakest_link_path(costs.weakest_link(risk), Evidence(tree))
