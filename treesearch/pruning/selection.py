@@ -120,7 +120,7 @@ class CrossValidated(_ByScore):
     ) -> Iterator[tuple[_Test, Ints]]:
         train, tested = evidence.train, 0
         assert train is not None
-        if len(candidates) == 1 or len(train) == 1:
+        if len(train) == 1 or (len(candidates) == 1 and not getattr(candidates, "by_size", False)):
             return
         cv = self.folds if evidence.cv is None else evidence.cv
         for grow_rows, test_rows in splits_of(cv, train.X, train.y, evidence.seed, train.groups):
