@@ -11,10 +11,11 @@ from treesearch.core.declarations import declared
 from treesearch.core.errors import BudgetWarning, MethodError, check_number
 from treesearch.core.limits import MAX_RETURNS, check_held
 from treesearch.core.local import Relay
+from treesearch.core.looks import made_moves
 from treesearch.core.progress import Report, progress_bar
 from treesearch.core.space import Move, S, Space, Strategy, check_pairing
 from treesearch.core.trace import Trace
-from treesearch.core.watching import Searched, looks_of, visits
+from treesearch.core.watching import Searched, arrive, looks_of, visits
 
 
 @frozen(eq=False)
@@ -87,6 +88,7 @@ def walk(
         relay: Relay[S] = Relay(strategy.search(watched, start))
         for move in relay:
             state = _follow(strategy, state, move)
+            arrive(watched, move)
             if may_circle:
                 _count_return(strategy, state, returns)
             if keep:
@@ -124,6 +126,6 @@ def _record(
 ) -> Trace[S]:
     looks, kept = looks_of(watched)
     # A strategy may make a move of its own, as a combination rule does.
-    offered = {move for look in looks for move in look}
+    offered = set(made_moves(looks))
     own = ((move,) for move in moves if move not in offered)
     return Trace(space, start, end, tuple(moves), (*looks, *own), kept.difference(moves))

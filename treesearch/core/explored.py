@@ -9,7 +9,7 @@ from typing import Generic, TypeAlias, cast
 from treesearch.core.limits import check_held
 from treesearch.core.space import Move, S, Space
 from treesearch.core.ties import coarse, difference
-from treesearch.core.watching import searched
+from treesearch.core.watching import arrive, searched
 
 Promise: TypeAlias = tuple[float, int, int, Move[S]]
 """A move under a key that sorts the most promising first."""
@@ -33,6 +33,7 @@ class Explored(Generic[S]):
         if state in self.arrival:
             return False
         self.arrival[state] = move
+        arrive(self.space, move)
         self._held += self._footprint(move)
         check_held(self._held, len(self.arrival))
         value = self.space.recall(state)

@@ -1,12 +1,15 @@
 """The record of what a search looked at."""
 
-from collections.abc import Iterable, Iterator
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
-from attrs import field, frozen
+from attrs import Factory, define, field, frozen
 
 from treesearch.core.limits import check_held
+from treesearch.core.looks import RankedLook, made_moves, set_aside
 from treesearch.core.space import Move, S, Space
 from treesearch.core.text import printable
 from treesearch.core.values import fields_may_be_added
@@ -69,7 +72,8 @@ class Trace(Generic[S]):
         start: The state that the search began at.
         end: The state that was returned, which a selection may have picked from along the way.
         taken: The moves committed to.
-        looks: Each group of moves that the strategy asked the space for.
+        looks: Each group of moves that the strategy asked the space for. Late in a big search, a
+            group that it asked for by rank stands in that order.
         kept: The moves that it explored beyond, but did not commit to.
     """
 
@@ -77,7 +81,7 @@ class Trace(Generic[S]):
     start: S
     end: S
     taken: tuple[Move[S], ...] = field(repr=False)
-    looks: tuple[tuple[Move[S], ...], ...] = field(repr=False)
+    looks: tuple[Sequence[Move[S]], ...] = field(repr=False)
     kept: frozenset[Move[S]] = field(default=frozenset(), repr=False)
 
     @cached_property
@@ -118,6 +122,45 @@ class Trace(Generic[S]):
             where = next((f"after step {number}" for number in ends), "at the start")
             lines.append(f"The selection chose the state {where}.")
         return "\n".join(lines)
+
+
+@define
+class Choice:
+    """What a search weighed from one state.
+
+    Attributes:
+        pursued: The moves that it took or kept.
+        nearest: Of those that it refused, the few of highest gain.
+        refused: How many it refused.
+    """
+
+    pursued: list[Step] = Factory(list)
+    nearest: list[Step] = Factory(list)
+    refused: int = 0
+
+
+def choices(trace: Trace[S], most: int) -> defaultdict[int, Choice]:
+    """The choice at each state, by its ``id``. Unlike `Trace.steps`, it reads few of the moves."""
+    taken = set(trace.taken)
+    found: defaultdict[int, Choice] = defaultdict(Choice)
+    for number, look in enumerate(trace.looks, start=1):
+        pursued = [move for move in made_moves([look]) if move in taken or move in trace.kept]
+        chosen = next((move for move in pursued if move in taken), None)
+        source = look[0].source
+        size = trace.space.size(source)
+        choice = found[id(source)]
+        for move in pursued:
+            kept = move not in taken
+            reason = _KEPT if kept else _reason(move, move, size)
+            choice.pursued.append(Step(number, move, not kept, reason, kept))
+        best = look[: len(pursued) + most] if isinstance(look, RankedLook) else look
+        others = (move for move in best if move not in taken and move not in trace.kept)
+        for move in heapq.nsmallest(most, others, key=lambda move: -move.gain):
+            choice.nearest.append(Step(number, move, False, _reason(move, chosen, size)))
+        choice.nearest = sorted(choice.nearest, key=lambda step: -step.move.gain)[:most]
+        choice.refused += len(look) - len(pursued)
+        set_aside(source)
+    return found
 
 
 def _reason(move: Move[S], chosen: Move[S] | None, size: int) -> str:

@@ -1,6 +1,7 @@
 """A tree's arrays, and all that follows from them alone. `Tree` adds what needs data or files."""
 
 import operator
+import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -11,6 +12,7 @@ from attrs import evolve, field, frozen
 from attrs.converters import optional
 
 from treesearch.core.errors import DataError
+from treesearch.core.looks import note_origin, set_aside
 from treesearch.core.ties import differences
 from treesearch.core.values import (
     Array,
@@ -258,7 +260,9 @@ class Structure(PickledByFields):
         """The tree in which the nodes marked in a mask are leaves."""
         if np.shape(mask) != self.end.shape or np.asarray(mask).dtype != bool:
             raise DataError(f"the mask must have a boolean for each of {self.n_nodes} nodes")
-        return keeping(self, shape.survivors(self.end, read_only(mask)))
+        pruned = keeping(self, shape.survivors(self.end, read_only(mask)))
+        vars(pruned)["_cut_from"] = weakref.ref(self)
+        return pruned
 
     def with_counts(self, counts: Floats) -> Self:
         """The same tests with other class counts, from which predictions then follow."""
@@ -334,6 +338,26 @@ def cut_later(tree: T, node: int, branch_key: int, leaves: int) -> T:
     key = (tree._key - branch_key) & hashing.MASK
     vars(later).update(_pending=(base, (node, cuts)), _key=key, n_leaves=leaves)
     return later
+
+
+@note_origin.register
+def _note_cut(tree: Structure, source: Structure, node: object) -> None:
+    """A tree that is just a cut of another can be built again, as one from `cut_later` is."""
+    origin = vars(tree).get("_cut_from")
+    if "_pending" in vars(tree) or origin is None or origin() is not source:
+        return
+    for at in np.flatnonzero(source.ids == node) if isinstance(node, int) else ():
+        removed = source.end[at] - at - 1
+        if tree.n_nodes == source.n_nodes - removed and tree.ids[at] == node and tree.is_leaf[at]:
+            base, cuts = vars(source).get("_pending", (source, ()))
+            vars(tree)["_pending"] = base, (node, cuts)
+
+
+@set_aside.register
+def _forget_arrays(tree: Structure) -> None:
+    if "_pending" in vars(tree):
+        for name in vars(tree).keys() - {"_pending", "_key", "n_leaves"}:
+            del vars(tree)[name]
 
 
 def settled(tree: T) -> T:

@@ -1,0 +1,84 @@
+"""How a trace of a big search stays small: it makes moves and states again when they are read."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial, singledispatch
+from typing import Any, Generic
+
+from attrs import evolve
+
+from treesearch.core.space import Move, S
+
+BIG = 200
+"""The size from which a state is worth making again, rather than keeping."""
+
+
+def itself(state: S) -> S:
+    return state
+
+
+@singledispatch
+def note_origin(state: Any, source: Any, place: Hashable) -> None:
+    """Tell a state where it came from. A kind of state that can use this registers here."""
+
+
+@singledispatch
+def set_aside(state: Any) -> None:
+    """Let a state free whatever it can build again from its origin."""
+
+
+class RankedLook(Sequence[Move[S]]):
+    """Many moves, the best first. Each is made when it is first read, and is then the same."""
+
+    def __init__(self, ranked: Any) -> None:
+        self.made: list[Move[S]] = []
+        self._count = len(ranked)
+        self._rest: Iterator[Move[S]] = iter(ranked)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        wanted = range(self._count)[index]
+        if isinstance(wanted, range):
+            return tuple(self[at] for at in wanted)
+        while len(self.made) <= wanted:
+            self.made.append(next(self._rest))
+        return self.made[wanted]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (list(self),)
+
+
+def made_moves(looks: Iterable[Sequence[Move[S]]]) -> Iterator[Move[S]]:
+    """The moves that exist so far, which include all that the strategy has met."""
+    for look in looks:
+        yield from look.made if isinstance(look, RankedLook) else look
+
+
+def holds_its_state(move: Move[S]) -> bool:
+    return isinstance(move.make, partial) and move.make.func is itself
+
+
+class Remake(Generic[S]):
+    """Gives a move's state: the one at hand until it is released, and then by asking again."""
+
+    def __init__(self, space: Any, move: Move[S], index: int) -> None:
+        self._at_hand: Callable[[], S] | None = move.make
+        self._ask = partial(space.moves_at, move.source, move.place)
+        self._index = index
+
+    def release(self) -> None:
+        self._at_hand = None
+
+    def __call__(self) -> S:
+        make = self._at_hand or list(self._ask())[self._index].make
+        return make()
+
+
+def remakeable(space: Any, look: Iterable[Move[S]]) -> Iterator[Move[S]]:
+    """The moves of a space with places, such that none has to keep a state that was refused."""
+    earlier: dict[Hashable, int] = {}
+    for move in look:
+        index = earlier.get(move.place, 0)
+        earlier[move.place] = index + 1
+        yield evolve(move, make=Remake(space, move, index)) if holds_its_state(move) else move
