@@ -104,12 +104,16 @@ from .view.charts import Plot as Plot
 from .view.curves import draw_curve as draw_curve
 from .view.curves import draw_sweep as draw_sweep
 from .view.drawing import Drawing as Drawing
+from .view.explorer.page import Page as Page
+from .view.explorer.page import explore as explore
 from .view.export import to_rules as to_rules
 from .view.export import to_text as to_text
 from .view.figures import draw_study as draw_study
+from .view.landscape import draw_landscape as draw_landscape
+from .view.paths import draw_paths as draw_paths
 from .view.report import write_report as write_report
 from .view.searches import draw_search as draw_search
-from .view.searches import draw_space as draw_space
+from .view.spaces import draw_space as draw_space
 from .view.trees import draw_pruning as draw_pruning
 from .view.trees import draw_tree as draw_tree
 

@@ -11,7 +11,7 @@ from attrs import field, frozen
 from treesearch.core.errors import DataError, check_choice
 from treesearch.core.files import PathLike, write_files
 from treesearch.core.text import printable
-from treesearch.view.drawing import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY
+from treesearch.view.colours import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY
 
 _FORMATS = ("svg", "pdf", "png")
 _COLOURS, _MARKERS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED), "osD^vP*X<>"

@@ -11,7 +11,7 @@ from treesearch.study.summary import cells_of, metric_named
 from treesearch.study.sweeps import Sweep
 from treesearch.study.tables import heading, scale_of
 from treesearch.view.charts import Plot, log_x, series_style, short
-from treesearch.view.drawing import BLUE, RED, SKY
+from treesearch.view.colours import BLUE, RED, SKY
 from treesearch.view.plots import panels
 
 

@@ -14,23 +14,11 @@ from attrs import field, frozen
 from treesearch.core.errors import DataError, check_choice
 from treesearch.core.files import PathLike, write_files
 from treesearch.core.text import printable
+from treesearch.view.colours import GREY, INK
 
 FORMATS = ("svg", "png", "pdf", "dot")
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = PALETTE = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#F0E442",
-)
-INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
-
-
-def class_colour(position: int) -> str:
-    return PALETTE[position] if position < len(PALETTE) else GREY
+PLACED = {"layout": "nop", "splines": "line", "outputorder": "edgesfirst"}
+"""For a graph too big for Graphviz to lay out in seconds, whose nodes each have a ``pos``."""
 
 
 def text(value: object) -> str:
@@ -38,6 +26,10 @@ def text(value: object) -> str:
     shown = printable(value)
     shown = shown if len(shown) <= 500 else shown[:499] + "…"
     return html.escape(shown, quote=False).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+def lines(rows: Iterable[str]) -> str:
+    return "<br/>".join(map(text, rows))
 
 
 def small(markup: str, colour: str = GREY) -> str:
@@ -68,11 +60,11 @@ def key(*groups: list[tuple[str, str]]) -> list[str]:
         "<tr>"
         + "".join(
             f'<td align="right">{sign}</td><td align="left">{words}  </td>'
-            for sign, words in group[i : i + 6]
+            for sign, words in group[i : i + 9]
         )
         + "</tr>"
         for group in groups
-        for i in range(0, len(group), 6)
+        for i in range(0, len(group), 9)
     )
     return [f'<table border="0" cellspacing="2">{rows}</table>'] if rows else []
 
@@ -98,7 +90,8 @@ def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
         node_attr={
             **font,
             "shape": "box",
-            "style": "rounded",
+            "style": "rounded,filled",
+            "fillcolor": "white",
             "margin": "0.12,0.06",
             "color": GREY,
         },

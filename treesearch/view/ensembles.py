@@ -10,7 +10,9 @@ from treesearch.tree import wording
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.split_tests import THRESHOLD
 from treesearch.tree.tree import Tree
-from treesearch.view.drawing import BLUE, PALE, RED, Drawing, new_graph, small, stack, text
+from treesearch.view.captions import branch_words, wrapped
+from treesearch.view.colours import BLUE, PALE, RED
+from treesearch.view.drawing import Drawing, lines, new_graph, small, stack, text
 
 _ACROSS, _LISTED = 3, 4
 """Trees in a row, and scores at a leaf."""
@@ -78,11 +80,12 @@ def _label(tree: Tree, at: int, names: list[str], last: bool) -> str:
 
 def _add_edges(graph: graphviz.Digraph, tree: Tree, at: int, prefix: str, strict: bool) -> None:
     for branch, child in enumerate(tree.children_at(at).tolist()):
-        words = wording.outcome(tree, at, branch).removesuffix(" or missing").removeprefix("= ")
+        words = branch_words(tree, at, branch).removesuffix(" or missing")
         if tree.kind[at] == THRESHOLD and not tree.schema.nominal[tree.feature[at]]:
             words = f"{('<≥' if strict else '≤>')[branch]} {_bound(tree, at, strict):.7g}"
         width = "2.5" if tree.unknown[at] == branch else "1"
-        graph.edge(f"{prefix}{at}", f"{prefix}{child}", f"< {text(words)} >", penwidth=width)
+        label = f"< {lines(wrapped(words))} >"
+        graph.edge(f"{prefix}{at}", f"{prefix}{child}", label, penwidth=width)
 
 
 def _bound(tree: Tree, at: int, strict: bool) -> float:

@@ -19,7 +19,7 @@ from treesearch.study.summary import metric_named
 from treesearch.view import plots
 from treesearch.view.charts import Plot
 from treesearch.view.drawing import Drawing
-from treesearch.view.searches import draw_space
+from treesearch.view.spaces import draw_space
 
 FIGURES = {
     "scores": "a result",

@@ -14,7 +14,7 @@ from treesearch.study.significance import Ranking
 from treesearch.study.summary import averaged_rows, cells_of, defined_rows
 from treesearch.study.tables import heading, scale_of
 from treesearch.view.charts import Plot, log_x, series_style, short
-from treesearch.view.drawing import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY
+from treesearch.view.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY
 
 
 def panels(names: list[str], paint: Callable[[Any, str], dict[str, Any]]) -> Plot:

@@ -10,17 +10,21 @@ from treesearch.core.limits import MAX_DRAWN_NODES
 from treesearch.tree import wording
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.tree import Tree, check_tree
-from treesearch.view.drawing import (
+from treesearch.view.captions import branch_words, wrapped
+from treesearch.view.colours import (
     BLUE,
+    COLOURED_CLASSES,
     GREEN,
     GREY,
     INK,
     PALE,
-    PALETTE,
     RED,
-    Drawing,
     class_colour,
+)
+from treesearch.view.drawing import (
+    Drawing,
     key,
+    lines,
     new_graph,
     small,
     stack,
@@ -41,8 +45,8 @@ _MARKS = {
 def class_key(tree: Tree) -> list[tuple[str, str]]:
     """The legend's entries for class colours."""
     classes = tree.schema.classes or ()
-    names = [text(f"class {c}" if tree.schema.numbered else c) for c in classes[: len(PALETTE)]]
-    names += ["other classes"] * (len(classes) > len(PALETTE))
+    names = [text(f"class {c}" if tree.schema.numbered else c) for c in classes[:COLOURED_CLASSES]]
+    names += ["other classes"] * (len(classes) > COLOURED_CLASSES)
     return [(swatch(class_colour(i)), name) for i, name in enumerate(names)]
 
 
@@ -83,14 +87,13 @@ def _add_tree(
         hidden = int(tree.end[at] - at - 1) if last else 0
         graph.node(f"{prefix}{at}", _label(tree, at, mark, hidden), **_MARKS.get(mark or "", {}))
         for branch, child in enumerate(() if last else tree.children_at(at)):
-            words = wording.outcome(tree, at, branch) if tree.feature[at] >= 0 else ""
-            words = "≤" + words[2:] if words.startswith("<=") else words.removeprefix("= ")
+            label = f"< {lines(wrapped(branch_words(tree, at, branch)))} >"
             style = (
                 {"style": "dashed", "color": PALE}
                 if marks.get(int(tree.ids[child])) == "removed"
                 else {}
             )
-            graph.edge(f"{prefix}{at}", f"{prefix}{child}", f"< {text(words)} >", **style)
+            graph.edge(f"{prefix}{at}", f"{prefix}{child}", label, **style)
 
 
 def _shown(tree: Tree, max_depth: int | None) -> list[int]:

@@ -1,0 +1,57 @@
+"""The colours of classes and of methods, which never share one."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+
+from treesearch.core.values import Floats
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW = PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#F0E442",
+)
+INK, GREY, PALE = "#222222", "#777777", "#C8C8C8"
+HALO = "#FFE9A0"
+"""Behind what a move has changed."""
+METHOD_COLOURS = ("#B0123C", "#5B2BD1", "#00564D", "#7A5A00", "#C513B5", "#12205E")
+"""Dark enough to be read as text, and darker than the classes."""
+COLOURED_CLASSES = 40
+
+
+def class_colour(position: int) -> str:
+    if position < len(PALETTE):
+        return PALETTE[position]
+    return _further_colours()[position - len(PALETTE)] if position < COLOURED_CLASSES else GREY
+
+
+@cache
+def _further_colours() -> list[str]:
+    """Each is the colour, of middling lightness, that looks least like all those before it."""
+    levels = range(0, 256, 17)
+    candidates = [f"#{r:02X}{g:02X}{b:02X}" for r, g, b in itertools.product(levels, repeat=3)]
+    places = _oklab(candidates)
+    used = _oklab([*PALETTE, *METHOD_COLOURS, INK, GREY, PALE, HALO, "#FFFFFF"])
+    room = np.linalg.norm(places[:, None] - used, axis=2).min(axis=1)
+    room[(places[:, 0] < 0.5) | (places[:, 0] > 0.88)] = 0.0
+    chosen = []
+    for _ in range(COLOURED_CLASSES - len(PALETTE)):
+        best = int(room.argmax())
+        chosen.append(candidates[best])
+        room = np.minimum(room, np.linalg.norm(places - places[best], axis=1))
+    return chosen
+
+
+def _oklab(colours: list[str]) -> Floats:
+    """Coordinates in which distance is how different two colours look. The first is lightness."""
+    channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+    to_cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.63]]
+    to_axes = [[0.2105, 0.7936, -0.0041], [1.978, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+    cones = channels**2.2 @ np.transpose(to_cones)
+    return np.asarray(np.cbrt(cones) @ np.transpose(to_axes))

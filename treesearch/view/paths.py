@@ -1,0 +1,213 @@
+"""Several searches' paths in one picture, for a tree of any size."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import chain, islice, pairwise, zip_longest
+from typing import Any, TypeAlias
+
+import graphviz
+import networkx as nx
+
+from treesearch.core.errors import MethodError, check_whole
+from treesearch.core.looks import set_aside
+from treesearch.data.dataset import Data
+from treesearch.tree.tree import Tree
+from treesearch.view.captions import figure, wrapped
+from treesearch.view.colours import GREY, INK, METHOD_COLOURS
+from treesearch.view.drawing import Drawing, lines, stack, swatch, text
+from treesearch.view.states import CHANGED, canvas, likeness, line_of, operator_key
+from treesearch.view.survey import Survey, survey
+from treesearch.view.trails import Edge, Stop, Trail
+
+Path: TypeAlias = list[tuple[Hashable, Stop]]
+"""The stops up to a search's result, each under a key that is the same where searches meet."""
+_TRIED = 40
+"""How many junctions are tried for a place in the picture."""
+
+
+def draw_paths(
+    tree: Any,
+    methods: Any = (),
+    *,
+    train: Data | None = None,
+    holdout: Data | None = None,
+    metric: Any = "error",
+    edges: int = 3,
+) -> Drawing:
+    """Several methods' paths from one tree, joined where they meet, with long runs folded.
+
+    Args:
+        tree: The tree; or, without methods, one or several traced searches.
+        methods: Up to six names, `Method` objects or results of `prune`, or a mapping from names.
+        train: The training rows, for methods that need them.
+        holdout: Likewise, the holdout. The trees are scored on it, or else on the training rows.
+        metric: What they are scored by. It does not change the methods. See `metric`.
+        edges: The most edges from the start to a result. Junctions are shown first, and then the
+            moves that change the size most. Three fit a slide.
+    """
+    check_whole("edges", edges, 1)
+    found = survey(tree, methods, train, holdout, metric)
+    if not found.trails:
+        raise MethodError('draw_paths needs at least one method, such as ["rep", "ebp"]')
+    paths = [_path(trail) for trail in found.trails]
+    shown = _shown(paths, edges)
+    runs: dict[tuple[Hashable, ...], tuple[Path, list[str]]] = {}
+    for path, colour in zip(paths, METHOD_COLOURS, strict=False):
+        for run in _runs(path, shown):
+            runs.setdefault(tuple(place for place, _ in run), (run, []))[1].append(colour)
+    picture = _canvas(found, [run for run, _ in runs.values()])
+    names = _add_states(picture, found, paths, shown)
+    for run, colours in runs.values():
+        picture.edge(
+            names[run[0][0]],
+            names[run[-1][0]],
+            _run_label(run, colours[0] if len(colours) == 1 else INK),
+            color=":".join(colours),
+            penwidth="2.5",
+            style=line_of(*_kind(run)),
+            arrowsize="0.8",
+            fontsize="13",
+        )
+    return Drawing(picture.source)
+
+
+def _path(trail: Trail) -> Path:
+    """A tree's hash is that of its tests, so paths meet even if they count other rows."""
+    path: Path = []
+    for stop in trail.way_to_end():
+        state = stop.state
+        path.append(((hash(state), stop.size) if isinstance(state, Tree) else state, stop))
+        set_aside(state)
+    return path
+
+
+def _runs(path: Path, shown: set[Hashable]) -> Iterator[Path]:
+    """The stretches from each state that is shown to the next."""
+    breaks = [at for at, (place, _) in enumerate(path) if place in shown]
+    for first, last in pairwise(breaks):
+        if path[first][0] != path[last][0]:
+            yield path[first : last + 1]
+
+
+def _length(paths: list[Path], shown: set[Hashable]) -> int:
+    graph = nx.DiGraph((run[0][0], run[-1][0]) for path in paths for run in _runs(path, shown))
+    if not nx.is_directed_acyclic_graph(graph):
+        return len(graph)
+    return int(nx.dag_longest_path_length(graph))
+
+
+def _shown(paths: list[Path], edges: int) -> set[Hashable]:
+    shown = {path[at][0] for path in paths for at in (0, -1)}
+    most = max(edges, _length(paths, shown))
+    in_turn = zip_longest(*(islice(_landmarks(path), 4 * edges) for path in paths))
+    for place in [*_junctions(paths)[:_TRIED], *chain.from_iterable(in_turn)]:
+        if place is not None and _length(paths, shown | {place}) <= most:
+            shown.add(place)
+    return shown
+
+
+def _junctions(paths: list[Path]) -> list[Hashable]:
+    """The states at which paths meet or part."""
+    ways_in, ways_out = defaultdict(set), defaultdict(set)
+    for path in paths:
+        for (tail, _), (head, _) in pairwise(path):
+            if tail != head:
+                ways_out[tail].add(head)
+                ways_in[head].add(tail)
+    return [place for place in ways_in if max(len(ways_in[place]), len(ways_out[place])) > 1]
+
+
+def _landmarks(path: Path) -> Iterator[Hashable]:
+    """The two ends of each move, from the move that changes the size most."""
+    for tail, head in sorted(pairwise(path), key=lambda pair: -_change(pair[0][1], pair[1][1])):
+        yield head[0]
+        yield tail[0]
+
+
+def _change(before: Stop, after: Stop) -> int:
+    return abs(after.size - before.size)
+
+
+def _edges(run: Path) -> list[Edge]:
+    return [stop.edge for _, stop in run[1:] if stop.edge is not None]
+
+
+def _kind(run: Path) -> tuple[str, bool]:
+    """A run is drawn as its least plain move is."""
+    kinds = [(edge.operator, edge.rewrites) for edge in _edges(run)]
+    return max(kinds, key=lambda kind: (kind[1], line_of(*kind) != "solid"))
+
+
+def _run_label(run: Path, colour: str) -> str:
+    edges = _edges(run)
+    rows = []
+    if len(edges) > 1:
+        counts = Counter("cut" if edge.operator == "prune" else edge.operator for edge in edges)
+        tally = ", ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items())
+        rows.append(f'<font color="{colour}"><b>{lines(wrapped(tally, 22))}</b></font>')
+    changes = [_change(before, after) for (_, before), (_, after) in pairwise(run)]
+    words = edges[changes.index(max(changes))].words
+    rows.append(lines(wrapped(f"largest: {words}" if rows else words, 24)))
+    if any(edge.rewrites for edge in edges):
+        rows.append("<i>rewrites</i>")
+    return f"<{stack(rows, 0)}>"
+
+
+def _canvas(found: Survey, runs: list[Path]) -> graphviz.Digraph:
+    pairs = zip(found.trails, METHOD_COLOURS, strict=False)
+    methods = [(swatch(colour, 24, 3), text(trail.name)) for trail, colour in pairs]
+    signs = operator_key(map(_kind, runs))
+    notes = found.notes
+    if found.yardstick is not None:
+        signs.append(CHANGED)
+        notes = [f"Each tree has its {found.yardstick.title}.", *notes]
+    remarks = [f'<font color="{GREY}">{lines(wrapped(note, 120))}</font>' for note in notes]
+    start = found.trails[0].stops[0].state
+    return canvas(start, [methods + signs], remarks, ranksep="0.15", fontsize="13")
+
+
+def _add_states(
+    picture: graphviz.Digraph, found: Survey, paths: list[Path], shown: set[Hashable]
+) -> dict[Hashable, str]:
+    """A state is shown as the first path has it, or as the first method to end there leaves it."""
+    stops: dict[Hashable, tuple[Trail, Stop]] = {}
+    earlier: dict[Hashable, Any] = {}
+    for trail, path in zip(found.trails, paths, strict=True):
+        for place, stop in path:
+            if place in shown:
+                stops.setdefault(place, (trail, stop))
+        for run in _runs(path, shown):
+            earlier.setdefault(run[-1][0], run[0][1].state)
+    ends = defaultdict(list)
+    for trail, path, colour in zip(found.trails, paths, METHOD_COLOURS, strict=False):
+        ends[path[-1][0]].append((trail, path[-1][1], colour))
+    names = {}
+    for place, (trail, stop) in stops.items():
+        if ends[place]:
+            trail, stop, _ = ends[place][0]
+        elif found.evidence is not None and place == paths[0][0][0]:
+            stop = Stop(found.evidence.tree, stop.size, -1, None, "")
+        score = _score(found, trail, stop)
+        size = f"{stop.size:,} {found.units[stop.size != 1]}"
+        rows = [likeness(stop.state, earlier.get(place)), text(f"{size}, {score}".rstrip(", "))]
+        for ender, own, colour in ends[place]:
+            own_score = _score(found, ender, own)
+            tag = ender.name if own_score == score else f"{ender.name}: {own_score}"
+            rows.append(_tag(tag, colour))
+        names[place] = f"s{len(names)}"
+        outline = {"color": ends[place][0][2], "penwidth": "2"} if ends[place] else {}
+        picture.node(names[place], f"<{stack(rows)}>", fontsize="13", **outline)
+    return names
+
+
+def _score(found: Survey, trail: Trail, stop: Stop) -> str:
+    if found.yardstick is not None:
+        return found.yardstick.spell(found.yardstick.score(stop.state))
+    value = trail.value(stop)
+    return "" if value is None else f"f = {figure(value)}"
+
+
+def _tag(name: str, colour: str) -> str:
+    words = f'<font color="white" point-size="14"><b>{lines(wrapped(name, 20))}</b></font>'
+    cell = f'<td bgcolor="{colour}"> {words} </td>'
+    return f'<table border="0" cellspacing="0" cellpadding="2"><tr>{cell}</tr></table>'
