@@ -66,7 +66,11 @@ def key(*groups: list[tuple[str, str]]) -> list[str]:
         for group in groups
         for i in range(0, len(group), 9)
     )
-    return [f'<table border="0" cellspacing="2">{rows}</table>'] if rows else []
+    # Graphviz shares spare width among all columns, so many empty ones keep the entries together.
+    spare = "<td></td>" * 16
+    inner = f'<td><table border="0" cellspacing="2">{rows}</table></td>'
+    outer = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{spare}{inner}{spare}</tr></table>'
+    return [outer] if rows else []
 
 
 def swatch(colour: str, width: int = 10, height: int = 10) -> str:

@@ -15,14 +15,10 @@ from treesearch.tree.tree import Tree
 from treesearch.view.captions import figure, wrapped
 from treesearch.view.colours import GREY, INK, METHOD_COLOURS
 from treesearch.view.drawing import Drawing, lines, stack, swatch, text
+from treesearch.view.folding import Path, edges_of, path_of, runs_of, shown_states, size_change
 from treesearch.view.states import CHANGED, canvas, likeness, line_of, operator_key
 from treesearch.view.survey import Survey, survey
 from treesearch.view.trails import Edge, Stop, Trail
-
-Path: TypeAlias = list[tuple[Hashable, Stop]]
-"""The stops up to a search's result, each under a key that is the same where searches meet."""
-_TRIED = 40
-"""How many junctions are tried for a place in the picture."""
 
 
 def draw_paths(
@@ -44,16 +40,22 @@ def draw_paths(
         metric: What they are scored by. It does not change the methods. See `metric`.
         edges: The most edges from the start to a result. Junctions are shown first, and then the
             moves that change the size most. Three fit a slide.
+
+    >>> import treesearch as ts
+    >>> train, holdout = ts.datasets.load("wine").split()
+    >>> picture = draw_paths(ts.grow(train), ["rep", "ebp"], train=train, holdout=holdout)
+    >>> picture.render("png")[1:4]
+    b'PNG'
     """
     check_whole("edges", edges, 1)
     found = survey(tree, methods, train, holdout, metric)
     if not found.trails:
         raise MethodError('draw_paths needs at least one method, such as ["rep", "ebp"]')
-    paths = [_path(trail) for trail in found.trails]
-    shown = _shown(paths, edges)
+    paths = [path_of(trail) for trail in found.trails]
+    shown = shown_states(paths, edges)
     runs: dict[tuple[Hashable, ...], tuple[Path, list[str]]] = {}
     for path, colour in zip(paths, METHOD_COLOURS, strict=False):
-        for run in _runs(path, shown):
+        for run in runs_of(path, shown):
             runs.setdefault(tuple(place for place, _ in run), (run, []))[1].append(colour)
     picture = _canvas(found, [run for run, _ in runs.values()])
     names = _add_states(picture, found, paths, shown)
@@ -61,7 +63,8 @@ def draw_paths(
         picture.edge(
             names[run[0][0]],
             names[run[-1][0]],
-            _run_label(run, colours[0] if len(colours) == 1 else INK),
+            _run_label(run),
+            fontcolor=colours[0] if len(colours) == 1 else INK,
             color=":".join(colours),
             penwidth="2.5",
             style=line_of(*_kind(run)),
@@ -71,83 +74,22 @@ def draw_paths(
     return Drawing(picture.source)
 
 
-def _path(trail: Trail) -> Path:
-    """A tree's hash is that of its tests, so paths meet even if they count other rows."""
-    path: Path = []
-    for stop in trail.way_to_end():
-        state = stop.state
-        path.append(((hash(state), stop.size) if isinstance(state, Tree) else state, stop))
-        set_aside(state)
-    return path
-
-
-def _runs(path: Path, shown: set[Hashable]) -> Iterator[Path]:
-    """The stretches from each state that is shown to the next."""
-    breaks = [at for at, (place, _) in enumerate(path) if place in shown]
-    for first, last in pairwise(breaks):
-        if path[first][0] != path[last][0]:
-            yield path[first : last + 1]
-
-
-def _length(paths: list[Path], shown: set[Hashable]) -> int:
-    graph = nx.DiGraph((run[0][0], run[-1][0]) for path in paths for run in _runs(path, shown))
-    if not nx.is_directed_acyclic_graph(graph):
-        return len(graph)
-    return int(nx.dag_longest_path_length(graph))
-
-
-def _shown(paths: list[Path], edges: int) -> set[Hashable]:
-    shown = {path[at][0] for path in paths for at in (0, -1)}
-    most = max(edges, _length(paths, shown))
-    in_turn = zip_longest(*(islice(_landmarks(path), 4 * edges) for path in paths))
-    for place in [*_junctions(paths)[:_TRIED], *chain.from_iterable(in_turn)]:
-        if place is not None and _length(paths, shown | {place}) <= most:
-            shown.add(place)
-    return shown
-
-
-def _junctions(paths: list[Path]) -> list[Hashable]:
-    """The states at which paths meet or part."""
-    ways_in, ways_out = defaultdict(set), defaultdict(set)
-    for path in paths:
-        for (tail, _), (head, _) in pairwise(path):
-            if tail != head:
-                ways_out[tail].add(head)
-                ways_in[head].add(tail)
-    return [place for place in ways_in if max(len(ways_in[place]), len(ways_out[place])) > 1]
-
-
-def _landmarks(path: Path) -> Iterator[Hashable]:
-    """The two ends of each move, from the move that changes the size most."""
-    for tail, head in sorted(pairwise(path), key=lambda pair: -_change(pair[0][1], pair[1][1])):
-        yield head[0]
-        yield tail[0]
-
-
-def _change(before: Stop, after: Stop) -> int:
-    return abs(after.size - before.size)
-
-
-def _edges(run: Path) -> list[Edge]:
-    return [stop.edge for _, stop in run[1:] if stop.edge is not None]
-
-
 def _kind(run: Path) -> tuple[str, bool]:
     """A run is drawn as its least plain move is."""
-    kinds = [(edge.operator, edge.rewrites) for edge in _edges(run)]
+    kinds = [(edge.operator, edge.rewrites) for edge in edges_of(run)]
     return max(kinds, key=lambda kind: (kind[1], line_of(*kind) != "solid"))
 
 
-def _run_label(run: Path, colour: str) -> str:
-    edges = _edges(run)
+def _run_label(run: Path) -> str:
+    edges = edges_of(run)
     rows = []
     if len(edges) > 1:
         counts = Counter("cut" if edge.operator == "prune" else edge.operator for edge in edges)
-        tally = ", ".join(f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items())
-        rows.append(f'<font color="{colour}"><b>{lines(wrapped(tally, 22))}</b></font>')
-    changes = [_change(before, after) for (_, before), (_, after) in pairwise(run)]
+        tally = ", ".join(f"{n:,}\xa0{name}{'s' * (n > 1)}" for name, n in counts.items())
+        rows.append(f"<b>{lines(wrapped(f'{tally}; largest:', 22))}</b>")
+    changes = [size_change(before, after) for (_, before), (_, after) in pairwise(run)]
     words = edges[changes.index(max(changes))].words
-    rows.append(lines(wrapped(f"largest: {words}" if rows else words, 24)))
+    rows.append(lines(wrapped(words, 24)))
     if any(edge.rewrites for edge in edges):
         rows.append("<i>rewrites</i>")
     return f"<{stack(rows, 0)}>"
@@ -176,7 +118,7 @@ def _add_states(
         for place, stop in path:
             if place in shown:
                 stops.setdefault(place, (trail, stop))
-        for run in _runs(path, shown):
+        for run in runs_of(path, shown):
             earlier.setdefault(run[-1][0], run[0][1].state)
     ends = defaultdict(list)
     for trail, path, colour in zip(found.trails, paths, METHOD_COLOURS, strict=False):

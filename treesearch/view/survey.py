@@ -28,6 +28,8 @@ class Survey:
             return "leaf", "leaves"
         if hasattr(start, "members"):
             return "member", "members"
+        if hasattr(start, "n_nodes"):
+            return "node", "nodes"
         return "in size", "in size"
 
     @property

@@ -1,0 +1,51 @@
+// One row's way down the tree.
+
+import { amount, clipped, figure, percent } from "./dom.js";
+import { trees } from "./model.js";
+import { follow, outputFor, rows, truth, valueWords } from "./rows.js";
+
+const LISTED_VALUES = 8;
+
+/** Rows are numbered as in the data, even where the page has only a sample. */
+export const numberOf = (row) => rows.positions?.[row] ?? row;
+
+function rowNumbered(number) {
+  if (rows.positions) return rows.positions.indexOf(number);
+  return Number.isInteger(number) && number < rows.count ? number : -1;
+}
+
+export function nextWrong(root, decision, after) {
+  const first = after === null ? 0 : Math.max(rowNumbered(after), -1) + 1;
+  for (let step = 0; step < rows.count; step++) {
+    const row = (first + step) % rows.count;
+    if (outputFor(root, decision, row) !== truth[row]) return numberOf(row);
+  }
+  return null;
+}
+
+/** The part of the row at each node's id, what to say of each node, and of the whole. */
+export function wayOf(root, decision, number) {
+  const parts = new Map();
+  const row = number === null ? -1 : rowNumbered(number);
+  if (row < 0) {
+    const absent = rows?.positions
+      ? "That row is not in the page's sample."
+      : `Rows are numbered from 0 to ${amount((rows?.count ?? 1) - 1)}.`;
+    return { parts, remark: () => "", words: number === null ? "" : absent };
+  }
+  const values = new Map();
+  follow(root, row, (node, part) => {
+    parts.set(node.id, part);
+    if (node.test) values.set(node.test.name, valueWords(node.test, row));
+  });
+  const named = (output) => trees.classes?.[output] ?? figure(output);
+  const given = root.isWhole ? `, and is given ${named(outputFor(root, decision, row))}` : "";
+  const met = [...values].map(([name, value]) => clipped(`${name} = ${value}`, 60));
+  const listed = met.length > LISTED_VALUES ? [...met.slice(0, LISTED_VALUES), "…"] : met;
+  const remark = (node) => {
+    if (!parts.has(node.id)) return "";
+    const value = node.test ? `, with ${node.test.name} = ${values.get(node.test.name)}` : "";
+    return `${percent(parts.get(node.id))} of row ${number} comes here${value}`;
+  };
+  return { parts, remark, words: `It is ${named(truth[row])}${given}. ${listed.join(", ")}` };
+}

@@ -1,0 +1,121 @@
+"""`explore`, and the page that it gives."""
+
+import base64
+import hashlib
+import html
+import json
+import re
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from attrs import evolve, field, frozen
+
+from treesearch.core.errors import DataError
+from treesearch.core.files import PathLike, write_files
+from treesearch.core.text import printable
+from treesearch.data.dataset import Data
+from treesearch.tree.tree import Tree
+from treesearch.view.explorer.content import content
+from treesearch.view.survey import survey
+from treesearch.view.trails import Stop, Trail
+
+_SCRIPTS = "dom model rows following editing landscape graph moves layout nodes tree panels main"
+"""Each after those that it imports."""
+
+
+@frozen
+class Page:
+    """A web page that needs no other file and no network. Jupyter shows it inline.
+
+    Attributes:
+        html: Its text.
+    """
+
+    html: str = field(repr=False)
+
+    def save(self, path: PathLike) -> None:
+        """Write the page, atomically, under a name that ends in .html."""
+        check_page_name(path)
+        write_files({path: self.html})
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the notebook's keys and styles apart from the page's.
+        return (
+            '<iframe title="A search, step by step" sandbox="allow-scripts" '
+            'style="width: 100%; height: 820px; border: 1px solid #ddd" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+def check_page_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise DataError(f"cannot write a page to {path}: end its name in .html")
+
+
+def explore(
+    tree: Any,
+    methods: Any = (),
+    *,
+    train: Data | None = None,
+    holdout: Data | None = None,
+    metric: Any = "error",
+) -> Page:
+    """A page on which to step through searches, and to cut and restore branches by hand.
+
+    The page holds the tested columns of the rows that it scores, so share it as you would them.
+
+    Args:
+        tree: The tree; or, without methods, one or several traced searches of any kind.
+        methods: Up to six names, `Method` objects or results of `prune`, or a mapping from names.
+        train: The training rows, for methods that need them.
+        holdout: Likewise, the holdout. The trees are scored on it, or else on the training rows.
+        metric: A score to show beside the error. It does not change the methods. See `metric`.
+
+    >>> import treesearch as ts
+    >>> train, holdout = ts.datasets.load("wine").split()
+    >>> page = explore(ts.grow(train), ["rep", "ebp"], train=train, holdout=holdout)
+    >>> page.html[:15]
+    '<!doctype html>'
+    """
+    found = survey(tree, methods, train, holdout, metric)
+    start_code = "tree"
+    if not isinstance(tree, Tree):
+        start_code = found.trails[0].code + found.trails[0].stops[0].code
+    elif not found.trails:
+        assert found.evidence is not None
+        alone = Stop(found.evidence.tree, tree.n_leaves, -1, None, "")
+        found = evolve(found, trails=[Trail("the tree", "tree", [alone], 1, 0, None, [])])
+    # With "<" escaped, no name from the data can end the script that holds it.
+    data = json.dumps(content(found, start_code), separators=(",", ":"), allow_nan=False)
+    rows = found.yardstick and found.yardstick.rows
+    template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
+    return Page(
+        template.render(
+            subject=printable(rows.name) if rows and rows.name != "data" else "",
+            has_trees=found.evidence is not None,
+            policy=security_policy(),
+            style=_asset("page.css"),
+            data=data.replace("<", "\\u003c"),
+            script=_script(),
+        )
+    )
+
+
+def security_policy() -> str:
+    """Lets the page's own script run and nothing else, and lets nothing be fetched."""
+    digest = base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
+    return f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+@cache
+def _script() -> str:
+    """The modules as one, in which they have no need to import each other."""
+    joined = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
+    return re.sub(r"^import [^;]*;\n", "", joined, flags=re.MULTILINE)

@@ -1,0 +1,171 @@
+// The tree's panel: folding, zooming, and keeping what matters in view.
+
+import { amount, byId, hideTip, svg } from "./dom.js";
+import { BOX, boxesFor, heaviest, MOST_BOXES } from "./layout.js";
+import { linkMark, nodeMark } from "./nodes.js";
+
+const READABLE = 0.85;
+const MOST_REVEALED = 3;
+const DRAG = 4;
+
+function nodesAlong(root, path) {
+  const nodes = [root];
+  for (const slot of path) nodes.push(nodes.at(-1)?.kids[slot]);
+  return nodes.filter(Boolean);
+}
+
+export class TreeView {
+  #window = byId("window");
+  #element = byId("tree");
+  #chosen = new Map();
+  #unfoldsAll = false;
+  #zoom = null;
+  #scale = 1;
+  #scene;
+  #layout;
+  #toggle;
+
+  constructor(toggle) {
+    this.#toggle = toggle;
+    const press = (id, action) => byId(id).addEventListener("click", action);
+    press("zoom-in", () => this.#zoomTo(this.#scale * 1.25));
+    press("zoom-out", () => this.#zoomTo(this.#scale / 1.25));
+    press("fit", () => this.#zoomTo(this.#fitting()));
+    press("unfold", () => this.#foldAll(false));
+    press("fold", () => this.#foldAll(true));
+    this.#window.addEventListener("wheel", (event) => this.#pinch(event), { passive: false });
+    this.#allowDragging();
+  }
+
+  /**
+   * A scene has the `root` to draw and the `given` one before any edit by hand; the paths that
+   * are `changed` and `pointed` at; the ids `followed` by a row, and a `remark` for each node.
+   */
+  show(scene, focus) {
+    this.#scene = scene;
+    // A move must be seen, even under a node that was folded by hand.
+    const above = focus ? nodesAlong(scene.root, focus).slice(0, -1) : [];
+    for (const node of above) if (!this.#chosen.get(node.id)) this.#chosen.delete(node.id);
+    this.#draw(Boolean(focus));
+    if (focus) this.#reveal(focus);
+  }
+
+  unfold(id) {
+    this.#chosen.set(id, true);
+  }
+
+  #draw(rescales) {
+    const { root, given, changed, pointed, followed, remark } = this.#scene;
+    const revealed = [...changed.slice(0, MOST_REVEALED), ...(pointed ? [pointed] : [])];
+    const ways = revealed.map((path) => nodesAlong(root, path).map((node) => node.id));
+    const { offsetWidth, offsetHeight } = this.#window;
+    const levels = Math.max(2, Math.floor(offsetWidth / READABLE / BOX.across) - 2);
+    const open = heaviest(given, Math.floor(offsetHeight / READABLE / BOX.down) - 1, levels);
+    for (const id of [...ways.flatMap((way) => way.slice(0, -1)), ...followed]) open.add(id);
+    const isOpen = (node) => this.#chosen.get(node.id) ?? (this.#unfoldsAll || open.has(node.id));
+    this.#layout = boxesFor(root, isOpen, new Set([...ways.flat(), ...followed]));
+    const { boxes, width, height, isCrowded } = this.#layout;
+    const changes = new Set(changed.map(String));
+    const classesOf = ({ node, path }) => [
+      changes.has(String(path)) ? "changed" : "",
+      pointed && String(pointed) === String(path) ? "pointed" : "",
+      followed.has(node.id) ? "followed" : "",
+    ];
+    const actions = {
+      remark,
+      toggle: (box) => this.#inPlace(box, ".body", () => this.#toggle(box)),
+      fold: (box) => this.#inPlace(box, ".toggle", () => this.#fold(box)),
+    };
+    const links = boxes.slice(1).map((box) => linkMark(box, followed.has(box.node.id)));
+    this.#element.setAttribute("viewBox", `0 0 ${width} ${height}`);
+    this.#element.replaceChildren(
+      svg("g", {}, ...links),
+      svg("g", {}, ...boxes.map((box) => nodeMark(box, classesOf(box), actions))),
+    );
+    const automatic = rescales ? Math.max(READABLE, this.#fitting()) : this.#scale;
+    this.#resize(this.#zoom ?? automatic);
+    const crowded = `At most ${amount(MOST_BOXES)} nodes are drawn. Fold some to unfold others.`;
+    byId("tree-note").textContent = isCrowded ? crowded : "";
+    hideTip();
+  }
+
+  #fold(box) {
+    this.#chosen.set(box.node.id, !box.kids.length);
+    this.#draw(false);
+  }
+
+  #foldAll(folds) {
+    this.#chosen.clear();
+    this.#unfoldsAll = !folds;
+    this.#zoom = null;
+    this.#draw(true);
+    this.#reveal([]);
+  }
+
+  /** Keeps a node under the pointer, and the keyboard on it, while the tree changes around it. */
+  #inPlace(box, part, change) {
+    const find = () => this.#element.querySelector(`[data-id="${box.node.id}"]`);
+    const corner = () => find()?.querySelector(".box").getBoundingClientRect();
+    const before = corner();
+    const hadKeys = find().querySelector(":focus-visible");
+    change();
+    const after = corner() ?? before;
+    this.#window.scrollBy(after.left - before.left, after.top - before.top);
+    if (hadKeys) find()?.querySelector(part)?.focus({ preventScroll: true });
+  }
+
+  #fitting() {
+    const { width, height } = this.#layout;
+    const { offsetWidth, offsetHeight } = this.#window;
+    return Math.min(1.2, (offsetWidth - 4) / width, (offsetHeight - 4) / height);
+  }
+
+  #resize(scale) {
+    this.#scale = scale;
+    this.#element.setAttribute("width", this.#layout.width * scale);
+    this.#element.setAttribute("height", this.#layout.height * scale);
+  }
+
+  #zoomTo(scale, x = this.#window.clientWidth / 2, y = this.#window.clientHeight / 2) {
+    this.#zoom = Math.max(0.01, Math.min(scale, 4));
+    const factor = this.#zoom / this.#scale;
+    const { scrollLeft, scrollTop } = this.#window;
+    this.#resize(this.#zoom);
+    this.#window.scrollTo((scrollLeft + x) * factor - x, (scrollTop + y) * factor - y);
+  }
+
+  #pinch(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    const { left, top } = this.#window.getBoundingClientRect();
+    const factor = Math.exp(-Math.max(-40, Math.min(event.deltaY, 40)) / 200);
+    this.#zoomTo(this.#scale * factor, event.clientX - left, event.clientY - top);
+  }
+
+  #reveal(path) {
+    const box = this.#layout.boxes.find((own) => String(own.path) === String(path));
+    if (!box) return;
+    const { clientWidth, clientHeight } = this.#window;
+    const right = (box.x + BOX.width + BOX.across) * this.#scale;
+    const middle = (box.y + BOX.height / 2) * this.#scale;
+    this.#window.scrollTo(right - clientWidth, middle - clientHeight / 2);
+  }
+
+  /** Fingers scroll by themselves. The click that ends a drag must not cut. */
+  #allowDragging() {
+    let travelled = 0;
+    this.#window.addEventListener("pointerdown", () => {
+      travelled = 0;
+    });
+    this.#window.addEventListener("pointermove", (event) => {
+      if (event.pointerType !== "mouse" || event.buttons !== 1) return;
+      travelled += Math.hypot(event.movementX, event.movementY);
+      if (travelled > DRAG) this.#window.scrollBy(-event.movementX, -event.movementY);
+    });
+    const swallow = (event) => {
+      if (travelled > DRAG) event.stopPropagation();
+      travelled = 0;
+    };
+    this.#window.addEventListener("click", swallow, true);
+  }
+}
