@@ -6,6 +6,7 @@ import forest
 import peers
 import scaling
 import searching
+import seeing
 from measure import report
 
 report(
@@ -14,6 +15,8 @@ report(
         "fitted-tree": peers.fitted_tree,
         "forest": forest.compression,
         "searches": searching.searches,
+        "page": seeing.page,
+        "pictures": seeing.pictures,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,

@@ -56,6 +56,11 @@ def draw_landscape(
         holdout: Likewise, the holdout. The trees are scored on it, or else on the training rows.
         metric: What they are scored by. It does not change the methods. See `metric`.
         evaluation: Plot this f in place of the metric. A `LeafCost` has a frontier.
+
+    >>> import treesearch as ts
+    >>> train, holdout = ts.datasets.load("wine").split()
+    >>> draw_landscape(ts.grow(train), ["rep", "pep"], holdout=holdout, metric="brier")
+    Plot(size=(8.0, 4.5))
     """
     found = survey(tree, methods, train, holdout, metric)
     height = _by_default(found) if evaluation is None else _by_f(found, evaluation)
@@ -88,7 +93,7 @@ def draw_landscape(
 
 def _by_default(found: Survey) -> _Height:
     if found.yardstick is None or found.evidence is None:
-        return _Height("f", Trail.value)
+        return _Height("f", _own_value)
     stick = found.yardstick
     scale = 100.0 if stick.in_percent else 1.0
     sizes, scores = stick.frontier(found.evidence.tree)
@@ -98,6 +103,11 @@ def _by_default(found: Survey) -> _Height:
         (sizes, scale * scores),
         stick.frontier_title,
     )
+
+
+def _own_value(trail: Trail, stop: Stop) -> float | None:
+    """The empty committee's f is only a floor, and would flatten all the rest."""
+    return None if stop.size == 0 and hasattr(stop.state, "pool") else trail.value(stop)
 
 
 def _by_f(found: Survey, evaluation: Evaluation) -> _Height:

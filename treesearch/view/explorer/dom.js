@@ -23,9 +23,12 @@ export function swatch(colour, words) {
   return html("span", {}, html("span", { class: "swatch", style: `background: ${colour}` }), words);
 }
 
+/** Names often differ only at their ends, so it is the middle that goes. */
 export function clipped(words, most) {
-  const letters = [...words.slice(0, 2 * most + 2)];
-  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : words;
+  const letters = [...words];
+  if (letters.length <= most) return words;
+  letters.splice(Math.floor((most - 1) / 2), letters.length - most + 1, "…");
+  return letters.join("");
 }
 
 const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });

@@ -32,15 +32,15 @@ function curveOf(run, width) {
 export class Graph {
   #element = byId("graph");
   #lines = new Map();
-  #here = svg("circle", { id: "graph-here", r: 4.5, stroke: "white", "pointer-events": "none" });
+  #here = svg("path", { id: "graph-here", stroke: "var(--ink)", "pointer-events": "none" });
   #boxes = new Map();
   #drawn;
   #go;
 
   constructor(go) {
     this.#go = go;
-    const dotted = runs.some((run) => run.rewrites) ? "; dotted ones rewrite" : "";
-    byId("graph-key").textContent = `boxes give sizes, lines count moves${dotted}`;
+    const dotted = runs.some((run) => run.rewrites) ? "; dots rewrite" : "";
+    byId("graph-key").textContent = `sizes, and moves between${dotted}`;
   }
 
   show(stop) {
@@ -51,19 +51,28 @@ export class Graph {
     for (const [state, box] of this.#boxes) {
       box.setAttribute("fill", visitsOf(state).includes(stop) ? "var(--halo)" : "white");
     }
+    // A state beside the path, or past the result, hangs from where it left the path.
+    let [known, place] = [stop, this.#placeOf(stop, width)];
+    while (!place) [known, place] = [known.parent, this.#placeOf(known.parent, width)];
+    const [x, y] = known === stop ? place : [place[0] + 16, place[1] + 15];
+    const isBoxed = states.some((state) => visitsOf(state).includes(stop));
+    const stalk = known === stop ? "" : `M${place[0] + 8},${place[1] + 7}L${x},${y}`;
+    this.#here.setAttribute("d", isBoxed ? "" : `${stalk}M${x - 4},${y}a4,4 0 1 1 0,.01`);
+  }
+
+  #placeOf(stop, width) {
+    const state = states.find((own) => visitsOf(own).includes(stop));
+    if (state || !stop.parent) return placeOf(state ?? states[0], width);
     const run = runs.find((own) => own.trail === stop.trail.index && own.stops.includes(stop.at));
-    const isBetween = run && run.stops.at(-1) !== stop.at;
-    this.#here.setAttribute("visibility", isBetween ? "visible" : "hidden");
-    if (!isBetween) return;
+    if (!run) return null;
     const line = this.#lines.get(run);
     const share = (run.stops.indexOf(stop.at) + 1) / run.stops.length;
     const { x, y } = line.getPointAtLength(20 + share * (line.getTotalLength() - 40));
-    this.#here.setAttribute("cx", x);
-    this.#here.setAttribute("cy", y);
+    return [x, y];
   }
 
   #draw(current, width) {
-    const height = Math.max(...states.map((state) => placeOf(state, width)[1])) + 18;
+    const height = Math.max(...states.map((state) => placeOf(state, width)[1])) + 22;
     this.#element.setAttribute("height", height);
     this.#element.replaceChildren(
       ...runs.map((run) => this.#run(run, run.trail === current.index, width)),

@@ -136,7 +136,9 @@ export class Landscape {
     // Each method has an f of its own, on a scale of its own.
     const others = score.isOwn && trees ? [] : trails.filter((trail) => trail !== current);
     const stops = [...others, current].flatMap((trail) => trail.stops);
-    const scored = stops.filter((stop) => stop.scores[index] !== null);
+    // The empty committee's f is only a floor, and would flatten all the rest.
+    const isEmpty = (stop) => stop.size === 0 && stop.trail.pool.length > 0;
+    const scored = stops.filter((stop) => stop.scores[index] !== null && !isEmpty(stop));
     const frontier = score.frontier ?? current.frontier;
     const points = scored.map((stop) => [stop.size, stop.scores[index]]);
     const axes = axesFor([...points, ...frontier], width, height);

@@ -1,6 +1,6 @@
 // Which nodes of a tree are drawn, and where. The tree runs from left to right.
 
-export const BOX = { width: 104, height: 38, across: 128, down: 44 };
+export const BOX = { width: 116, height: 38, across: 138, down: 44 };
 export const MOST_BOXES = 1500;
 const MOST_SIBLINGS = 60;
 

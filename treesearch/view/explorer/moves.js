@@ -11,8 +11,12 @@ function moveRow(move, verdict, attributes) {
     "button",
     { type: "button", class: `move ${verdict}`, ...attributes },
     html("span", { class: "quiet" }, verdict),
-    html("span", { class: verdict === "refused" ? "words" : "words strong" }, move.words),
-    html("span", { class: "quiet outcome" }, gain + counted(move.size, data.units)),
+    html(
+      "span",
+      {},
+      html("span", { class: verdict === "refused" ? "words" : "words strong" }, move.words),
+      html("span", { class: "quiet outcome" }, gain + counted(move.size, data.units)),
+    ),
     html(
       "span",
       { class: "quiet why" },

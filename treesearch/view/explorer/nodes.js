@@ -59,7 +59,7 @@ function stub(branch) {
   return [
     svg("path", { class: "stub", d: `M${BOX.width},${BOX.height / 2}H${x}` }),
     svg("rect", { class: "stub", x, y: 4, width: BOX.width, height: BOX.height - 8, rx: 5 }),
-    svg("text", { class: "quiet", x: x + 5, y: 17 }, clipped(branch.test.words, 15)),
+    svg("text", { class: "quiet", x: x + 5, y: 17 }, clipped(branch.test.words, 17)),
     svg("text", { class: "quiet", x: x + 5, y: 29 }, `${counted(branch.leaves, data.units)} cut`),
   ];
 }
@@ -94,11 +94,11 @@ export function nodeMark(box, classes, { toggle, fold, remark }) {
     ...(node.was ? stub(node.was) : []),
     isFolded && svg("rect", { class: "pile", x: 3, y: 3, ...frame }),
     svg("rect", { class: "box", ...frame }),
-    svg("text", { class: "quiet", x: 6, y: 12 }, clipped(outcomeOf(box), 16)),
+    svg("text", { class: "quiet", x: 6, y: 12 }, clipped(outcomeOf(box), 17)),
     svg(
       "text",
       { class: node.test ? "" : "strong", x: 6, y: 25 },
-      clipped(title, node.test ? 16 : 14),
+      clipped(title, node.test ? 17 : 15),
     ),
     ...shareBar(node),
   );
@@ -110,6 +110,7 @@ export function nodeMark(box, classes, { toggle, fold, remark }) {
     {
       class: ["node", node.test ? "split" : "leaf", ...classes].join(" "),
       "data-id": node.id,
+      style: `--class: ${trees.colours[node.label]}`,
       transform: `translate(${box.x},${box.y})`,
     },
     body,

@@ -3,7 +3,7 @@
 import { amount, byId, clipped, counted, html, swatch } from "./dom.js";
 import { data, scores, scoreWords, summary, trails, trees } from "./model.js";
 
-const LISTED_CLASSES = 40;
+const KEYED_CLASSES = 40;
 const LISTED_MEMBERS = 300;
 
 export function setUpPanels(go) {
@@ -16,7 +16,7 @@ export function setUpPanels(go) {
   byId("notes").append(...data.notes.map((note) => html("li", {}, note)));
   byId("height").append(...scores.map(({ title }, value) => html("option", { value }, title)));
   const classes = trees?.classes ?? [];
-  const key = classes.slice(0, LISTED_CLASSES).map((name, at) => swatch(trees.colours[at], name));
+  const key = classes.slice(0, KEYED_CLASSES).map((name, at) => swatch(trees.colours[at], name));
   if (classes.length > key.length) key.push(swatch(trees.colours.at(-1), "other classes"));
   byId("classes")?.append(...key, swatch("var(--halo)", "changed"));
 }

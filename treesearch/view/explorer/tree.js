@@ -66,8 +66,9 @@ export class TreeView {
     this.#layout = boxesFor(root, isOpen, new Set([...ways.flat(), ...followed]));
     const { boxes, width, height, isCrowded } = this.#layout;
     const changes = new Set(changed.map(String));
-    const classesOf = ({ node, path }) => [
-      changes.has(String(path)) ? "changed" : "",
+    for (const box of boxes) box.isChanged = box.parent?.isChanged || changes.has(String(box.path));
+    const classesOf = ({ node, path, isChanged }) => [
+      isChanged ? "changed" : "",
       pointed && String(pointed) === String(path) ? "pointed" : "",
       followed.has(node.id) ? "followed" : "",
     ];
