@@ -97,8 +97,7 @@ def page():
 
 
 def pictures():
-    small = next(t for t in map(random_tree, range(21, 99)) if 170 < ts.count_prunings(t) <= 200)
-    large = random_tree(9_999)
+    small, large = random_tree(398, chain=True), random_tree(10_000)
     drawings = {
         f"draw_space, {ts.count_prunings(small)} states": lambda: ts.draw_space(small),
         f"draw_tree, {large.n_nodes:,} nodes": lambda: ts.draw_tree(large),

@@ -1,6 +1,7 @@
 """``treesearch prune``."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -68,6 +69,9 @@ def prune(
         Path | None, typer.Option(help="Plot the score of each size that the method weighed.")
     ] = None,
     graph: Annotated[Path | None, typer.Option(help="Draw the search.")] = None,
+    explore: Annotated[
+        Path | None, typer.Option(help="Write a page that steps through the search, as .html.")
+    ] = None,
     show: Annotated[
         str | None,
         typer.Option(help="Print only the tree as text, rules or sql, or the steps or the curve."),
@@ -91,7 +95,7 @@ def prune(
     import treesearch as ts
     from treesearch.core.driver import Watch
     from treesearch.growing.choice import named_grower
-    from treesearch.pruning.from_data import grow_and_prune
+    from treesearch.pruning.from_data import data_for, grow_and_prune
     from treesearch.pruning.goals import AUTO, Goal
     from treesearch.study.design import in_groups, open_source
     from treesearch.view.drawing import format_of
@@ -99,7 +103,9 @@ def prune(
     check_choice("--show", show or "text", ("text", "rules", "sql", "steps", "curve"))
     check_number("--holdout", holdout, 0, 1, strict=True)
     check_number("--shrink", shrink, 0)
-    output.check_outputs([save, draw, changes, graph, curve], [data])
+    output.check_outputs([save, draw, changes, graph, curve, explore], [data])
+    if explore:
+        results.check_page(explore)
     formats = {path: format_of(path) for path in (draw, changes, graph, curve) if path}
     goal = Goal(
         opt.metric_from(metric, positive),
@@ -122,10 +128,11 @@ def prune(
         grower or ("cart" if numeric else "c45"), criterion, min_leaf, max_depth, seed
     )
     watch = Watch(bool(graph) or show == "steps", seconds, sys.stderr.isatty())
+    run = partial(
+        grow_and_prune, table, chosen, goal, grow, regrow=regrow, share=holdout, seed=seed
+    )
     try:
-        full, result = grow_and_prune(
-            table, chosen, goal, grow, watch, regrow=regrow, share=holdout, seed=seed
-        )
+        full, result = results.traced_if_possible(run, watch) if explore else run(watch)
     except TreesearchError:
         raise
     except Exception as error:  # A user's own method may raise anything.
@@ -138,5 +145,10 @@ def prune(
         result = evolve(result, tree=ts.shrink(result.tree, shrink))
     figures = {"dataset": table.name, "method": method, **results.figures(table, full, result)}
     printed = results.printed(figures, result, show, as_json)
-    write_files(results.files(full, result, formats, context.params))
+    files = results.files(full, result, formats, context.params)
+    if explore:
+        rows = {"train": table} if method == AUTO else data_for(chosen, table, seed, holdout)
+        page = ts.explore(full, {method: result}, metric=goal.metric or "error", **rows)
+        files[explore] = page.html
+    write_files(files)
     output.show(printed)

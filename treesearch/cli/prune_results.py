@@ -1,16 +1,18 @@
 """What ``treesearch prune`` prints and writes."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import treesearch as ts
-from treesearch.core.errors import MethodError
+from treesearch.core.errors import LimitError, MethodError
 from treesearch.core.files import PathLike
 from treesearch.core.text import printable
 
 if TYPE_CHECKING:
     from treesearch import Curve, Dataset, Result, Tree
+    from treesearch.core.driver import Watch
 
 _PRINTED_NODES = 200
 
@@ -33,6 +35,26 @@ def files(
         if options[name]
     }
     return made | ({options["save"]: to_json(result.tree)} if options["save"] else {})
+
+
+def check_page(path: Path) -> None:
+    from treesearch.view.explorer.page import check_page_name
+
+    check_page_name(path)
+
+
+def traced_if_possible(
+    run: "Callable[[Watch], tuple[Tree, Result]]", watch: "Watch"
+) -> "tuple[Tree, Result]":
+    """A page can show a search that is too long to trace, as one step."""
+    from attrs import evolve
+
+    try:
+        return run(evolve(watch, trace=True))
+    except LimitError:
+        if watch.trace:
+            raise
+        return run(watch)
 
 
 def _curve_of(result: "Result") -> "Curve":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from attrs import Factory, define, field, frozen
 
+from treesearch.core.display import Displayed
 from treesearch.core.limits import check_held
 from treesearch.core.looks import RankedLook, made_moves, set_aside
 from treesearch.core.space import Move, S, Space
@@ -64,7 +65,7 @@ def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph
 
 @fields_may_be_added
 @frozen(eq=False)
-class Trace(Generic[S]):
+class Trace(Displayed, Generic[S]):
     """The record of one search. Printing it gives a table of its steps.
 
     Attributes:

@@ -6,6 +6,7 @@ from typing import Any
 from attrs import field, frozen
 
 from treesearch.core.declarations import declared
+from treesearch.core.display import Displayed
 from treesearch.core.errors import MethodError
 from treesearch.core.space import Strategy, check_pairing
 from treesearch.core.values import fields_may_be_added
@@ -62,7 +63,7 @@ def _teacher(given: Any) -> Callable[[Evidence], Dataset] | None:
 
 @fields_may_be_added
 @frozen
-class Method:
+class Method(Displayed):
     """Operators, an evaluation and a strategy. Parts that cannot work together are refused.
 
     Attributes:

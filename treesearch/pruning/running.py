@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from attrs import evolve, field, frozen
 
+from treesearch.core.display import Displayed
 from treesearch.core.driver import Outcome, Watch, walk
 from treesearch.core.errors import MethodError
 from treesearch.core.trace import Trace
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 @fields_may_be_added
 @frozen(eq=False)
-class Result:
+class Result(Displayed):
     """What a method made of a tree.
 
     Attributes:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from treesearch.core.display import Displayed
 from treesearch.core.errors import DataWarning, MethodError, suggestion
 from treesearch.core.text import csv_text, printable
 from treesearch.data.labels import label_array
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Study(Summary):
+class Study(Summary, Displayed):
     """Paired results of methods, or combination rules, on data sets. It prints as a table.
 
     Attributes:

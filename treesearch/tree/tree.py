@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
+from treesearch.core.display import Displayed
 from treesearch.core.errors import DataError
 from treesearch.core.files import PathLike, write_files
 from treesearch.core.values import Array, Floats, Ints
@@ -19,7 +20,7 @@ from treesearch.tree.structure import Structure
 Grower: TypeAlias = Callable[[Dataset], "Tree"]
 
 
-class Tree(Structure):
+class Tree(Structure, Displayed):
     """A decision tree. Get one from `grow`, `from_sklearn`, `load` or `Tree.from_dict`.
 
     Arrays are read-only and have one entry for each node, in preorder. Methods name a node by

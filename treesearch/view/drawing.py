@@ -69,7 +69,9 @@ def key(*groups: list[tuple[str, str]]) -> list[str]:
     # Graphviz shares spare width among all columns, so many empty ones keep the entries together.
     spare = "<td></td>" * 16
     inner = f'<td><table border="0" cellspacing="2">{rows}</table></td>'
-    outer = f'<table border="0" cellspacing="0" cellpadding="0"><tr>{spare}{inner}{spare}</tr></table>'
+    outer = (
+        f'<table border="0" cellspacing="0" cellpadding="0"><tr>{spare}{inner}{spare}</tr></table>'
+    )
     return [outer] if rows else []
 
 

@@ -1,6 +1,5 @@
 """A picture of an ensemble's first trees."""
 
-import graphviz
 import numpy as np
 
 from treesearch.core.errors import LimitError, check_whole
@@ -13,6 +12,7 @@ from treesearch.tree.tree import Tree
 from treesearch.view.captions import branch_words, wrapped
 from treesearch.view.colours import BLUE, PALE, RED
 from treesearch.view.drawing import Drawing, lines, new_graph, small, stack, text
+from treesearch.view.placing import Box, Sketch, add_sketch, is_large, placed_graph
 
 _ACROSS, _LISTED = 3, 4
 """Trees in a row, and scores at a leaf."""
@@ -38,18 +38,20 @@ def draw_ensemble(ensemble: TreeEnsemble, max_depth: int | None, max_trees: int)
         small(f"Base: {', '.join(_scores(ensemble.base, names))}"),
         small(f"{len(trees):,} of {len(ensemble.trees):,} trees. Unknown values take bold edges."),
     ]
-    graph = new_graph(caption, ordering="out", ranksep="0.3", newrank="true")
     strict = ensemble.source is not None and ensemble.source.library == "xgboost"
+    sketches = []
     for number, (tree, output) in enumerate(zip(trees, ensemble.outputs, strict=False)):
         own = names if output is None else [names[output]]
         title = f"<b>Tree {number}</b>" + (f", for {own[0]}" if len(own) == 1 and classes else "")
-        with graph.subgraph(name=f"cluster_{number}") as box:
-            box.attr(label=f"<{title}>", labelloc="t", color=PALE, style="rounded")
-            for at in shown[number].tolist():
-                last = tree.node_depth[at] == depths[number]
-                box.node(f"t{number}n{at}", _label(tree, at, own if len(own) > 1 else [""], last))
-                if not last:
-                    _add_edges(box, tree, at, f"t{number}n", strict)
+        boxes = _boxes(tree, depths[number], own if len(own) > 1 else [""], strict)
+        sketches.append(Sketch(tree, f"t{number}n", boxes, title))
+    if is_large(sketches):
+        return Drawing(placed_graph(sketches, caption).source)
+    graph = new_graph(caption, ordering="out", ranksep="0.3", newrank="true")
+    for number, sketch in enumerate(sketches):
+        with graph.subgraph(name=f"cluster_{number}") as frame:
+            frame.attr(label=f"<{sketch.title}>", labelloc="t", color=PALE, style="rounded")
+            add_sketch(frame, sketch)
         if (above := number - _ACROSS) >= 0:  # An unseen edge puts it under the row before.
             start = above - above % _ACROSS
             drop = max(depths[start : start + _ACROSS]) + 1
@@ -75,17 +77,21 @@ def _label(tree: Tree, at: int, names: list[str], last: bool) -> str:
     parts.append(small(f"weight {wording.number(tree.n[at])}"))
     if last and not tree.is_leaf[at]:
         parts.append(small(f"{tree.end[at] - at - 1:,} more nodes below"))
-    return f"<{stack(parts)}>"
+    return stack(parts)
 
 
-def _add_edges(graph: graphviz.Digraph, tree: Tree, at: int, prefix: str, strict: bool) -> None:
-    for branch, child in enumerate(tree.children_at(at).tolist()):
-        words = branch_words(tree, at, branch).removesuffix(" or missing")
-        if tree.kind[at] == THRESHOLD and not tree.schema.nominal[tree.feature[at]]:
-            words = f"{('<≥' if strict else '≤>')[branch]} {_bound(tree, at, strict):.7g}"
-        width = "2.5" if tree.unknown[at] == branch else "1"
-        label = f"< {lines(wrapped(words))} >"
-        graph.edge(f"{prefix}{at}", f"{prefix}{child}", label, penwidth=width)
+def _boxes(tree: Tree, depth: int, names: list[str], strict: bool) -> dict[int, Box]:
+    boxes = {0: Box(_label(tree, 0, names, depth == 0), {}, "", {})}
+    for at in np.flatnonzero(tree.node_depth <= depth)[1:].tolist():
+        parent = int(tree.parent[at])
+        branch = tree.children_at(parent).tolist().index(at)
+        words = branch_words(tree, parent, branch).removesuffix(" or missing")
+        if tree.kind[parent] == THRESHOLD and not tree.schema.nominal[tree.feature[parent]]:
+            words = f"{('<≥' if strict else '≤>')[branch]} {_bound(tree, parent, strict):.7g}"
+        edge = {"penwidth": "2.5" if tree.unknown[parent] == branch else "1"}
+        label = _label(tree, at, names, tree.node_depth[at] == depth)
+        boxes[at] = Box(label, {}, lines(wrapped(words)), edge)
+    return boxes
 
 
 def _bound(tree: Tree, at: int, strict: bool) -> float:

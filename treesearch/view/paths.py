@@ -1,24 +1,21 @@
 """Several searches' paths in one picture, for a tree of any size."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from itertools import chain, islice, pairwise, zip_longest
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from itertools import pairwise
+from typing import Any
 
 import graphviz
-import networkx as nx
 
 from treesearch.core.errors import MethodError, check_whole
-from treesearch.core.looks import set_aside
 from treesearch.data.dataset import Data
-from treesearch.tree.tree import Tree
 from treesearch.view.captions import figure, wrapped
 from treesearch.view.colours import GREY, INK, METHOD_COLOURS
 from treesearch.view.drawing import Drawing, lines, stack, swatch, text
 from treesearch.view.folding import Path, edges_of, path_of, runs_of, shown_states, size_change
 from treesearch.view.states import CHANGED, canvas, likeness, line_of, operator_key
 from treesearch.view.survey import Survey, survey
-from treesearch.view.trails import Edge, Stop, Trail
+from treesearch.view.trails import Stop, Trail
 
 
 def draw_paths(

@@ -18,6 +18,7 @@ from treesearch.study.runner import Running
 from treesearch.study.store import versions
 from treesearch.view.charts import Plot
 from treesearch.view.drawing import Drawing
+from treesearch.view.explorer.page import security_policy
 from treesearch.view.figures import (
     figure_of,
     methods_that_ran,
@@ -26,6 +27,7 @@ from treesearch.view.figures import (
     search_graph,
 )
 from treesearch.view.findings import findings
+from treesearch.view.linking import exploring
 
 _OPTIMUM_CAVEAT = (
     "The optimum is the smallest most accurate pruning of the method's own starting tree, found on "
@@ -47,7 +49,8 @@ class Section:
 def write_report(study: Study, path: PathLike, **running: Unpack[Running]) -> None:
     """Write a study's findings, tables and pictures as one HTML file, atomically.
 
-    For pruning methods this also runs `led_study`, with the ``running`` options of `compare`.
+    For pruning methods this also runs `led_study`, with the ``running`` options of `compare`,
+    and includes a page from `explore`, which holds up to 150 rows of one data set.
     """
     check_writable(path)
     write_files({path: report_html(study, **running)})
@@ -59,11 +62,14 @@ def report_html(study: Study, **running: Unpack[Running]) -> str:
     environment.filters["printable"] = printable
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     sections = [*_accuracy(study), *(_pruning(study, truth) if methods else ())]
+    sentences, data = list(findings(study, truth)), sample_of(study)
     return environment.from_string(template).render(
         study=study,
         setting=tables.setting(study),
         subject="combination rules" if study.bounds else "pruning methods",
-        findings=list(findings(study, truth)),
+        findings=sentences,
+        exploring=data and exploring(study, data, sentences),
+        policy=security_policy(),
         failures=[*study.failures, *(truth.failures if truth else ())],
         sections=sections,
         versions=versions(),

@@ -132,7 +132,10 @@ def _draw_graph(
     total = graph.number_of_edges()
     edges = _edges(graph, paths.values(), total > _MOST_EDGES if one_step is None else one_step)
     if len(edges) < total:
-        notes = [*notes, f"Only one-step edges and the paths are drawn: {len(edges):,} of {total:,}."]
+        notes = [
+            *notes,
+            f"Only one-step edges and the paths are drawn: {len(edges):,} of {total:,}.",
+        ]
     colours = dict(zip(paths, METHOD_COLOURS, strict=False))
     entries = operator_key(edges.values())
     entries += [(swatch(colour, 24, 3), text(name)) for name, colour in colours.items()]

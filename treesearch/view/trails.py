@@ -103,9 +103,7 @@ def trace_of(searched: Any) -> Trace[Any] | None:
     return trace if isinstance(trace, Trace) else None
 
 
-def trails_of(
-    subject: Any, methods: Any, train: Data | None, holdout: Data | None
-) -> list[Trail]:
+def trails_of(subject: Any, methods: Any, train: Data | None, holdout: Data | None) -> list[Trail]:
     """The trails of some methods on a tree, or those of searches that have been run."""
     if not isinstance(subject, Tree):
         if methods:
@@ -216,7 +214,9 @@ def traced_trail(name: str, searched: Any, code: str, nearest: int = 3) -> Trail
     stops += reader.explored(length)
     notes = [f"{name}: {stopped}." for stopped in [getattr(searched, "stopped", None)] if stopped]
     if len(stops) - length == _MOST_KEPT:
-        notes.append(f"Of the {len(trace.kept):,} states that {name} explored, the first are shown.")
+        notes.append(
+            f"Of the {len(trace.kept):,} states that {name} explored, the first are shown."
+        )
     return Trail(name, code, stops, length, end, trace, notes)
 
 

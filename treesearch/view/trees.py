@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import graphviz
 import numpy as np
 
 from treesearch.core.errors import DataError, LimitError, check_whole
@@ -33,6 +32,7 @@ from treesearch.view.drawing import (
     text,
 )
 from treesearch.view.ensembles import draw_ensemble
+from treesearch.view.placing import Box, Sketch, add_sketch, is_large, placed_graph
 
 _MARKS = {
     "cut": {"color": RED, "penwidth": "2.5"},
@@ -61,7 +61,7 @@ def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
     title = (
         f"<b>{text(wording.prediction(tree, at))}</b>"
         if tree.is_leaf[at]
-        else text(wording.test_name(tree, at))
+        else lines(wrapped(wording.test_name(tree, at), 40))
     )
     parts = [f'<font color="{colour}">{title}</font>']
     if not tree.schema.is_regression:
@@ -71,29 +71,21 @@ def _label(tree: Tree, at: int, mark: str | None, hidden: int) -> str:
         parts.append(small(f"<b>{mark}</b>", _MARKS[mark]["color"]))
     if hidden:
         parts.append(small(f"{hidden:,} more nodes below"))
-    return f"<{stack(parts)}>"
+    return stack(parts)
 
 
-def _add_tree(
-    graph: graphviz.Digraph,
-    tree: Tree,
-    prefix: str,
-    marks: Mapping[int, str],
-    max_depth: int | None,
-) -> None:
-    depth = tree.node_depth
+def _sketch(
+    tree: Tree, prefix: str, marks: Mapping[int, str], max_depth: int | None, title: str = ""
+) -> Sketch:
+    boxes, outcomes = {}, {0: ""}
     for at in _shown(tree, max_depth):
-        mark, last = marks.get(int(tree.ids[at])), depth[at] == max_depth
-        hidden = int(tree.end[at] - at - 1) if last else 0
-        graph.node(f"{prefix}{at}", _label(tree, at, mark, hidden), **_MARKS.get(mark or "", {}))
-        for branch, child in enumerate(() if last else tree.children_at(at)):
-            label = f"< {lines(wrapped(branch_words(tree, at, branch)))} >"
-            style = (
-                {"style": "dashed", "color": PALE}
-                if marks.get(int(tree.ids[child])) == "removed"
-                else {}
-            )
-            graph.edge(f"{prefix}{at}", f"{prefix}{child}", label, **style)
+        mark, last = marks.get(int(tree.ids[at])), tree.node_depth[at] == max_depth
+        for branch, child in enumerate(() if last else tree.children_at(at).tolist()):
+            outcomes[child] = lines(wrapped(branch_words(tree, at, branch)))
+        label = _label(tree, at, mark, int(tree.end[at] - at - 1) if last else 0)
+        edge = {"style": "dashed", "color": PALE} if mark == "removed" else {}
+        boxes[at] = Box(label, _MARKS.get(mark or "", {}), outcomes[at], edge)
+    return Sketch(tree, prefix, boxes, title)
 
 
 def _shown(tree: Tree, max_depth: int | None) -> list[int]:
@@ -121,9 +113,11 @@ def draw_tree(
     """
     if isinstance(tree, TreeEnsemble):
         return draw_ensemble(tree, max_depth, max_trees)
-    _shown(tree, max_depth)
-    graph = new_graph(key(class_key(tree)), ordering="out", ranksep="0.3")
-    _add_tree(graph, tree, "n", {}, max_depth)
+    sketch, caption = _sketch(tree, "n", {}, max_depth), key(class_key(tree))
+    if is_large([sketch]):
+        return Drawing(placed_graph([sketch], caption).source)
+    graph = new_graph(caption, ordering="out", ranksep="0.3")
+    add_sketch(graph, sketch)
     return Drawing(graph.source)
 
 
@@ -144,12 +138,16 @@ def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> 
     kept_splits = after.internal_nodes & old.keys()
     marks |= dict.fromkeys(new.keys() - old.keys(), "new")
     marks |= {node: "new" for node in kept_splits if after.test(node) != before.test(node)}
-    graph = new_graph(
-        [*key(class_key(before)), small("Dashed nodes are removed.")], ordering="out", ranksep="0.3"
-    )
-    for name, tree in (("Before", before), ("After", after)):
-        with graph.subgraph(name=f"cluster_{name}") as side:
-            title = f"<<b>{name}</b>: {wording.leaves(tree.n_leaves)}>"
-            side.attr(label=title, labelloc="t", color=PALE, style="rounded")
-            _add_tree(side, tree, name, marks, max_depth)
+    caption = [*key(class_key(before)), small("Dashed nodes are removed.")]
+    sketches = [
+        _sketch(tree, name, marks, max_depth, f"<b>{name}</b>: {wording.leaves(tree.n_leaves)}")
+        for name, tree in (("Before", before), ("After", after))
+    ]
+    if is_large(sketches):
+        return Drawing(placed_graph(sketches, caption).source)
+    graph = new_graph(caption, ordering="out", ranksep="0.3")
+    for sketch in sketches:
+        with graph.subgraph(name=f"cluster_{sketch.prefix}") as side:
+            side.attr(label=f"<{sketch.title}>", labelloc="t", color=PALE, style="rounded")
+            add_sketch(side, sketch)
     return Drawing(graph.source)
