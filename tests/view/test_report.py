@@ -1,6 +1,3 @@
-import os
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import pytest
@@ -64,15 +61,15 @@ def test_the_report_is_whole_and_keeps_names_as_text(report):
     check(Page(report[1].read_text(encoding="utf-8")), report[0])
 
 
-def test_the_report_opens_in_chromium(report, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if browser is None:
-        pytest.skip("needs Chromium on the PATH")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
-    opened = subprocess.run(
-        [*command, report[1].as_uri()], capture_output=True, timeout=120, check=True
-    )
-    check(Page(opened.stdout.decode()), report[0])
+def test_the_report_opens_in_chromium_and_links_findings_to_their_searches(report, browser):
+    browser.get(report[1].as_uri())
+    check(Page(browser.page_source), report[0])
+    links = {link.text: link for link in browser.find_elements("css selector", "li a")}
+    assert {"<b>rep</b>", "ebp"} <= set(links)
+    for name, link in links.items():
+        link.click()
+        browser.switch_to.frame(0)
+        assert browser.find_element("css selector", "[aria-pressed=true] b").text == name
+        assert not browser.find_element("id", "row").is_displayed()  # It holds no rows.
+        browser.switch_to.default_content()
+    assert browser.get_log("browser") == []

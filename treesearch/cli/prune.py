@@ -147,7 +147,9 @@ def prune(
     printed = results.printed(figures, result, show, as_json)
     files = results.files(full, result, formats, context.params)
     if explore:
-        rows = {"train": table} if method == AUTO else data_for(chosen, table, seed, holdout)
+        rows = (
+            {"train": table} if isinstance(chosen, str) else data_for(chosen, table, seed, holdout)
+        )
         page = ts.explore(full, {method: result}, metric=goal.metric or "error", **rows)
         files[explore] = page.html
     write_files(files)

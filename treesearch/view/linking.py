@@ -43,13 +43,12 @@ def exploring(study: Study, data: Dataset, findings: Sequence[str]) -> Exploring
     train, holdout = data.split(HOLDOUT_SHARE, seed=study.seed)
     words = (
         f"One tree, grown on {len(train):,} rows of {data.name} and scored on {len(holdout):,} "
-        "others, which this page holds. It shows how each method moves; the figures above are "
-        "means over other trees."
+        "others. It shows how each method moves; the figures above are means over other trees."
     )
     tree = default_grower(data.schema)(train)
     with warnings.catch_warnings(action="ignore", category=BudgetWarning):
         try:
-            page = explore(tree, chosen, train=train, holdout=holdout)
+            page = explore(tree, chosen, train=train, holdout=holdout, rows=False)
         except Exception as error:  # A user's method may fail on this tree; the report goes on.
             return Exploring("", [], f"No search is shown: {error}")
     return Exploring(page.html, list(chosen), words)

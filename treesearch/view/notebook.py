@@ -19,7 +19,9 @@ from treesearch.tree.tree import Tree
 from treesearch.view.captions import figure, move_words, signed
 from treesearch.view.trees import draw_tree
 
-_MOST_NODES, _MOST_ROWS, _MOST_LETTERS = 40, 30, 300
+_MOST_ENDS, _MOST_LEVELS = 12, 8
+"""Of a tree that can be read at the width of a cell."""
+_MOST_ROWS, _MOST_LETTERS = 30, 300
 _LEFT = ' style="text-align: left"'
 
 
@@ -49,9 +51,11 @@ def html_of(shown: object) -> str | None:
 
 @html_of.register
 def _tree(tree: Tree) -> str:
-    totals = np.cumsum(np.bincount(tree.node_depth))
-    depth = int(np.searchsorted(totals, _MOST_NODES, side="right")) - 1
-    if depth == 0 and tree.depth and totals[1] <= 5 * _MOST_NODES:
+    at_depth = np.bincount(tree.node_depth)
+    splits = np.bincount(tree.node_depth, ~tree.is_leaf)
+    ends = np.cumsum(at_depth - splits) + splits
+    depth = min(int(np.searchsorted(ends, _MOST_ENDS, side="right")) - 1, _MOST_LEVELS)
+    if depth == 0 and tree.depth and ends[1] <= 4 * _MOST_ENDS:
         depth = 1
     picture = draw_tree(tree, max_depth=depth).render().decode()
     fitted = picture[picture.index("<svg") :].replace(

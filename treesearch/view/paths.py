@@ -120,7 +120,7 @@ def _add_states(
     ends = defaultdict(list)
     for trail, path, colour in zip(found.trails, paths, METHOD_COLOURS, strict=False):
         ends[path[-1][0]].append((trail, path[-1][1], colour))
-    names = {}
+    names: dict[Hashable, str] = {}
     for place, (trail, stop) in stops.items():
         if ends[place]:
             trail, stop, _ = ends[place][0]

@@ -50,7 +50,7 @@ def write_report(study: Study, path: PathLike, **running: Unpack[Running]) -> No
     """Write a study's findings, tables and pictures as one HTML file, atomically.
 
     For pruning methods this also runs `led_study`, with the ``running`` options of `compare`,
-    and includes a page from `explore`, which holds up to 150 rows of one data set.
+    and includes a page from `explore`. The report holds no rows of the data.
     """
     check_writable(path)
     write_files({path: report_html(study, **running)})

@@ -16,6 +16,7 @@ from treesearch.pruning.evidence import Evidence
 from treesearch.pruning.frontier import best_prunings, frontier
 from treesearch.pruning.node_tables import NodeTable
 from treesearch.pruning.scoring import leaf_costs
+from treesearch.tree.prediction import tally
 from treesearch.tree.tree import Tree
 
 _EVERY_SIZE = 64
@@ -63,6 +64,12 @@ class Yardstick:
         if self.rows is None:
             return float(counted_losses(tree)[tree.is_leaf].sum() / (tree.n[0] or 1.0))
         return tree.score(self.rows, self.metric)
+
+    def node_errors(self, tree: Tree) -> Floats:
+        """What each node would add to the error as a leaf, counting unknown values in fractions."""
+        if self.rows is None:
+            return np.asarray(counted_losses(tree) / (tree.n[0] or 1.0))
+        return np.asarray(tally(tree, self.rows).errors / self.rows.weights.sum())
 
     def frontier(self, tree: Tree) -> tuple[Ints, Floats]:
         if self.rows is None:

@@ -11,7 +11,6 @@ from treesearch.tree.routing import float32_cuts
 from treesearch.tree.split_tests import SET
 from treesearch.tree.tree import Tree
 from treesearch.view.captions import branch_words, test_words
-from treesearch.view.yardstick import counted_losses
 
 Edit: TypeAlias = tuple[list[int], int]
 """The branches taken to a node, and the number of the branch that replaces it, or `CUT`."""
@@ -19,11 +18,18 @@ CUT = -1
 
 
 class Marked:
-    """A tree with 64-bit fingerprints, by which equal nodes and branches are found at once."""
+    """A tree with 64-bit fingerprints, by which equal nodes and branches are found at once.
 
-    def __init__(self, tree: Tree, depth: int) -> None:
+    A page without rows needs ``losses``: what each node would add to the error as a leaf.
+    """
+
+    def __init__(self, tree: Tree, depth: int, losses: Floats | None) -> None:
         self.tree = tree
-        self.cases = _mixed(tree.ids, tree.labels, *tree.counts.T, *tree.values.T)
+        self.losses = losses
+        columns = [tree.ids, tree.labels, *tree.counts.T, *tree.values.T]
+        # Losses are summed from the leaves up, so a cut can change their last digits.
+        coarse = [] if losses is None else [losses.astype(np.float32).astype(np.float64)]
+        self.cases = _mixed(*columns, *coarse)
         tests = [tree.kind, tree.feature, tree.threshold, tree.unknown, tree.arity]
         if tree.subsets is not None:
             tests.append(np.array([hash(codes or ()) for codes in tree.subsets.tolist()]))
@@ -55,14 +61,12 @@ class Branches:
 
     Args:
         depth: The most tests on a path that are held. A branch below that is only counted.
-        with_losses: Whether nodes need their loss as a leaf, because there are no rows.
     """
 
-    def __init__(self, depth: int, with_losses: bool) -> None:
+    def __init__(self, depth: int) -> None:
         self.nodes: list[list[Any]] = []
         self.tests: list[dict[str, Any]] = []
         self.depth = depth
-        self._with_losses = with_losses
         self._numbers: dict[int, int] = {}
         self._test_numbers: dict[tuple[Any, ...], int] = {}
 
@@ -87,14 +91,13 @@ class Branches:
         """The number of a branch, which is listed now if it is new."""
         tree = marked.tree
         held = top + np.flatnonzero(tree.node_depth[top : tree.end[top]] <= self.depth)[::-1]
-        losses = counted_losses(tree) if self._with_losses else None
         for at, key in zip(held.tolist(), marked.branches[held].tolist(), strict=True):
             if key not in self._numbers:
                 self._numbers[key] = len(self.nodes)
-                self.nodes.append(self._node(marked, at, losses))
+                self.nodes.append(self._node(marked, at))
         return self._numbers[int(marked.branches[top])]
 
-    def _node(self, marked: Marked, at: int, losses: Floats | None) -> list[Any]:
+    def _node(self, marked: Marked, at: int) -> list[Any]:
         tree = marked.tree
         counts, values = tree.counts[at], tree.values[at]
         rare: dict[str, Any] = {}
@@ -103,8 +106,8 @@ class Branches:
             rare["values"] = values.tolist()
         elif not (counts.any() and abs(counts / counts.sum() - values).max() < 1e-13):
             rare["values"] = _rounded(values)
-        if losses is not None:
-            rare["loss"] = float(losses[at])
+        if marked.losses is not None:
+            rare["loss"] = float(marked.losses[at])
         kids = []
         if tree.node_depth[at] < self.depth:
             kids = [self._numbers[key] for key in marked.branches[tree.children_at(at)].tolist()]

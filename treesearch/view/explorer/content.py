@@ -26,10 +26,10 @@ _MOST_LETTERS = 2_000
 """Of a state's own words."""
 
 
-def content(found: Survey, start_code: str) -> dict[str, Any]:
+def content(found: Survey, start_code: str, with_rows: bool) -> dict[str, Any]:
     """``start_code`` is what gives, in Python, the tree that the searches start from."""
     found = evolve(found, trails=[thinned(trail, MAX_PAGE_STATES) for trail in found.trails])
-    trees = None if found.evidence is None else packed_trees(found)
+    trees = None if found.evidence is None else packed_trees(found, with_rows)
     found = found if trees is None else trees.survey
     sticks, phrases = _yardsticks(found), _Phrases()
     trails = [

@@ -122,7 +122,8 @@ export class Graph {
     });
     this.#boxes.set(state, box);
     const goesOn = runs.some((run) => states[run.tail] === state);
-    const tag = goesOn ? { x, y: y - 11, class: "middle" } : { x: x + half + 4, y: y + 4 };
+    const above = state.column ? { x, y: y - 11, class: "middle" } : { x: 4, y: y - 11 };
+    const tag = goesOn ? above : { x: x + half + 4, y: y + 4 };
     const most = Math.max(5, Math.floor(11 / ends.length));
     const names = ends.map(({ name, colour }) =>
       svg("tspan", { fill: colour, class: "strong" }, `${clipped(name, most)} `),

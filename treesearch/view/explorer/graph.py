@@ -17,7 +17,8 @@ def search_graph(trails: list[Trail]) -> dict[str, Any]:
     paths = [path_of(trail) for trail in trails]
     shown = shown_states(paths, _EDGES)
     numbers: dict[Hashable, int] = {}
-    states, runs = [], []
+    states: list[dict[str, Any]] = []
+    runs = []
     order = nx.DiGraph()
     for lane, (trail, path) in enumerate(zip(trails, paths, strict=True)):
         positions = {stop: at for at, stop in enumerate(trail.stops)}

@@ -40,7 +40,7 @@ function axesFor(points, width, height) {
   return {
     x: (size) => MARGIN.left + 8 + (across * (warp(size) - from)) / span,
     y: (score) => MARGIN.top + (down * (high + room - score)) / (high - low + 2 * room),
-    sizes: trees ? logTicks(most) : evenTicks(least, least + span, 1),
+    sizes: trees && most > 8 ? logTicks(most) : evenTicks(least, Math.max(most, least + 1), 1),
     scores: evenTicks(low - room, high + room),
   };
 }

@@ -13,7 +13,7 @@ from typing import Any
 import jinja2
 from attrs import evolve, field, frozen
 
-from treesearch.core.errors import DataError
+from treesearch.core.errors import DataError, check_choice
 from treesearch.core.files import PathLike, write_files
 from treesearch.core.text import printable
 from treesearch.data.dataset import Data
@@ -62,10 +62,9 @@ def explore(
     train: Data | None = None,
     holdout: Data | None = None,
     metric: Any = "error",
+    rows: bool = True,
 ) -> Page:
     """A page on which to step through searches, and to cut and restore branches by hand.
-
-    The page holds the tested columns of the rows that it scores, so share it as you would them.
 
     Args:
         tree: The tree; or, without methods, one or several traced searches of any kind.
@@ -73,6 +72,8 @@ def explore(
         train: The training rows, for methods that need them.
         holdout: Likewise, the holdout. The trees are scored on it, or else on the training rows.
         metric: A score to show beside the error. It does not change the methods. See `metric`.
+        rows: Whether the page holds the target and tested columns of the rows that it scores.
+            Without them it is safer to share, but cannot follow a row.
 
     >>> import treesearch as ts
     >>> train, holdout = ts.datasets.load("wine").split()
@@ -80,6 +81,7 @@ def explore(
     >>> page.html[:15]
     '<!doctype html>'
     """
+    check_choice("rows", rows, (True, False))
     found = survey(tree, methods, train, holdout, metric)
     start_code = "tree"
     if not isinstance(tree, Tree):
@@ -89,12 +91,12 @@ def explore(
         alone = Stop(found.evidence.tree, tree.n_leaves, -1, None, "")
         found = evolve(found, trails=[Trail("the tree", "tree", [alone], 1, 0, None, [])])
     # With "<" escaped, no name from the data can end the script that holds it.
-    data = json.dumps(content(found, start_code), separators=(",", ":"), allow_nan=False)
-    rows = found.yardstick and found.yardstick.rows
+    data = json.dumps(content(found, start_code, rows), separators=(",", ":"), allow_nan=False)
+    scored = found.yardstick and found.yardstick.rows
     template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
     return Page(
         template.render(
-            subject=printable(rows.name) if rows and rows.name != "data" else "",
+            subject=printable(scored.name) if scored and scored.name != "data" else "",
             has_trees=found.evidence is not None,
             policy=security_policy(),
             style=_asset("page.css"),

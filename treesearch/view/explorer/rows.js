@@ -82,7 +82,7 @@ function countedLoss(node) {
 /** The share of wrong rows or the mean squared error; null if the page lacks part of the tree. */
 export function errorOf(root, decision) {
   if (!root.isWhole) return null;
-  if (!rows) return countedLoss(root) / (root.n || 1);
+  if (!rows) return countedLoss(root);
   let loss = 0;
   let total = 0;
   for (let row = 0; row < rows.count; row++) {

@@ -15,6 +15,7 @@ from treesearch.view.explorer.rows import fitting_rows, packed_rows
 from treesearch.view.explorer.thinning import thinned
 from treesearch.view.survey import Survey
 from treesearch.view.trails import Trail
+from treesearch.view.yardstick import Yardstick
 
 
 @frozen(eq=False)
@@ -34,7 +35,7 @@ class PackedTrees:
     notes: list[str]
 
 
-def packed_trees(found: Survey) -> PackedTrees:
+def packed_trees(found: Survey, with_rows: bool) -> PackedTrees:
     assert found.evidence is not None
     assert found.yardstick is not None
     tree, rows = found.evidence.tree, found.yardstick.rows
@@ -42,7 +43,8 @@ def packed_trees(found: Survey) -> PackedTrees:
     ends = [tree, *(trail.stops[trail.end].state for trail in found.trails)]
     depth = min(_depth_within(own, room) for own in ends)
     trails = found.trails
-    while (packing := _Packing(tree, depth, rows is None)).overflows(trails, 2 * room):
+    by_nodes = None if with_rows and rows is not None else found.yardstick
+    while (packing := _Packing(tree, depth, by_nodes)).overflows(trails, 2 * room):
         most = max(2, max(len(trail.stops) for trail in trails) // 4)
         trails = [thinned(trail, most) for trail in found.trails]
     notes = []
@@ -65,7 +67,9 @@ def packed_trees(found: Survey) -> PackedTrees:
         "rows": None,
     }
     stick = found.yardstick
-    if rows is not None:
+    if rows is not None and not with_rows and np.isnan(rows.X).any():
+        notes.append("The page holds no rows, so edits by hand count unknown values in fractions.")
+    if rows is not None and with_rows:
         features = sorted({test["feature"] for test in packing.branches.tests} - {-1})
         kept = fitting_rows(rows, features)
         if is_sample := len(kept) < len(rows):
@@ -87,12 +91,17 @@ def _depth_within(tree: Tree, nodes: int) -> int:
 class _Packing:
     """One try at holding the trees of some trails."""
 
-    def __init__(self, tree: Tree, depth: int, with_losses: bool) -> None:
-        self.branches = Branches(depth, with_losses)
-        self._start = Marked(tree, depth)
+    def __init__(self, tree: Tree, depth: int, by_nodes: Yardstick | None) -> None:
+        self.branches = Branches(depth)
+        self._by_nodes = by_nodes
+        self._start = self._marked(tree)
         self.root = self.branches.add(self._start, 0)
         self.decisions = [tree.decision]
         self.stops: list[list[tuple[list[Edit], int]]] = []
+
+    def _marked(self, tree: Tree) -> Marked:
+        losses = None if self._by_nodes is None else self._by_nodes.node_errors(tree)
+        return Marked(tree, self.branches.depth, losses)
 
     def overflows(self, trails: list[Trail], room: int) -> bool:
         """Hold them, unless they take more nodes than this and could be thinned further."""
@@ -102,8 +111,8 @@ class _Packing:
             last = self._start
             for at, stop in enumerate(trail.stops):
                 if stop.parent != at - 1:
-                    last = Marked(trail.stops[stop.parent].state, self.branches.depth)
-                marked = Marked(stop.state, self.branches.depth)
+                    last = self._marked(trail.stops[stop.parent].state)
+                marked = self._marked(stop.state)
                 if stop.state.decision not in self.decisions:
                     self.decisions.append(stop.state.decision)
                 decision = self.decisions.index(stop.state.decision)
