@@ -87,7 +87,7 @@ def opened(browser, tmp_path):
 
 @pytest.fixture(scope="module")
 def problem():
-    train, holdout = noisy(3, 150, gaps=0.1).split(0.3, seed=0)
+    train, holdout = noisy(1, 150, gaps=0.1).split(0.3, seed=0)
     return {"tree": ts.grow(train), "train": train, "holdout": holdout}
 
 

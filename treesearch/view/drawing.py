@@ -60,11 +60,11 @@ def key(*groups: list[tuple[str, str]]) -> list[str]:
         "<tr>"
         + "".join(
             f'<td align="right">{sign}</td><td align="left">{words}  </td>'
-            for sign, words in group[i : i + 9]
+            for sign, words in group[i : i + 10]
         )
         + "</tr>"
         for group in groups
-        for i in range(0, len(group), 9)
+        for i in range(0, len(group), 10)
     )
     # Graphviz shares spare width among all columns, so many empty ones keep the entries together.
     spare = "<td></td>" * 16

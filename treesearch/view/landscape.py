@@ -33,6 +33,7 @@ class _Height:
     of: Callable[[Trail, Stop], float | None]
     frontier: tuple[Ints, Floats] | None = None
     frontier_title: str = "best pruning of each size"
+    higher_is_better: bool = True
 
 
 def draw_landscape(
@@ -75,6 +76,7 @@ def draw_landscape(
             _paint_trail(axes, trail, points[index], index)
         if found.evidence is not None:
             log_x(axes, sizes.max())
+            _crop(axes, found.trails, points, height)
             if points:
                 axes.annotate("start", points[0][0], (5, 4), textcoords="offset points", color=GREY)
         else:
@@ -102,6 +104,7 @@ def _by_default(found: Survey) -> _Height:
         lambda _, stop: scale * stick.score(stop.state),
         (sizes, scale * scores),
         stick.frontier_title,
+        stick.metric.higher_is_better,
     )
 
 
@@ -133,6 +136,22 @@ def _points(trail: Trail, height: _Height) -> Floats:
         rows.append((stop.size, height.of(trail, stop)))
         set_aside(stop.state)
     return np.array(rows, dtype=np.float64)
+
+
+def _crop(axes: Any, trails: list[Trail], points: list[Floats], height: _Height) -> None:
+    """Trees far smaller than any result score so badly that they would flatten all the rest."""
+    if not trails or height.frontier is None:
+        return
+    sizes, scores = height.frontier
+    best = sizes[scores.argmax() if height.higher_is_better else scores.argmin()]
+    least = 0.8 * min(best, *(stop.size for trail in trails for stop in trail.way_to_end()))
+    sizes, scores = np.concatenate([*points, np.column_stack(height.frontier)]).T
+    near = scores[np.isfinite(scores) & (sizes >= least)]
+    if len(near) and (room := 0.08 * np.ptp(near)):
+        axes.set(xlim=(least, 1.1 * sizes.max()), ylim=(near.min() - room, near.max() + room))
+        log_x(axes, sizes.max() / least)
+        if sizes.max() < 5 * least:
+            axes.xaxis.get_major_locator().set_params(integer=True)
 
 
 def _rewrites(trail: Trail) -> bool:

@@ -23,10 +23,13 @@ function curveOf(run, width) {
   const [[x1, y1], [x2, y2]] = [placeOf(tail, width), placeOf(head, width)];
   const twins = runs.filter((own) => own.tail === run.tail && own.head === run.head);
   const shift = 3 * (twins.indexOf(run) - (twins.length - 1) / 2);
-  const bow = y1 === y2 && head.column - tail.column > 1 && tail.lane !== run.trail ? 18 : 0;
-  const bend = Math.min(50, (x2 - x1) / 2);
-  const [from, to] = [y1 + shift, y2 + shift];
-  return `M${x1},${from}C${x1 + bend},${to + bow} ${x1 + bend},${to + bow} ${x2},${to}`;
+  const isBlocked = states.some(
+    (own) => own.lane === head.lane && own.column > tail.column && own.column < head.column,
+  );
+  const level = y2 + shift + (isBlocked ? LANE / 2 : 0);
+  const half = (x2 - x1) / (head.column - tail.column || 1) / 2;
+  const leaving = `M${x1},${y1 + shift}Q${x1 + 0.6 * half},${level} ${x1 + 1.3 * half},${level}`;
+  return `${leaving}H${x2 - 0.7 * half}Q${x2 - 0.3 * half},${level} ${x2},${y2 + shift}`;
 }
 
 export class Graph {
@@ -81,7 +84,8 @@ export class Graph {
     );
     for (const run of runs.filter((own) => own.trail === current.index)) {
       const line = this.#lines.get(run);
-      const { x, y } = line.getPointAtLength(line.getTotalLength() / 2);
+      const length = line.getTotalLength();
+      const { x, y } = line.getPointAtLength(Math.max(length / 2, length - 32));
       const count = { x, y: y - 6, class: "count middle", style: `fill: ${current.colour}` };
       this.#element.append(svg("text", count, amount(run.stops.length)));
     }

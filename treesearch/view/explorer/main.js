@@ -61,12 +61,11 @@ function point(id) {
   showTree(view.pointed);
 }
 
-function toggle({ node, path }) {
+function toggle({ path }) {
   const root = toggled(shownRoot(), path);
   const edits = handEdits(view.given, root);
   const differs = edits.cut.length + edits.restored.length > 0;
   view.hand = differs ? { root, ...edits, error: errorOf(root, view.stop.decision) } : null;
-  treeView.unfold(node.id);
   render(null);
 }
 

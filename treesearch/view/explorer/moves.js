@@ -1,7 +1,7 @@
 // Why a move was taken, and which others came nearest to it.
 
 import { amount, byId, counted, html } from "./dom.js";
-import { data } from "./model.js";
+import { data, trees } from "./model.js";
 
 const MOST_KEPT = 8;
 
@@ -15,6 +15,7 @@ function moveRow(move, verdict, attributes) {
       "span",
       {},
       html("span", { class: verdict === "refused" ? "words" : "words strong" }, move.words),
+      trees && move.place >= 0 && html("span", { class: "quiet" }, ` #${move.place}`),
       html("span", { class: "quiet outcome" }, gain + counted(move.size, data.units)),
     ),
     html(

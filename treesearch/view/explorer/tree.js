@@ -18,6 +18,7 @@ export class TreeView {
   #window = byId("window");
   #element = byId("tree");
   #chosen = new Map();
+  #held = [];
   #unfoldsAll = false;
   #zoom = null;
   #scale = 1;
@@ -43,15 +44,12 @@ export class TreeView {
    */
   show(scene, focus) {
     this.#scene = scene;
+    if (focus) this.#held = [];
     // A move must be seen, even under a node that was folded by hand.
     const above = focus ? nodesAlong(scene.root, focus).slice(0, -1) : [];
     for (const node of above) if (!this.#chosen.get(node.id)) this.#chosen.delete(node.id);
     this.#draw(Boolean(focus));
     if (focus) this.#reveal(focus);
-  }
-
-  unfold(id) {
-    this.#chosen.set(id, true);
   }
 
   #draw(rescales) {
@@ -62,6 +60,7 @@ export class TreeView {
     const levels = Math.max(2, Math.floor(offsetWidth / READABLE / BOX.across) - 2);
     const open = heaviest(given, Math.floor(offsetHeight / READABLE / BOX.down) - 1, levels);
     for (const id of [...ways.flatMap((way) => way.slice(0, -1)), ...followed]) open.add(id);
+    for (const id of this.#held) open.add(id);
     const isOpen = (node) => this.#chosen.get(node.id) ?? (this.#unfoldsAll || open.has(node.id));
     this.#layout = boxesFor(root, isOpen, new Set([...ways.flat(), ...followed]));
     const { boxes, width, height, isCrowded } = this.#layout;
@@ -97,18 +96,21 @@ export class TreeView {
 
   #foldAll(folds) {
     this.#chosen.clear();
+    this.#held = [];
     this.#unfoldsAll = !folds;
     this.#zoom = null;
     this.#draw(true);
     this.#reveal([]);
   }
 
-  /** Keeps a node under the pointer, and the keyboard on it, while the tree changes around it. */
+  /** Keeps a node under the pointer and the keyboard, and the others as they are folded. */
   #inPlace(box, part, change) {
     const find = () => this.#element.querySelector(`[data-id="${box.node.id}"]`);
     const corner = () => find()?.querySelector(".box").getBoundingClientRect();
     const before = corner();
     const hadKeys = find().querySelector(":focus-visible");
+    const unfolded = this.#layout.boxes.filter((own) => own.kids.length || own === box);
+    this.#held = unfolded.map((own) => own.node.id);
     change();
     const after = corner() ?? before;
     this.#window.scrollBy(after.left - before.left, after.top - before.top);
