@@ -57,6 +57,7 @@ class _ByScore:
     se: float = field(default=0.0, validator=validator(check_number, 0))
     per_halving: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
     metric: Metric | None = field(default=None, kw_only=True, converter=optional_metric)
+    relative: bool = field(default=False, kw_only=True)
 
     def choose(self, candidates: Candidates, evidence: Evidence, rerun: Rerun) -> int:
         """The position of the pick."""
@@ -78,6 +79,8 @@ class OnHoldout(_ByScore):
         se: How many standard errors a smaller tree may lose.
         per_halving: The score worth paying for half the leaves.
         metric: What is scored; by default the error.
+        relative: Whether ``per_halving`` is a share of the smallest tree's loss, unless the metric
+            is the error rate. It then suits a metric in any units.
     """
 
     needs: ClassVar[str] = "holdout"
@@ -156,7 +159,9 @@ def pick_and_curve(
         return int(leaves.argmin()), None
     # Testing a row again adds no independent evidence, so it does not shrink the error bar.
     scores, errors = _pooled(judge, results, sum(weights.values()), own)
-    pick = _pick(selection, leaves[scored], as_loss(judge, scores), errors)
+    sizes, loss = leaves[scored], as_loss(judge, scores)
+    unit = abs(loss[sizes.argmin()]) if selection.relative and judge.kind != "error" else 1.0
+    pick = _pick(sizes, loss + unit * selection.per_halving * np.log2(sizes), selection.se * errors)
     order = np.argsort(leaves[scored], kind="stable")
     chosen = int(np.flatnonzero(order == pick)[0])
     curve = Curve(
@@ -226,9 +231,8 @@ def _pooled(
     return scores, means.std(axis=0, ddof=1) / np.sqrt(len(means)) if len(means) > 1 else 0 * scores
 
 
-def _pick(selection: _ByScore, leaves: Ints, loss: Floats, standard_errors: Floats) -> int:
-    score = loss + selection.per_halving * np.log2(leaves)
+def _pick(leaves: Ints, score: Floats, slacks: Floats) -> int:
     tied = np.flatnonzero(differences(score, score.min()) == 0)
-    slack = selection.se * standard_errors[tied[leaves[tied].argmin()]]
+    slack = slacks[tied[leaves[tied].argmin()]]
     within = np.flatnonzero(differences(score, score.min() + slack) <= 0)
     return int(within[np.lexsort((score[within], leaves[within]))[0]])
