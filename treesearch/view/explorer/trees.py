@@ -71,7 +71,7 @@ def packed_trees(found: Survey, with_rows: bool) -> PackedTrees:
         notes.append("The page holds no rows, so edits by hand count unknown values in fractions.")
     if rows is not None and with_rows:
         features = sorted({test["feature"] for test in packing.branches.tests} - {-1})
-        kept = fitting_rows(rows, features)
+        kept = fitting_rows(rows, tree, features)
         if is_sample := len(kept) < len(rows):
             notes.append(f"Scores are on a random {len(kept):,} of the {len(rows):,} rows.")
             rows = rows.take(kept)
