@@ -54,6 +54,11 @@ def elapsed(work):
     return work(), time.perf_counter() - start
 
 
+def processor_seconds(browser):
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(own["value"] for own in metrics if own["name"] == "ProcessTime")
+
+
 def in_chromium(page):
     from browsing import NEEDED, open_chromium, set_width
 
@@ -69,13 +74,17 @@ def in_chromium(page):
             browser.get("about:blank")
             browser.get(path.as_uri())
             openings.append(browser.execute_async_script(OPENED) / 1000)
+        browser.execute_cdp_cmd("Performance.enable", {})
+        before = processor_seconds(browser)
         times = browser.execute_async_script(ACTIONS)
+        each = (processor_seconds(browser) - before) / sum(map(len, times.values()))
     return {
         "seconds to open, the slowest of three (target: at most 2)": max(openings),
         "ms for a step, the median": statistics.median(times["step"]),
         f"ms for a step, the slowest of {len(times['step'])} (target: 100)": max(times["step"]),
         "ms for a jump of the slider, the median": statistics.median(times["jump"]),
         "ms for a cut by hand, the median": statistics.median(times["cut"]),
+        "ms of the page's processor time for any of these, the mean": 1000 * each,
     }
 
 

@@ -64,31 +64,38 @@ function stub(branch) {
   ];
 }
 
-function foldToggle(box, fold) {
+function foldToggle(box, press) {
   const isOpen = box.kids.length > 0;
   const label = `${isOpen ? "Fold" : "Unfold"} node ${box.node.id}`;
   const [cx, cy] = [BOX.width + 5, BOX.height / 2];
   return svg(
     "g",
-    { class: "toggle", "aria-expanded": isOpen, ...pressable(label, () => fold(box)) },
+    { class: "toggle", "aria-expanded": isOpen, ...pressable(label, press) },
     svg("circle", { cx, cy, r: 7.5 }),
     svg("path", { d: `M${cx - 4},${cy}h8${isOpen ? "" : "m-4,-4v8"}`, stroke: "var(--ink)" }),
   );
 }
 
-export function nodeMark(box, classes, { toggle, fold, remark }) {
+/** All that a node's element shows. While this stays the same, the element can stay. */
+export function lookOf(box) {
+  const { counts, test, was, leaves } = box.node;
+  return [counts, test, was?.test, was?.leaves, box.kids.length || -leaves, outcomeOf(box)];
+}
+
+/** The element outlives the box, so its actions are given the node's id. */
+export function nodeMark(box, { toggle, fold, boxOf, remark }) {
   const { node } = box;
   const isFolded = node.test && !box.kids.length;
   const frame = { width: BOX.width, height: BOX.height, rx: 5 };
   const title = node.test?.name ?? predictionOf(node);
   const canToggle = node.test || node.was;
   const label = `${node.was ? "Restore" : "Cut"} node ${node.id}`;
-  const tip = (event) => showTip(event, details(box, remark(node)));
+  const tip = (event) => showTip(event, details(boxOf(node.id), remark(node)));
   const body = svg(
     "g",
     {
       class: "body",
-      ...(canToggle ? pressable(label, () => toggle(box)) : {}),
+      ...(canToggle ? pressable(label, () => toggle(boxOf(node.id))) : {}),
       ...{ pointermove: tip, pointerleave: hideTip },
     },
     ...(node.was ? stub(node.was) : []),
@@ -98,7 +105,7 @@ export function nodeMark(box, classes, { toggle, fold, remark }) {
     svg(
       "text",
       { class: node.test ? "" : "strong", x: 6, y: 25 },
-      clipped(title, node.test ? 17 : 15),
+      clipped(title, node.test ? 16 : 15),
     ),
     ...shareBar(node),
   );
@@ -108,20 +115,17 @@ export function nodeMark(box, classes, { toggle, fold, remark }) {
   return svg(
     "g",
     {
-      class: ["node", node.test ? "split" : "leaf", ...classes].join(" "),
       "data-id": node.id,
       style: `--class: ${trees.colours[node.label]}`,
-      transform: `translate(${box.x},${box.y})`,
     },
     body,
     aside && svg("text", { class: "quiet aside", ...asideAt }, aside),
-    node.kids.length && foldToggle(box, fold),
+    node.kids.length && foldToggle(box, () => fold(boxOf(node.id))),
   );
 }
 
-export function linkMark(box, isFollowed) {
+export function linkTo(box) {
   const { parent } = box;
   const [from, to] = [parent.y + BOX.height / 2, box.y + BOX.height / 2];
-  const d = `M${parent.x + BOX.width},${from}H${box.x - 7}V${to}H${box.x}`;
-  return svg("path", { d, class: isFollowed ? "link followed" : "link" });
+  return `M${parent.x + BOX.width},${from}H${box.x - 7}V${to}H${box.x}`;
 }

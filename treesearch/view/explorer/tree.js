@@ -2,7 +2,7 @@
 
 import { amount, byId, hideTip, svg } from "./dom.js";
 import { BOX, boxesFor, heaviest, MOST_BOXES } from "./layout.js";
-import { linkMark, nodeMark } from "./nodes.js";
+import { linkTo, lookOf, nodeMark } from "./nodes.js";
 
 const READABLE = 0.85;
 const MOST_REVEALED = 3;
@@ -17,6 +17,10 @@ function nodesAlong(root, path) {
 export class TreeView {
   #window = byId("window");
   #element = byId("tree");
+  #links = svg("path", { class: "link" });
+  #followedLinks = svg("path", { class: "link followed" });
+  #nodes = svg("g", {});
+  #marks = new Map();
   #chosen = new Map();
   #held = [];
   #unfoldsAll = false;
@@ -24,10 +28,16 @@ export class TreeView {
   #scale = 1;
   #scene;
   #layout;
-  #toggle;
+  #actions;
 
   constructor(toggle) {
-    this.#toggle = toggle;
+    this.#element.append(this.#links, this.#followedLinks, this.#nodes);
+    this.#actions = {
+      boxOf: (id) => this.#marks.get(id).box,
+      remark: (node) => this.#scene.remark(node),
+      toggle: (box) => this.#inPlace(box, ".body", () => toggle(box)),
+      fold: (box) => this.#inPlace(box, ".toggle", () => this.#fold(box)),
+    };
     const press = (id, action) => byId(id).addEventListener("click", action);
     press("zoom-in", () => this.#zoomTo(this.#scale * 1.25));
     press("zoom-out", () => this.#zoomTo(this.#scale / 1.25));
@@ -53,7 +63,7 @@ export class TreeView {
   }
 
   #draw(rescales) {
-    const { root, given, changed, pointed, followed, remark } = this.#scene;
+    const { root, given, changed, pointed, followed } = this.#scene;
     const revealed = [...changed.slice(0, MOST_REVEALED), ...(pointed ? [pointed] : [])];
     const ways = revealed.map((path) => nodesAlong(root, path).map((node) => node.id));
     const { offsetWidth, offsetHeight } = this.#window;
@@ -67,26 +77,46 @@ export class TreeView {
     const changes = new Set(changed.map(String));
     for (const box of boxes) box.isChanged = box.parent?.isChanged || changes.has(String(box.path));
     const classesOf = ({ node, path, isChanged }) => [
+      node.test ? "node split" : "node leaf",
       isChanged ? "changed" : "",
       pointed && String(pointed) === String(path) ? "pointed" : "",
       followed.has(node.id) ? "followed" : "",
     ];
-    const actions = {
-      remark,
-      toggle: (box) => this.#inPlace(box, ".body", () => this.#toggle(box)),
-      fold: (box) => this.#inPlace(box, ".toggle", () => this.#fold(box)),
-    };
-    const links = boxes.slice(1).map((box) => linkMark(box, followed.has(box.node.id)));
+    const linked = boxes.slice(1);
+    const trodden = linked.filter((box) => followed.has(box.node.id));
+    this.#links.setAttribute("d", linked.map(linkTo).join(""));
+    this.#followedLinks.setAttribute("d", trodden.map(linkTo).join(""));
     this.#element.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    this.#element.replaceChildren(
-      svg("g", {}, ...links),
-      svg("g", {}, ...boxes.map((box) => nodeMark(box, classesOf(box), actions))),
-    );
+    this.#placeMarks(boxes, classesOf);
     const automatic = rescales ? Math.max(READABLE, this.#fitting()) : this.#scale;
     this.#resize(this.#zoom ?? automatic);
     const crowded = `At most ${amount(MOST_BOXES)} nodes are drawn. Fold some to unfold others.`;
     byId("tree-note").textContent = isCrowded ? crowded : "";
     hideTip();
+  }
+
+  /** A move changes few nodes, and laying out text is slow, so the others keep their elements. */
+  #placeMarks(boxes, classesOf) {
+    const before = this.#marks;
+    this.#marks = new Map();
+    for (const box of boxes) {
+      const [look, old] = [lookOf(box), before.get(box.node.id)];
+      const isSame = old?.look.every((part, at) => part === look[at]);
+      const element = isSame ? old.element : nodeMark(box, this.#actions);
+      const place = `translate(${box.x},${box.y})`;
+      const classes = classesOf(box).join(" ");
+      if (!isSame || place !== old.place) element.setAttribute("transform", place);
+      if (!isSame || classes !== old.classes) element.setAttribute("class", classes);
+      this.#marks.set(box.node.id, { box, look, element, place, classes });
+    }
+    for (const [id, { element }] of before) {
+      if (this.#marks.get(id)?.element !== element) element.remove();
+    }
+    let next = this.#nodes.firstChild;
+    for (const { element } of this.#marks.values()) {
+      if (element === next) next = next.nextSibling;
+      else this.#nodes.insertBefore(element, next);
+    }
   }
 
   #fold(box) {
