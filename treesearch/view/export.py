@@ -32,7 +32,11 @@ def _wrapped(line: str, indent: str) -> str:
 
 
 def to_text(tree: Tree) -> str:
-    """One line for each branch, indented by depth. A long set of values wraps."""
+    """One line for each branch, indented by depth. A long set of values wraps.
+
+    Args:
+        tree: The tree.
+    """
     check_tree(tree)
     lines = []
     for at, path in walk(tree, _condition):
@@ -44,7 +48,11 @@ def to_text(tree: Tree) -> str:
 
 
 def to_rules(tree: Tree) -> str:
-    """One if-then rule for each leaf, with one condition for each feature."""
+    """One if-then rule for each leaf, with one condition for each feature.
+
+    Args:
+        tree: The tree.
+    """
     check_tree(tree)
     conditions, target, rules = Conditions(tree), printable(tree.schema.target), []
     for at, path in walk(tree, lambda _, at, branch: (at, branch)):

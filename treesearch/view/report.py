@@ -49,8 +49,13 @@ class Section:
 def write_report(study: Study, path: PathLike, **running: Unpack[Running]) -> None:
     """Write a study's findings, tables and pictures as one HTML file, atomically.
 
-    For pruning methods this also runs `led_study`, with the ``running`` options of `compare`,
-    and includes a page from `explore`. The report holds no rows of the data.
+    For pruning methods this also runs `led_study`, and includes a page from `explore`. The report
+    holds no rows of the data.
+
+    Args:
+        study: From `compare`.
+        path: The file to write.
+        **running: As for `compare`.
     """
     check_writable(path)
     write_files({path: report_html(study, **running)})

@@ -127,7 +127,13 @@ def _parents(tree: Tree) -> dict[int, int | None]:
 
 
 def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> Drawing:
-    """A tree beside what a method made of it, with the cut, grafted and new nodes marked."""
+    """A tree beside what a method made of it, with the cut, grafted and new nodes marked.
+
+    Args:
+        before: The full tree.
+        after: What a method made of it.
+        max_depth: Nothing deeper is drawn.
+    """
     _shown(before, max_depth), _shown(after, max_depth)
     old, new = _parents(before), _parents(after)
     if min(new.keys() - old.keys(), default=before.unused_id) < before.unused_id:
