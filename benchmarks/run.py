@@ -8,6 +8,7 @@ import peers
 import rare
 import scaling
 import searching
+import seeing
 from measure import report
 
 report(
@@ -16,6 +17,8 @@ report(
         "fitted-tree": peers.fitted_tree,
         "forest": forest.compression,
         "searches": searching.searches,
+        "page": seeing.page,
+        "pictures": seeing.pictures,
         "distil": distilling.beside_ebp,
         "distil-ingredients": distilling.ingredients,
         "distil-sizes": distilling.at_a_size,
