@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treesearch.core.jit import kernel
+from treesearch.core.jit import kernel, subroutine
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.growing.binning import Bins, Layout
@@ -124,6 +124,36 @@ class Alternatives:
         )
 
 
+@subroutine
+def _tests_to_try(
+    layout: Layout,
+    cells: Floats,
+    totals: Floats,
+    impurity: float,
+    numbers: bool,
+    least: float,
+    count: int,
+    floor: float,
+) -> list[tuple[int, Array]]:
+    """Features, each with a mask of cells. Half are even tests, which a small tree often needs."""
+    found = [(0, np.zeros(0, np.bool_))][:0]
+    for turn in range(min(count, 2)):
+        gains, second = best_tests(layout, cells, totals, impurity, numbers, least, turn == 1)
+        while len(found) < (count if turn else (count + 1) // 2):
+            f = int(gains.argmax())
+            if gains[f] <= (floor if count == 1 else 0.0):
+                break
+            gains[f], new = 0.0, True
+            for other, marks in found:
+                differs = other != f
+                for cell in range(layout.start[f], layout.start[f + 1]):
+                    differs |= marks[cell] != second[cell]
+                new &= differs
+            if new:
+                found.append((f, second))
+    return found
+
+
 @kernel
 def _explore(
     layout: Layout,
@@ -163,13 +193,11 @@ def _explore(
             continue
         if len(cells) == 0:
             cells = histogram(layout, bins, column, weights, sums, rows, width)
-        gains, second = best_tests(layout, cells, totals, impurity, numbers, least)
         tests, shape[3 * node] = widths[min(depth, len(widths) - 1)], len(features)
-        for _ in range(tests):
-            f = int(gains.argmax())
-            if gains[f] <= (floor if tests == 1 else 0.0):
-                break
-            gains[f], lo = 0.0, layout.start[f]
+        for f, second in _tests_to_try(
+            layout, cells, totals, impurity, numbers, least, tests, floor
+        ):
+            lo = layout.start[f]
             parted, left, right = np.empty(len(rows), np.int64), 0, len(rows)
             for row in rows:
                 goes_second = second[lo + bins[row, f]]

@@ -11,6 +11,8 @@ from treesearch.growing.binning import Layout
 
 _ORDERS = 3
 """A nominal feature's values are ordered by the share of each of this many classes in turn."""
+Rule = tuple[bool, float, float, bool]
+"""Whether the target is numbers; a side's least weight; the node's purity; whether to be even."""
 
 
 @subroutine
@@ -38,13 +40,14 @@ def weight_of(cells: Floats, at: int, numbers: bool) -> float:
 
 @borrowing
 def _scan(
-    cells: Floats, order: Ints, count: int, unknown: int, sides: Floats, numbers: bool, least: float
+    cells: Floats, order: Ints, count: int, unknown: int, sides: Floats, rule: Rule
 ) -> tuple[float, int, int]:
-    """The best cut of cells in order: its purity, how many go first, and the unknown's side.
+    """The best cut of cells in order: its gain, how many go first, and the unknown's side.
 
     Purity is Σ sum² ÷ weight, which rises as weight × Gini index or squared error falls.
     ``sides[0]`` has the node's totals, and ``sides[1]`` is working space.
     """
+    numbers, least, before, even = rule
     total, gaps = weight_of(sides, 0, numbers), weight_of(cells, unknown, numbers)
     best, best_count, best_side, passed = 0.0, 0, 0, 0.0
     for c in range(cells.shape[1]):
@@ -61,14 +64,11 @@ def _scan(
                 own = sides[1, c] + joins * cells[unknown, c]
                 left += own * own
                 right += (sides[0, c] - own) ** 2
-            purity = left / first + right / (total - first)
-            if purity > best * (1 + 1e-12):
-                heavier = int(2 * first < total)
-                best, best_count, best_side = (
-                    purity,
-                    i + 1,
-                    1 - joins if gaps > 1e-9 * total else heavier,
-                )
+            gain = left / first + right / (total - first) - before
+            gain *= (4 * first * (total - first) / total**2) ** 2 if even else 1.0
+            if gain > best + 1e-12 * before:
+                best, best_count = gain, i + 1
+                best_side = 1 - joins if gaps > 1e-9 * total else int(2 * first < total)
     return best, best_count, best_side
 
 
@@ -84,11 +84,18 @@ def _sort(order: Ints, keys: Floats, count: int) -> None:
 
 @subroutine
 def best_tests(
-    layout: Layout, cells: Floats, totals: Floats, impurity: float, numbers: bool, least: float
+    layout: Layout,
+    cells: Floats,
+    totals: Floats,
+    impurity: float,
+    numbers: bool,
+    least: float,
+    even: bool,
 ) -> tuple[Floats, Array]:
     """Each feature's best gain, and a mask of the histogram's cells that then go second.
 
     A set's gain is less what so many values would gain by chance: about one case's impurity each.
+    With ``even``, a gain is also less the more its sides differ in weight.
     """
     gains, second = np.zeros(len(layout.nominal)), np.zeros(len(cells), np.bool_)
     order, keys, sides = np.empty(256, np.int64), np.empty(256), np.empty((2, len(totals)))
@@ -100,6 +107,7 @@ def best_tests(
         commonest[turn] = 1 if numbers else sides[1].argmax()
         sides[1, commonest[turn]] = -1.0
     total = weight_of(sides, 0, numbers)
+    rule = numbers, least, before / total, even
     for f in range(len(gains)):
         lo, unknown, count = layout.start[f], layout.start[f + 1] - 1, 0
         for cell in range(lo, unknown):
@@ -110,9 +118,9 @@ def best_tests(
             for i in range(count if layout.nominal[f] else 0):
                 keys[i] = cells[order[i], commonest[turn]] / weight_of(cells, order[i], numbers)
             _sort(order, keys, count if layout.nominal[f] else 0)
-            purity, first, side = _scan(cells, order, count, unknown, sides, numbers, least)
-            if first and purity - before / total - chance > max(gains[f], 1e-9 * impurity):
-                gains[f] = purity - before / total - chance
+            gain, first, side = _scan(cells, order, count, unknown, sides, rule)
+            if first and gain - chance > max(gains[f], 1e-9 * impurity):
+                gains[f] = gain - chance
                 _mark(cells, second, lo, unknown, order, first, count, layout.nominal[f], side)
     return gains, second
 
