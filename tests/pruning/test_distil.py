@@ -45,7 +45,7 @@ def test_with_a_full_lookahead_each_size_has_the_least_errors_of_any_tree(seed):
     X, weights = random.integers(2, size=(120, 4)), random.uniform(1, 2, 120)
     y = (X[:, 0] ^ X[:, 1]) + (random.random(120) < 0.3) * X[:, 2]
     data = ts.Dataset.from_xy(X, y, weights)
-    regrow = ts.Regrow(lookahead=(4, 4, 4), max_depth=3, min_leaf=1)
+    regrow = ts.Regrow(lookahead=(8, 8, 8), max_depth=3, min_leaf=1)
     for leaves in (2, 3, 5):
         method = ts.Method([regrow], ts.costs.training_loss(), ts.EverySize(leaves, 3))
         tree = ts.prune(ts.grow(data), method, train=data).tree

@@ -13,13 +13,15 @@ from treesearch.core.jit import kernel, subroutine
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.growing.binning import Bins, Layout
-from treesearch.growing.histograms import best_tests, histogram
+from treesearch.growing.histograms import EVEN, PURE, RIGHT, best_tests, histogram
 from treesearch.tree.shape import ends_of
 from treesearch.tree.split_tests import NONE, SET, SPREAD, EncodedTest
 from treesearch.tree.structure import Origin, Recorded
 from treesearch.tree.tree import Tree
 
 _LEAF = EncodedTest(NONE, -1, np.nan, None, SPREAD, 0)
+_TWIG_DEPTH = 7
+"""Above this depth, a lookahead also tries the test of fewest errors, over two leaves."""
 
 
 class Limits(NamedTuple):
@@ -132,25 +134,28 @@ def _tests_to_try(
     impurity: float,
     numbers: bool,
     least: float,
-    count: int,
+    quotas: tuple[int, int, int],
     floor: float,
-) -> list[tuple[int, Array]]:
-    """Features, each with a mask of cells. Half are even tests, which a small tree often needs."""
-    found = [(0, np.zeros(0, np.bool_))][:0]
-    for turn in range(min(count, 2)):
-        gains, second = best_tests(layout, cells, totals, impurity, numbers, least, turn == 1)
-        while len(found) < (count if turn else (count + 1) // 2):
+) -> list[tuple[int, Array, int]]:
+    """Different tests, so many for each aim: the feature, a mask of cells, and the aim."""
+    found = [(0, np.zeros(0, np.bool_), 0)][:0]
+    for aim in range(3):
+        if quotas[aim] == 0:
+            continue
+        gains, second = best_tests(layout, cells, totals, impurity, numbers, least, aim)
+        wanted = len(found) + 1 if aim == RIGHT else quotas[PURE] + aim * quotas[EVEN]
+        for _ in range(1 if aim == RIGHT else len(gains)):
             f = int(gains.argmax())
-            if gains[f] <= (floor if count == 1 else 0.0):
+            if len(found) == wanted or gains[f] <= floor:
                 break
             gains[f], new = 0.0, True
-            for other, marks in found:
+            for other, marks, _aim in found:
                 differs = other != f
                 for cell in range(layout.start[f], layout.start[f + 1]):
                     differs |= marks[cell] != second[cell]
                 new &= differs
             if new:
-                found.append((f, second))
+                found.append((f, second, aim))
     return found
 
 
@@ -172,9 +177,9 @@ def _explore(
     for _ in range(width + 1):
         stats.append(0.0)
     shape += [0, 0, 0]
-    todo, floor = [(0, np.arange(len(bins)), unknown)], 0.0
+    todo, floor = [(0, np.arange(len(bins)), unknown, limits.max_depth == 0)], 0.0
     while todo:
-        node, rows, cells = todo.pop()
+        node, rows, cells, is_leaf = todo.pop()
         totals, total, squares, depth = np.zeros(width), 0.0, 0.0, shape[3 * node + 2]
         for row in rows:
             totals[column[row]] += weights[row]
@@ -189,15 +194,17 @@ def _explore(
         impurity = impurity if impurity > 1e-12 * (squares if numbers else total) else 0.0
         stats[node * (width + 1) + width] = impurity
         floor = impurity * limits.least_gain if node == 0 else floor
-        if impurity <= floor or total < 2 * least or depth == limits.max_depth:
+        if is_leaf or impurity <= floor or total < 2 * least:
             continue
         if len(cells) == 0:
             cells = histogram(layout, bins, column, weights, sums, rows, width)
         tests, shape[3 * node] = widths[min(depth, len(widths) - 1)], len(features)
-        for f, second in _tests_to_try(
-            layout, cells, totals, impurity, numbers, least, tests, floor
+        twig = int(len(widths) > 1 and depth < _TWIG_DEPTH and not numbers)
+        quotas, enough = ((tests + 1) // 2, tests // 2, twig), floor if tests == 1 else 0.0
+        for f, second, aim in _tests_to_try(
+            layout, cells, totals, impurity, numbers, least, quotas, enough
         ):
-            lo = layout.start[f]
+            lo, last = layout.start[f], aim == RIGHT or depth + 1 == limits.max_depth
             parted, left, right = np.empty(len(rows), np.int64), 0, len(rows)
             for row in rows:
                 goes_second = second[lo + bins[row, f]]
@@ -210,14 +217,14 @@ def _explore(
                 unknown,
             )
             # The larger side's histogram is what the smaller's leaves, where that is less work.
-            if depth + 1 != limits.max_depth and len(rows) * bins.shape[1] > cells.size:
+            if not last and len(rows) * bins.shape[1] > cells.size:
                 few = first_rows if 2 * left < len(rows) else second_rows
                 own = histogram(layout, bins, column, weights, sums, few, width)
                 first_cells, second_cells = (
                     (own, cells - own) if 2 * left < len(rows) else (cells - own, own)
                 )
-            todo.append((2 * len(features) + 2, second_rows, second_cells))
-            todo.append((2 * len(features) + 1, first_rows, first_cells))
+            todo.append((2 * len(features) + 2, second_rows, second_cells, last))
+            todo.append((2 * len(features) + 1, first_rows, first_cells, last))
             features.append(f)
             for cell in range(lo, layout.start[f + 1]):
                 marks.append(second[cell])

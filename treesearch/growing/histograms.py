@@ -11,8 +11,10 @@ from treesearch.growing.binning import Layout
 
 _ORDERS = 3
 """A nominal feature's values are ordered by the share of each of this many classes in turn."""
-Rule = tuple[bool, float, float, bool]
-"""Whether the target is numbers; a side's least weight; the node's purity; whether to be even."""
+PURE, EVEN, RIGHT = range(3)
+"""What a test aims at: purity; purity with sides of like weight; or right labels at once."""
+Rule = tuple[bool, float, float, int]
+"""Whether the target is numbers; a side's least weight; the node's purity; the aim."""
 
 
 @subroutine
@@ -38,6 +40,15 @@ def weight_of(cells: Floats, at: int, numbers: bool) -> float:
     return total
 
 
+@inlined
+def _errors_saved(sides: Floats, cells: Floats, unknown: int, joins: int) -> float:
+    left, right, whole = 0.0, 0.0, 0.0
+    for c in range(cells.shape[1]):
+        own = sides[1, c] + joins * cells[unknown, c]
+        left, right, whole = max(left, own), max(right, sides[0, c] - own), max(whole, sides[0, c])
+    return left + right - whole
+
+
 @borrowing
 def _scan(
     cells: Floats, order: Ints, count: int, unknown: int, sides: Floats, rule: Rule
@@ -47,7 +58,7 @@ def _scan(
     Purity is Σ sum² ÷ weight, which rises as weight × Gini index or squared error falls.
     ``sides[0]`` has the node's totals, and ``sides[1]`` is working space.
     """
-    numbers, least, before, even = rule
+    numbers, least, before, aim = rule
     total, gaps = weight_of(sides, 0, numbers), weight_of(cells, unknown, numbers)
     best, best_count, best_side, passed = 0.0, 0, 0, 0.0
     for c in range(cells.shape[1]):
@@ -65,7 +76,10 @@ def _scan(
                 left += own * own
                 right += (sides[0, c] - own) ** 2
             gain = left / first + right / (total - first) - before
-            gain *= (4 * first * (total - first) / total**2) ** 2 if even else 1.0
+            if aim == EVEN:
+                gain *= (4 * first * (total - first) / total**2) ** 2
+            elif aim == RIGHT:  # Errors alone would tie over long runs of cuts.
+                gain = gain / 4 + _errors_saved(sides, cells, unknown, joins)
             if gain > best + 1e-12 * before:
                 best, best_count = gain, i + 1
                 best_side = 1 - joins if gaps > 1e-9 * total else int(2 * first < total)
@@ -90,12 +104,11 @@ def best_tests(
     impurity: float,
     numbers: bool,
     least: float,
-    even: bool,
+    aim: int,
 ) -> tuple[Floats, Array]:
     """Each feature's best gain, and a mask of the histogram's cells that then go second.
 
     A set's gain is less what so many values would gain by chance: about one case's impurity each.
-    With ``even``, a gain is also less the more its sides differ in weight.
     """
     gains, second = np.zeros(len(layout.nominal)), np.zeros(len(cells), np.bool_)
     order, keys, sides = np.empty(256, np.int64), np.empty(256), np.empty((2, len(totals)))
@@ -107,7 +120,7 @@ def best_tests(
         commonest[turn] = 1 if numbers else sides[1].argmax()
         sides[1, commonest[turn]] = -1.0
     total = weight_of(sides, 0, numbers)
-    rule = numbers, least, before / total, even
+    rule = numbers, least, before / total, aim
     for f in range(len(gains)):
         lo, unknown, count = layout.start[f], layout.start[f + 1] - 1, 0
         for cell in range(lo, unknown):

@@ -1,6 +1,7 @@
 """The built-in methods. Each is a recipe over public parts."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -155,7 +156,7 @@ def distil(
     """One small binary tree that learns from an ensemble, sized by cross-validation.
 
     Args:
-        max_leaves: The most leaves. Within a limit, it pays nothing for a smaller tree.
+        max_leaves: The most leaves. Within a limit, a smaller tree must be clearly better.
         teacher: A fitted model to learn from, or a `Teacher`; by default a small forest.
         max_depth: The most tests on a path.
         metric: What to choose the tree by, and to set its labels for; by default the error.
@@ -168,11 +169,10 @@ def distil(
     judge = as_metric("error" if metric is None else metric)
     cost = costs.loss(judge)
     regrow = Regrow(cost, max_leaves=max_leaves or 512, max_depth=max_depth)
-    price = 0.007 if max_leaves is None and max_depth is None else 0.0
     enough = 1_200 if judge.kind == "error" else 4_000  # Other metrics often turn on a rare class.
-    selection = CrossValidated(
-        per_halving=price, relative=True, metric=judge, folds=5, enough=enough
-    )
+    folds = partial(CrossValidated, metric=judge, folds=5, enough=enough)
+    free = max_leaves is None and max_depth is None
+    selection = folds(per_halving=0.007, relative=True) if free else folds(1.0, largest=True)
     return Method(
         [Prune(), regrow],
         cost,

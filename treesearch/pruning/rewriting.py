@@ -109,15 +109,15 @@ def _widths(given: Any) -> tuple[int, ...]:
 class Regrow:
     """Put the best new branch of each size in a node's place, with tests as `Binary` makes them.
 
-    Near its top, a branch tries the best test of each of several features, and keeps whichever
-    leads to the least cost at that size.
+    Near its top, a branch tries several tests, and keeps whichever leads to the least cost at that
+    size. Half of them are the purest. Half also part the rows evenly, as a small tree often must.
 
     Attributes:
         cost: What a leaf costs, from its counts and depth. By default its errors. For numbers it is
             always the squared error.
         max_leaves: The most leaves in the branch.
         max_depth: The most tests on a path from the root.
-        lookahead: How many features to try at the branch's first level, its second, and so on. With
+        lookahead: How many tests to try at the branch's first level, its second, and so on. With
             none, growing is greedy. The time grows as their product.
         min_leaf: The least weight in a leaf.
     """

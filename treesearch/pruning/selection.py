@@ -57,6 +57,7 @@ class _ByScore:
     se: float = field(default=0.0, validator=validator(check_number, 0))
     per_halving: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
     metric: Metric | None = field(default=None, kw_only=True, converter=optional_metric)
+    largest: bool = field(default=False, kw_only=True)
     relative: bool = field(default=False, kw_only=True)
 
     def choose(self, candidates: Candidates, evidence: Evidence, rerun: Rerun) -> int:
@@ -79,6 +80,7 @@ class OnHoldout(_ByScore):
         se: How many standard errors a smaller tree may lose.
         per_halving: The score worth paying for half the leaves.
         metric: What is scored; by default the error.
+        largest: Take the largest tree within ``se``, as suits a size that was asked for.
         relative: Whether ``per_halving`` is a share of the smallest tree's loss, unless the metric
             is the error rate. It then suits a metric in any units.
     """
@@ -161,7 +163,8 @@ def pick_and_curve(
     scores, errors = _pooled(judge, results, sum(weights.values()), own)
     sizes, loss = leaves[scored], as_loss(judge, scores)
     unit = abs(loss[sizes.argmin()]) if selection.relative and judge.kind != "error" else 1.0
-    pick = _pick(sizes, loss + unit * selection.per_halving * np.log2(sizes), selection.se * errors)
+    score = loss + unit * selection.per_halving * np.log2(sizes)
+    pick = _pick(-sizes if selection.largest else sizes, score, selection.se * errors)
     order = np.argsort(leaves[scored], kind="stable")
     chosen = int(np.flatnonzero(order == pick)[0])
     curve = Curve(

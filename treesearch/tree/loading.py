@@ -19,6 +19,9 @@ def load(path: PathLike) -> Any:
 
     A damaged file, or a newer format, is refused. `from_model` reads other libraries' files.
 
+    Args:
+        path: A file that `Tree.save` or `TreeEnsemble.save` wrote.
+
     >>> import treesearch as ts
     >>> import tempfile
     >>> tree = ts.grow(ts.datasets.load("iris"))
