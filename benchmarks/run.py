@@ -4,6 +4,7 @@ import combining
 import commands
 import forest
 import peers
+import reading
 import scaling
 import searching
 from measure import report
@@ -12,6 +13,8 @@ report(
     {
         "growing": peers.growing,
         "fitted-tree": peers.fitted_tree,
+        "reading": reading.csv_files,
+        "one-row": reading.one_row,
         "forest": forest.compression,
         "searches": searching.searches,
         "sweeps": scaling.sweeps,

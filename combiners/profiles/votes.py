@@ -10,7 +10,7 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Array
 from treesearch.data.columns import Column
 from treesearch.data.labels import positions_in
-from treesearch.io.checks import plain_spelling
+from treesearch.data.spelling import plain_spelling
 
 
 class Spellings:

@@ -1,46 +1,64 @@
-"""Columns from numpy, pandas, polars or lists, in one form."""
+"""Columns from arrays, data frames or lists, in one form."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from numbers import Number
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Floats
 from treesearch.data import dates
-from treesearch.data.labels import positions_in, text_of
+from treesearch.data.frames import as_matrix, cells_of, is_frame, raw_columns
+from treesearch.data.labels import EXACT_BELOW, is_long_integer, positions_in, text_of
 from treesearch.data.schema import OTHER, Feature
+from treesearch.data.spelling import plain_spaces
+
+__all__ = ["Column", "as_matrix", "column_of", "is_frame", "raw_columns"]
 
 
 @frozen(eq=False)
 class Column:
-    """Numbers, or positions in ``values`` if the column is nominal. NaN is unknown."""
+    """Numbers, or positions in ``values`` if the column is nominal. NaN is unknown.
+
+    Attributes:
+        ordered: Whether the order of ``values`` means something.
+        exact: The cells themselves, if some are integers too long for a float to tell apart.
+    """
 
     name: str
     numbers: Floats
     values: tuple[Any, ...] | None = None
     date: bool = False
+    ordered: bool = field(default=False, kw_only=True)
+    exact: Array | None = field(default=None, kw_only=True)
 
     @property
     def feature(self) -> Feature:
-        return Feature(self.name, self.values, date=self.date)
+        return Feature(self.name, self.values, date=self.date, ordered=self.ordered)
 
     def as_nominal(self) -> "Column":
         if self.values is not None:
             return self
-        distinct = np.unique(self.numbers)
-        distinct = distinct[~np.isnan(distinct)]
-        codes = np.where(np.isnan(self.numbers), np.nan, np.searchsorted(distinct, self.numbers))
-        return Column(self.name, codes, tuple(distinct.tolist()))
+        known = ~np.isnan(self.numbers)
+        cells = (self.numbers if self.exact is None else self.exact)[known]
+        distinct = np.unique(cells)
+        codes = np.full(len(known), np.nan)
+        codes[known] = np.searchsorted(distinct, cells)
+        values = distinct.tolist()
+        if self.date:
+            values = dates.spelled_together(values)
+        return Column(self.name, codes, tuple(values))
 
     def as_numbers(self, *, date: bool = False) -> Floats:
         """With ``date``, text may also spell dates."""
         if self.values is None:
             return self.numbers
-        moments = (dates.parsed(text_of(value)) if date else None for value in self.values)
+        moments: list[float | None] = [None] * len(self.values)
+        if date:
+            moments = dates.parsed_together([text_of(value) for value in self.values])
         try:
             pairs = zip(self.values, moments, strict=True)
             return self.recoded(np.array([float(v) if m is None else m for v, m in pairs]))
@@ -57,7 +75,10 @@ class Column:
             return np.where((codes < 0) | (codes > last), last, np.floor(codes))
         nominal = self.as_nominal()
         positions = positions_in(known, nominal.values or ())
-        return nominal.recoded(np.where(positions < 0, np.nan, positions))
+        codes = nominal.recoded(np.where(positions < 0, np.nan, positions))
+        if self.date and (positions < 0).all():  # Release 0.1 named such categories by seconds.
+            return evolve(self, date=False).as_codes(known)
+        return codes
 
     def _with_other(self, code: int) -> Floats:
         if self.values is None:
@@ -65,80 +86,58 @@ class Column:
         values = tuple(code if value == OTHER else value for value in self.values)
         return Column(self.name, self.numbers, values).as_numbers()
 
+    def without(self, unknown: Collection[object]) -> "Column":
+        """The column with these values, or these numbers, made unknown."""
+        if self.values is None:
+            hidden = np.isin(self.numbers, [own for own in unknown if isinstance(own, float)])
+            return evolve(self, numbers=np.where(hidden, np.nan, self.numbers))
+        kept = [value for value in self.values if value not in unknown]
+        place = {value: index for index, value in enumerate(kept)}
+        table = np.array([place.get(value, np.nan) for value in self.values])
+        return evolve(self, numbers=self.recoded(table), values=tuple(kept))
+
     def recoded(self, table: Array) -> Floats:
         """Each code replaced by its entry in ``table``."""
-        codes = np.nan_to_num(self.numbers, nan=len(table)).astype(np.int64)
+        codes = np.fmin(self.numbers, len(table)).astype(np.int64)
         return np.append(table.astype(np.float64), np.nan)[codes]
 
 
-def is_frame(table: object) -> bool:
-    return hasattr(table, "columns") and hasattr(table, "shape")
+def column_of(raw: Any, name: str, *, labels: bool = False) -> Column:
+    """Strings, booleans and categories are nominal; numbers and dates are numeric.
 
-
-def as_matrix(table: Any) -> Array:
-    """Anything but a data frame as a two-dimensional array."""
-    if hasattr(table, "toarray"):
-        table = table.toarray()
-    try:
-        matrix = np.asarray(table)
-        if matrix.dtype.kind in "US" and not isinstance(table, np.ndarray):
-            matrix = np.asarray(table, dtype=object)  # Keeps the numbers among the strings.
-    except ValueError:
-        raise DataError("the rows of X differ in length; give every row the same columns") from None
-    if matrix.ndim != 2:
-        raise DataError(
-            f"X must be a table of rows and columns; got shape {matrix.shape}. Reshape your data "
-            "with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row"
-        )
-    return matrix
-
-
-def raw_columns(table: Any) -> tuple[list[Any], list[str] | None]:
-    """A table's columns as they are, and their names if it has real ones."""
-    if not is_frame(table):
-        return list(as_matrix(table).T), None
-    names = list(table.columns)
-    if hasattr(table, "iloc"):
-        columns = [table.iloc[:, index] for index in range(len(names))]
-    else:
-        columns = [table[name] for name in names]
-    real = any(isinstance(name, str) for name in names)
-    return columns, [str(name) for name in names] if real else None
-
-
-def column_of(raw: Any, name: str) -> Column:
-    """Strings, booleans and categories are nominal; numbers and dates are numeric."""
+    Values that are written alike, such as 1 and "1", are one category. With ``labels`` they are
+    refused, since only one of them could be given back.
+    """
     if isinstance(raw, Column):
         return raw
-    declared = _declared_values(raw)
-    cells = _cells(raw)
-    if declared is not None:
-        return Column(name, _from_objects(cells, name).as_codes(declared), declared)
+    cells, declared, ordered = cells_of(raw)
+    if declared is None:
+        return _from_array(cells, name, labels)
+    seen = _as_they_come(cells, name)
+    seen = evolve(seen, values=tuple(np.nan if _is_gap(own) else own for own in seen.values or ()))
+    return Column(name, seen.as_codes(declared), declared, ordered=ordered)
+
+
+def _from_array(cells: Array, name: str, labels: bool) -> Column:
     kind = cells.dtype.kind
     if kind in "iuf":
-        return Column(name, cells.astype(np.float64, copy=False))
+        numbers = cells.astype(np.float64, copy=False)
+        long = kind != "f" and bool((np.abs(numbers) >= EXACT_BELOW).any())
+        return Column(name, numbers, exact=cells if long else None)
     if kind in "mM":
         seconds = (cells - np.zeros((), cells.dtype)) / np.timedelta64(1, "s")
         return Column(name, seconds, date=kind == "M")
     if kind == "c":
         raise DataError(f"Complex data not supported: make column {name!r} real")
-    return _from_objects(cells, name)
-
-
-def _declared_values(raw: Any) -> tuple[Any, ...] | None:
-    categories = getattr(getattr(raw, "dtype", None), "categories", None)
-    return tuple(categories.to_list()) if hasattr(categories, "to_list") else None  # type: ignore[union-attr]
-
-
-def _cells(raw: Any) -> Array:
-    return np.asarray(raw, dtype=object if isinstance(raw, list | tuple) else None)
+    return _from_objects(cells, name, labels)
 
 
 def _is_gap(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
 
 
-def _from_objects(cells: Array, name: str) -> Column:
+def _as_they_come(cells: Array, name: str) -> Column:
+    """Each different cell as a value, gaps included."""
     index: dict[Any, int] = {}
     try:
         codes = np.array([index.setdefault(cell, len(index)) for cell in cells.tolist()], float)
@@ -146,17 +145,32 @@ def _from_objects(cells: Array, name: str) -> Column:
         raise _CellError(
             f"column {name!r}: each argument must be a string or a number ({error})"
         ) from None
-    seen = Column(name, codes, tuple(index))
-    known = [value for value in index if not _is_gap(value)]
+    return Column(name, codes, tuple(index))
+
+
+def _from_objects(cells: Array, name: str, labels: bool) -> Column:
+    seen = _as_they_come(cells, name)
+    distinct = seen.values or ()
+    known = [value for value in distinct if not _is_gap(value)]
     if all(isinstance(value, Number) and not isinstance(value, bool | complex) for value in known):
-        numbers = [np.nan if _is_gap(value) else float(value) for value in index]
-        return Column(name, seen.recoded(np.array(numbers)))
+        numbers = [np.nan if _is_gap(value) else float(value) for value in distinct]
+        exact = cells if any(map(is_long_integer, known)) else None
+        return Column(name, seen.recoded(np.array(numbers)), exact=exact)
     if all(isinstance(value, date) for value in known):
-        moments = [np.nan if _is_gap(value) else dates.seconds(value) for value in index]
+        moments = [np.nan if _is_gap(value) else dates.seconds(value) for value in distinct]
         return Column(name, seen.recoded(np.array(moments)), date=True)
-    values = {text_of(value): value for value in sorted(known, key=text_of)}
+    spelling = {value: text_of(value) for value in known}
+    if not labels:
+        spelling = {value: plain_spaces(text) for value, text in spelling.items()}
+    values: dict[str, Any] = {}
+    for value in sorted(known, key=lambda value: (spelling[value], text_of(value))):
+        twin = values.setdefault(spelling[value], value)
+        if labels and twin is not value:
+            raise DataError(
+                f"the target {name!r} has both {twin!r} and {value!r}; give all labels one type"
+            )
     place = {text: position for position, text in enumerate(values)}
-    table = [np.nan if _is_gap(value) else place[text_of(value)] for value in index]
+    table = [np.nan if _is_gap(value) else place[spelling[value]] for value in distinct]
     return Column(name, seen.recoded(np.array(table)), tuple(values.values()))
 
 

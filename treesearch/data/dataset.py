@@ -26,6 +26,7 @@ from treesearch.data.extras import Extras, checked_extras, frozen_extras, group_
 from treesearch.data.labels import label_array, positions_in
 from treesearch.data.sampling import holdout_rows
 from treesearch.data.schema import Feature, Schema
+from treesearch.data.spelling import look_alikes
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -85,7 +86,7 @@ class Dataset(PickledByFields):
         extras: Any = None,
         groups: Any = None,
     ) -> "Dataset":
-        """A copy of a table from numpy, pandas, polars or lists.
+        """A copy of a table from numpy, pandas, polars, pyarrow or lists.
 
         Strings, booleans and categories are nominal; NaN and None are unknown. Rows of zero
         weight are dropped, and so, with a warning, are rows without a target. Weights count cases;
@@ -99,6 +100,7 @@ class Dataset(PickledByFields):
         matrix, features, named = encoding.infer_features(X)
         target, floats = encoding.target_column(y, len(matrix))
         target = encoding.settle_target(target, task, floats=floats)
+        check_spelling(features, target)
         beside = checked_extras(extras, len(matrix)), group_codes(groups, len(matrix))
         return assemble(matrix, features, target, weights, *beside, named=named, name=name)
 
@@ -182,6 +184,20 @@ def assemble(
     y = y.astype(np.float64 if target.values is None else np.int64)
     schema = Schema(features, target.values, target.name, named)
     return Dataset(matrix, y, weights, schema, name, extras=extras, groups=groups)
+
+
+def check_spelling(features: Sequence[Feature], target: Column, prefix: str = "") -> None:
+    """Warn of classes and categories that look alike. ``prefix`` opens each warning."""
+    owners = {f"column {own.name!r} has the values": own.values for own in features}
+    owners[f"the target {target.name!r} has the classes"] = target.values
+    for owner, values in owners.items():
+        if twins := look_alikes(values or ()):
+            warnings.warn(
+                f"{prefix}{owner} {twins[0][:40]!r} and {twins[1][:40]!r}, which look alike but "
+                "are kept apart; if they are one, spell them the same",
+                DataWarning,
+                stacklevel=3,
+            )
 
 
 def is_pair(data: Any) -> bool:

@@ -1,51 +1,65 @@
 """Turning a user's features, target and weights into the arrays that kernels read."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from treesearch.core.errors import DataError, check_choice, near_matches
+from treesearch.core.errors import DataError, DataWarning, check_choice, near_matches
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.core.values import Array, Floats
-from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
+from treesearch.data.columns import Column, column_of
+from treesearch.data.frames import as_frame, as_matrix, is_frame, raw_columns, real_names
+from treesearch.data.labels import text_of, unmasked
 from treesearch.data.schema import Feature, Schema
+from treesearch.data.spelling import plain_spelling
 
 Task: TypeAlias = Literal["classification", "regression"]
+
+_BLOCK_ROWS = 4096
 
 
 def default_names(count: int) -> list[str]:
     return [f"x{index}" for index in range(count)]
 
 
-def _plain_numbers(table: Any) -> Floats | None:
-    """The table itself if it is all numbers, which spares a pass for each column."""
+def _plain_numbers(table: Any) -> tuple[Floats | None, list[str] | None]:
+    """The table itself if it is all numbers, which spares a pass for each column; and its names."""
     if is_frame(table):
-        kinds = [dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in table.dtypes]
-        matrix = np.asarray(table) if set(kinds) <= set("iuf") else None
+        frame = as_frame(table)
+        numeric = all(kind.is_numeric() for kind in frame.schema.values())
+        matrix, names = np.asarray(table) if numeric else None, real_names(frame)
     else:
-        matrix = as_matrix(table)
+        matrix, names = as_matrix(table), None
     if matrix is None or matrix.dtype.kind not in "iuf":
-        return None
-    return np.ascontiguousarray(matrix, dtype=np.float64)
+        return None, names
+    return matrix, names
 
 
 def stacked(columns: Sequence[Floats], rows: int) -> Floats:
-    return np.stack(columns, axis=1) if columns else np.empty((rows, 0))
+    matrix = np.empty((rows, len(columns)))
+    # Filled a column at a time, a long matrix would pass through the cache once for each.
+    for start in range(0, rows, _BLOCK_ROWS):
+        for index, column in enumerate(columns):
+            matrix[start : start + _BLOCK_ROWS, index] = column[start : start + _BLOCK_ROWS]
+    return matrix
 
 
 def infer_features(table: Any) -> tuple[Floats, list[Feature], bool]:
     """A copy of the table as numbers, its features, and whether their names are real."""
-    raw, real_names = raw_columns(table)
-    names = real_names or default_names(len(raw))
-    if not raw:
+    table = table if is_frame(table) else as_matrix(table)
+    rows, width = table.shape
+    if not width:
         raise DataError("X has no columns; give at least one feature")
-    if (matrix := _plain_numbers(table)) is not None:
-        own = matrix.copy() if np.may_share_memory(matrix, raw[0]) else matrix
-        return own, [Feature(name) for name in names], bool(real_names)
+    matrix, given = _plain_numbers(table)
+    names = given or default_names(width)
+    if matrix is not None:
+        return np.array(matrix, np.float64, order="C"), list(map(Feature, names)), bool(given)
+    raw = raw_columns(table)[0]
     columns = [column_of(cells, name) for cells, name in zip(raw, names, strict=True)]
     features = [column.feature for column in columns]
-    return stacked([column.numbers for column in columns], 0), features, bool(real_names)
+    return stacked([column.numbers for column in columns], rows), features, bool(given)
 
 
 def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> list[int]:
@@ -81,17 +95,38 @@ def encode_columns(schema: Schema, raw: Sequence[Any], rows: int) -> Floats:
             encoded.append(column.as_numbers(date=feature.date))
         else:
             encoded.append(column.as_codes(feature.values))
+            _check_unseen(feature, column, encoded[-1])
     return stacked(encoded, rows)
+
+
+def _check_unseen(feature: Feature, column: Column, codes: Floats) -> None:
+    unseen = column.numbers[np.isnan(codes) & ~np.isnan(column.numbers)]
+    if column.values is None or not len(unseen):
+        return
+    known = {plain_spelling(value): value for value in feature.values or ()}
+    for code in np.unique(unseen).astype(int).tolist():
+        text = text_of(column.values[code])
+        if twin := known.get(plain_spelling(text)):
+            warnings.warn(
+                f"column {feature.name!r} has {text!r}, which is unknown to the model but looks "
+                f"like its {twin!r}; if they are one, spell them the same",
+                DataWarning,
+                stacklevel=2,
+            )
+            return
 
 
 def encode_features(schema: Schema, table: Any) -> Floats:
     """A table in the schema's order and codes. A nominal value never seen is unknown."""
-    raw, names = raw_columns(table)
-    order = match_columns(schema, names, len(raw))
-    as_it_stands = order == list(range(len(raw))) and all(f.values is None for f in schema.features)
-    if as_it_stands and (matrix := _plain_numbers(table)) is not None:
-        return matrix
-    return encode_columns(schema, [raw[index] for index in order], len(raw[0]) if raw else 0)
+    table = table if is_frame(table) else as_matrix(table)
+    rows, width = table.shape
+    matrix, names = _plain_numbers(table)
+    order = match_columns(schema, names, width)
+    if matrix is not None and not schema.nominal.any():
+        as_it_stands = order == list(range(width))
+        return np.ascontiguousarray(matrix if as_it_stands else matrix[:, order], np.float64)
+    raw = raw_columns(table)[0]
+    return encode_columns(schema, [raw[index] for index in order], rows)
 
 
 def target_column(y: Any, rows: int) -> tuple[Column, bool]:
@@ -99,7 +134,7 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
     if is_frame(y) and y.shape[1] == 1:
         y = raw_columns(y)[0][0]
     try:
-        cells = np.asarray(y)
+        cells = np.asanyarray(y)
     except ValueError:
         raise DataError("y must have one value for each row; got lists of them") from None
     if cells.shape == (rows, 1):
@@ -108,7 +143,8 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
         raise DataError(f"y must have one value for each of {rows} rows; got shape {cells.shape}")
     name = getattr(y, "name", None)
     name = name if name and isinstance(name, str) else "class"
-    return column_of(y, name), cells.dtype.kind == "f"
+    column = column_of(y, name, labels=True)
+    return column, cells.dtype.kind == "f" and column.exact is None
 
 
 def settle_target(column: Column, task: Task | None, *, floats: bool = False) -> Column:
@@ -120,16 +156,26 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
     """
     check_choice("task", task, (None, "classification", "regression"))
     if task == "regression":
-        return Column(column.name, column.as_numbers())
+        return column if column.values is None else Column(column.name, column.as_numbers())
     if column.values is not None:
+        return column
+    whole = not (np.nan_to_num(column.numbers) % 1).any() and not np.isinf(column.numbers).any()
+    if task is None and not whole:
         return column
     nominal = column.as_nominal()
     labels = nominal.values or ()
-    whole = all(label.is_integer() for label in labels)
-    many = len(labels) > min(max(20, len(column.numbers) / 10), MAX_CLASSES)
-    if task is None and (many or not whole):
+    if task is None and len(labels) > max(20, len(column.numbers) / 10):
         return column
-    if whole and not floats:
+    if task is None and len(labels) > MAX_CLASSES:
+        warnings.warn(
+            f"the target {column.name!r} has {len(labels):,} different whole numbers, past the "
+            f"limit of {MAX_CLASSES:,} classes, so they are read as amounts; group them, or "
+            "confirm with task='regression' (--task regression)",
+            DataWarning,
+            stacklevel=3,
+        )
+        return column
+    if whole and not floats and not column.date:
         return Column(column.name, nominal.numbers, tuple(map(int, labels)))
     return nominal
 
@@ -138,7 +184,7 @@ def checked_weights(weights: Any, rows: int) -> Floats:
     if weights is None:
         return np.ones(rows)
     try:
-        values: Array = np.array(weights, dtype=np.float64)
+        values: Array = np.array(unmasked(weights), dtype=np.float64)
     except (TypeError, ValueError):
         raise DataError("weights must be numbers, one for each row") from None
     if values.shape != (rows,):

@@ -7,7 +7,8 @@ import numpy as np
 
 from treesearch.core.errors import DataError, suggestion
 from treesearch.core.values import Array, Floats, Ints, read_only
-from treesearch.data.columns import column_of, is_frame
+from treesearch.data.columns import column_of
+from treesearch.data.frames import as_frame, is_frame
 
 
 class MissingExtraError(DataError):
@@ -52,7 +53,7 @@ def checked_extras(given: Any, rows: int) -> Extras:
     if not (isinstance(given, Mapping) or is_frame(given)):
         raise DataError(f"extras must map names to columns; got {type(given).__name__}")
     extras = Extras()
-    for name in given if isinstance(given, Mapping) else given.columns:
+    for name in given if isinstance(given, Mapping) else as_frame(given).columns:
         try:
             values = np.array(given[name])
         except ValueError:
@@ -72,8 +73,6 @@ def group_codes(groups: Any, rows: int) -> Ints | None:
         return None
     if np.shape(groups) != (rows,):
         raise DataError(f"groups must be one for each of {rows} rows; got shape {np.shape(groups)}")
-    if (whole := np.asarray(groups)).dtype.kind in "iu":  # Long ids would lose digits as floats.
-        return np.unique(whole, return_inverse=True)[1].astype(np.int64)
     codes = column_of(groups, "groups").as_nominal().numbers
     if np.isnan(codes).any():
         raise DataError(f"row {np.isnan(codes).argmax() + 1} has no group; give every row one")

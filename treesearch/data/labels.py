@@ -9,10 +9,12 @@ import numpy as np
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.core.values import Array, Ints
+from treesearch.data.spelling import plain_spaces
 
 Label: TypeAlias = str | int | float | bool
 ABSENT = -1
 """The position of a missing label: an abstention, or a rejected row."""
+EXACT_BELOW = 2**53
 
 
 def text_of(value: object) -> str:
@@ -27,8 +29,15 @@ def label_array(labels: Iterable[Any]) -> Array:
     listed = list(labels)
     for family in (str, bytes, bool | np.bool_, Real):
         if all(isinstance(label, family) for label in listed):
-            return np.array(listed)
+            natural = np.array(listed)
+            if natural.dtype.kind != "f" or not any(map(is_long_integer, listed)):
+                return natural
     return np.fromiter(listed, dtype=object, count=len(listed))
+
+
+def is_long_integer(value: object) -> bool:
+    """Whether a float would not tell it from its neighbours."""
+    return isinstance(value, int | np.integer) and abs(int(value)) >= EXACT_BELOW
 
 
 def positions_in(known: Sequence[object], values: Sequence[object]) -> Ints:
@@ -38,13 +47,15 @@ def positions_in(known: Sequence[object], values: Sequence[object]) -> Ints:
     found as it is, is looked for as text and then as a number.
     """
     exact = {item: index for index, item in enumerate(known)}
-    by_text = {text_of(item): index for index, item in enumerate(known)}
-    by_number = {_number(item): index for index, item in reversed(list(enumerate(known)))}
-    by_number.pop(None, None)
-    found = [
-        exact.get(value, by_text.get(text_of(value), by_number.get(_number(value), -1)))
-        for value in values
-    ]
+    found = [exact.get(value, -1) for value in values]
+    if -1 in found:
+        by_text = {plain_spaces(text_of(item)): index for index, item in enumerate(known)}
+        by_number = {_number(item): index for index, item in reversed(list(enumerate(known)))}
+        by_number.pop(None, None)
+        for at, value in enumerate(values):
+            if found[at] < 0:
+                as_number = by_number.get(_number(value), -1)
+                found[at] = by_text.get(plain_spaces(text_of(value)), as_number)
     return np.array(found, dtype=np.int64)
 
 
@@ -56,7 +67,7 @@ def _number(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     # Longer codes lose digits as floats, and would match their neighbours.
-    return number if abs(number) < 2**53 else None
+    return number if abs(number) < EXACT_BELOW else None
 
 
 def factorized(cells: Any, owner: str) -> tuple[Ints, list[Any]]:
@@ -74,13 +85,22 @@ def factorized(cells: Any, owner: str) -> tuple[Ints, list[Any]]:
 
 def label_cells(cells: Any, owner: str) -> Array:
     """One column of labels as an array, with no number turned into text."""
-    column = label_array(cells) if isinstance(cells, list | tuple) else np.asarray(cells)
+    column = label_array(cells) if isinstance(cells, list | tuple) else unmasked(cells)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:
         raise DataError(f"{owner} must be a flat list of labels; got shape {column.shape}")
     # Nanosecond dates would come out of tolist() as plain integers.
     return column.astype("datetime64[us]") if column.dtype.kind == "M" else column
+
+
+def unmasked(cells: Any) -> Array:
+    """The cells as a plain array. Those under a mask are NaN, NaT or None."""
+    if not np.ma.is_masked(cells):
+        return np.asarray(cells)
+    if cells.dtype.kind in "fmM":
+        return np.where(cells.mask, np.array(None).astype(cells.dtype), cells.data)
+    return np.where(cells.mask, np.array(None), cells.data.astype(object))
 
 
 def check_count(count: int, owner: str) -> None:

@@ -33,16 +33,19 @@ def _refuse_repeats(items: Sequence[object], what: str) -> None:
         raise DataError(f"{what} {twice!r} appears more than once; rename or remove one")
 
 
+@fields_may_be_added
 @frozen
 class Feature:
     """A column: nominal if it declares ``values``, else numeric.
 
-    With ``date``, its numbers are seconds since 1970 in UTC, and are shown as dates.
+    With ``date``, its numbers are seconds since 1970 in UTC, and are shown as dates. With
+    ``ordered``, growers cut the order of its values, as they do numbers.
     """
 
     name: str
     values: tuple[str, ...] | None = field(default=None, converter=optional(_texts))
     date: bool = field(default=False, kw_only=True)
+    ordered: bool = field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         if self.values is None:

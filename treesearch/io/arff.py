@@ -9,20 +9,14 @@ import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError
-from treesearch.io.arff_syntax import (
-    QUOTED,
-    date_reader,
-    items,
-    quote,
-    uncommented,
-    unquote,
-    words,
-)
-from treesearch.io.declared import Attribute, declared_column, of_width
+from treesearch.io.arff_dates import date_reader
+from treesearch.io.arff_syntax import QUOTED, WORD, items, quote, uncommented, unquote
+from treesearch.io.cells import Row
+from treesearch.io.declared import Attribute, declared_columns
 from treesearch.io.numerals import number
 from treesearch.io.options import Options, shown
 from treesearch.io.source import check_cells, lines_of
-from treesearch.io.table import Row, Table, as_position, packed
+from treesearch.io.table import Table, as_position
 
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
@@ -44,12 +38,9 @@ def read_arff(text: bytes, options: Options) -> Table:
     if b"{" in text:
         check_cells(len(re.findall(rb"[\r\n][ \t]*+\{", text)), len(attributes))
     weights: dict[int, float] = {}
-    rows = of_width(_rows(lines, attributes, weights), len(attributes))
-    cells = packed(rows, [attribute.name for attribute in attributes])
-    columns = [
-        declared_column(*pair, unquote, options) for pair in zip(attributes, cells, strict=True)
-    ]
-    weighted = np.array([weights.get(line, 1.0) for line in cells[0].lines]) if weights else None
+    rows = _rows(lines, attributes, weights)
+    columns, numbers = declared_columns(attributes, rows, unquote, options)
+    weighted = np.array([weights.get(line, 1.0) for line in numbers]) if weights else None
     return _with_roles(Table(columns, declared=True, weights=weighted), roles)
 
 
@@ -91,8 +82,7 @@ def _continued(declaration: str, lines: Lines) -> str:
 
 
 def _list(text: str) -> list[str]:
-    tokens = items(text)
-    return [unquote(token.strip()) for token in tokens if token]
+    return [unquote(token.strip()) for token in items(text) if token]
 
 
 def _attribute(declaration: str, line: int) -> Attribute:
@@ -127,7 +117,7 @@ def _rows(
         cells = content.split(",")
         if len(cells) != len(zeros):
             cells = items(content)
-            cells = words(content) if len(cells) == 1 < len(zeros) else cells
+            cells = WORD.findall(content) if len(cells) == 1 < len(zeros) else cells
         yield line, cells
 
 

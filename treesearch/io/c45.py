@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from attrs import frozen
+import numpy as np
+from attrs import evolve, frozen
 
-from treesearch.io.declared import Attribute, declared_column, of_width
+from treesearch.io.cells import Row
+from treesearch.io.declared import Attribute, declared_columns
 from treesearch.io.options import Options
 from treesearch.io.source import lines_of, without_gz
-from treesearch.io.table import Row, Table, packed
+from treesearch.io.table import Table
 
 # Escaped punctuation hides as Unicode's noncharacters while the text is split.
 _HIDDEN = {mark: chr(0xFDD0 + index) for index, mark in enumerate(",:|.?\\")}
@@ -73,12 +75,16 @@ def _describes(names: Names, data: bytes) -> bool:
 
 
 def read_c45(names: Names, data: bytes, options: Options) -> Table:
-    attributes = names.attributes
-    cells = packed(of_width(_rows(data), len(attributes)), [a.name for a in attributes])
-    columns = [
-        declared_column(*pair, _plain, options) for pair in zip(attributes, cells, strict=True)
-    ]
-    return Table(columns, declared=True, outputs=(names.target,), unused=names.unused)
+    columns, _ = declared_columns(names.attributes, _rows(data), _plain, options)
+    table = Table(columns, declared=True, outputs=(names.target,), unused=names.unused)
+    if "case weight" not in table.names:
+        return table
+    at = table.names.index("case weight")
+    # C5.0 gives the mean weight to a case whose own is unknown or not positive.
+    weights = columns[at].numbers
+    usable = weights > 0
+    weights = np.where(usable, weights, weights[usable].mean() if usable.any() else 1.0)
+    return evolve(table, weights=weights, unused=names.unused | {at})
 
 
 def _code(line: str) -> str:
@@ -110,7 +116,7 @@ def _attribute(name: str, kind: str) -> Attribute:
         return Attribute(name, "date")
     if word in _UNUSED or re.fullmatch(r"discrete(\s+\d+)?", word):
         return Attribute(name, "string")
-    return Attribute(name, "nominal", _values(kind))
+    return Attribute(name, "nominal", _values(kind), ordered=word.startswith("[ordered]"))
 
 
 def _rows(data: bytes) -> Iterator[Row]:

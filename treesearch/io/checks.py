@@ -1,16 +1,14 @@
 """Columns that read without fault, but are probably not what was meant."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.data.columns import Column
-from treesearch.io.options import Options, option, shown
+from treesearch.io.options import Options, option
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?id|index|row(?:[ _.]?(?:id|no|num|number|names?))?|unnamed: 0)|.*[a-z]I[dD]"
 )
 # In fewer rows, a real feature is too likely to differ in all of them.
@@ -18,47 +16,31 @@ _FEWEST_ROWS = 10
 _MANY_CLASSES = 20
 
 
-def is_index(first: Column, options: Options) -> bool:
-    """Whether the first column is the nameless one in which R and pandas write row labels."""
-    index = first.name == "Unnamed: 0" and _differs_in_every_row(first, called_id=True)
-    if index:
-        options.warn(
-            f"the nameless first column, {first.name!r}, holds row ids and is left out; give it a "
-            "name if it is a real feature"
-        )
-    return index
-
-
-def check_ids(features: Sequence[Column], options: Options) -> None:
-    """Ids let a tree learn the order of the rows, which often gives the class away."""
-    for column in features:
-        called_id = bool(_ID_NAME.fullmatch(column.name))
-        unique = _differs_in_every_row(column, called_id)
-        if not (unique or (called_id and _seldom_repeats(column))):
-            continue
-        fix = f"leave it out with {option('ignore', [column.name])}"
-        if unique and called_id and len(features) > 1 and len(column.numbers) >= _FEWEST_ROWS:
-            raise DataError(
-                f"column {column.name!r} holds row ids, which a tree would learn by heart; {fix}, "
-                "or rename it if it is a real feature"
-            )
-        if called_id or column.values is not None or len(features) > 1:
-            options.warn(f"column {column.name!r} looks like row ids; if so, {fix}")
+def is_identifier(column: Column, alone: bool, options: Options) -> bool:
+    """Whether to leave a feature out. Ids let a tree learn the order of the rows by heart."""
+    name, called_id = column.name, bool(ID_NAME.fullmatch(column.name))
+    unique = _differs_in_every_row(column, called_id)
+    # R and pandas write row labels in a nameless first column.
+    sure = called_id and (len(column.numbers) >= _FEWEST_ROWS or name == "Unnamed: 0")
+    if unique and sure and not alone:
+        options.warn(f"one column, {name!r}, holds row ids and is left out; rename it if it is a feature")
+        return True
+    if (unique or (called_id and _seldom_repeats(column))) and (
+        called_id or column.values is not None or not alone
+    ):
+        fix = option("ignore", [name])
+        options.warn(f"column {name!r} looks like row ids; if so, leave it out with {fix}")
+    return False
 
 
 def _differs_in_every_row(column: Column, called_id: bool) -> bool:
     """Numbers must also be whole and, unless the name says id, consecutive."""
-    numbers = column.numbers
-    if len(numbers) < (3 if called_id else _FEWEST_ROWS) or not np.isfinite(numbers).all():
+    numbers, rows = column.numbers, len(column.numbers)
+    if rows < (3 if called_id else _FEWEST_ROWS) or not np.isfinite(numbers).all():
         return False
-    if column.values is not None:
-        if len(column.values) < len(numbers):
-            return False
-    elif (numbers % 1).any() or not (
-        called_id or numbers.max() == numbers.min() + len(numbers) - 1
-    ):
+    if not (called_id or np.ptp(numbers) == rows - 1) or (numbers % 1).any():
         return False
-    return len(np.unique(numbers)) == len(numbers)
+    return len(np.unique(numbers if column.exact is None else column.exact)) == rows
 
 
 def _seldom_repeats(column: Column) -> bool:
@@ -75,17 +57,19 @@ def check_quantity(target: Column, options: Options) -> None:
         )
 
 
-def plain_spelling(label: str) -> str:
-    """What labels that look alike have in common."""
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+def check_constant(target: Column, options: Options) -> None:
+    known = target.numbers[~np.isnan(target.numbers)]
+    if len(known) > 2 and known.min() == known.max():
+        options.warn(
+            f"the last column, {target.name!r}, is the target but has one value in every row; "
+            f"name another with {option('target')}"
+        )
 
 
-def check_spelling(target: Column, options: Options) -> None:
-    seen: dict[str, str] = {}
-    for label in map(str, target.values or ()):
-        if (twin := seen.setdefault(plain_spelling(label), label)) != label:
-            options.warn(
-                f"the target {target.name!r} has the classes {shown(twin)} and {shown(label)}, "
-                "which look alike but are kept apart; if they are one, spell them the same"
-            )
-            return
+def check_finite(column: Column, options: Options) -> None:
+    if np.isinf(column.numbers).any():
+        fix = option("unknown", [*sorted(options.unknown or ()), "Inf"])
+        raise DataError(
+            f"column {column.name!r} holds infinity in row {np.isinf(column.numbers).argmax() + 1};"
+            f" correct or empty that cell, or if it means unknown give {fix}"
+        )

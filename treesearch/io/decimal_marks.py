@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from treesearch.core.errors import DataError
+from treesearch.io.cells import Cells
 from treesearch.io.numerals import EITHER, decimal_shown
 from treesearch.io.options import Options, option, shown
-from treesearch.io.table import Cells
 
 
 class DecimalMarks:
@@ -23,12 +23,12 @@ class DecimalMarks:
 
     @cached_property
     def _in_question(self) -> bool:
-        return self._delimiter == ";" or any(cells.contains(",") for cells in self._columns)
+        return self._delimiter == ";" or any(cells.contains(b",") for cells in self._columns)
 
     @cached_property
     def _shown(self) -> dict[Cells, str | None]:
         return {
-            cells: decimal_shown(cells) if cells.contains(".") or cells.contains(",") else None
+            cells: decimal_shown(cells) if cells.contains(b".") or cells.contains(b",") else None
             for cells in self._columns
         }
 

@@ -1,21 +1,26 @@
 """Columns whose kind the file declares, as ARFF, KEEL and C4.5 do."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
-import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from treesearch.core.errors import DataError
+from treesearch.core.values import Array
 from treesearch.data import dates
 from treesearch.data.columns import Column
 from treesearch.data.labels import positions_in
-from treesearch.io import numerals, unknowns
+from treesearch.io import unknowns
+from treesearch.io.cells import Cells, Row, packed
+from treesearch.io.numerals import number, plain_numbers
 from treesearch.io.options import Options, option, shown
-from treesearch.io.table import Cells, Row
 
 _GAPS = frozenset({"", "?", "<null>"})
+_EXPECTED = {
+    "numeric": "a number",
+    "date": "a date in the declared form, with any zone as UTC or an offset",
+    "nominal": "one of its declared values",
+}
 
 
 @frozen
@@ -26,9 +31,10 @@ class Attribute:
     kind: Literal["numeric", "nominal", "string", "date"]
     values: tuple[str, ...] = ()
     date: Callable[[str], float | None] = dates.parsed
+    ordered: bool = False
 
 
-def of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
+def _of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
     """The rows, less trailing separators. Any of another width is refused."""
     for line, cells in rows:
         if len(cells) == width:
@@ -42,67 +48,48 @@ def of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
             )
 
 
-def declared_column(
+def declared_columns(
+    attributes: Sequence[Attribute],
+    rows: Iterable[Row],
+    unquote: Callable[[str], str],
+    options: Options,
+) -> tuple[list[Column], Array]:
+    """The rows, whose cells are still quoted, as the attributes say; and their line numbers."""
+    texts = packed(_of_width(rows, len(attributes)), [own.name for own in attributes])
+    pairs = zip(attributes, texts, strict=True)
+    columns = [_column(attribute, cells, unquote, options) for attribute, cells in pairs]
+    return [unknowns.without_listed(column, options) for column in columns], texts[0].lines
+
+
+def _column(
     attribute: Attribute, cells: Cells, unquote: Callable[[str], str], options: Options
 ) -> Column:
-    """The cells, which are still quoted as in the file, as the attribute says."""
-    if attribute.kind == "numeric":
-        column = _numeric(cells, unquote, options)
-    elif attribute.kind == "nominal":
-        column = _nominal(attribute.values, cells, unquote, options)
-    elif attribute.kind == "date":
-        gaps = _GAPS | unknowns.tokens(options, unknowns.AMONG_NUMBERS)
-        column = _converted(cells, lambda text: attribute.date(unquote(text)), gaps, "a date")
-        column = evolve(column, date=True)
-    else:
-        coded = unknowns.without(cells.coded(), _GAPS)
-        texts = [unquote(text) for text in coded.values or ()]
-        place = {text: index for index, text in enumerate(sorted(set(texts)))}
-        column = Column(cells.name, coded.recoded(np.array([place[t] for t in texts])), (*place,))
-    return unknowns.without(column, options.unknown) if options.unknown else column
-
-
-def _numeric(cells: Cells, unquote: Callable[[str], str], options: Options) -> Column:
-    gaps, decimal = _GAPS | unknowns.tokens(options, unknowns.AMONG_NUMBERS), options.decimal or "."
-    if (numbers := numerals.plain_numbers(cells, decimal, gaps)) is not None:
+    gaps, decimal = unknowns.among_numbers(options), options.decimal or "."
+    kind, values = attribute.kind, attribute.values
+    if kind == "numeric" and (numbers := plain_numbers(cells, decimal, gaps)) is not None:
         return Column(cells.name, numbers)
-
-    def number(cell: str) -> float | None:
-        text = unquote(cell).strip()
+    plain = {text: unquote(text) for text in cells.values if text not in _GAPS}
+    if kind == "string":
+        values = tuple(sorted(set(plain.values())))
+    found: list[float | None]
+    if kind == "numeric":
         # These formats have no thousands separators, so '1,234' must not pass for 1234.
-        if decimal == "." and "," in text:
-            return None
-        return math.nan if text in gaps else numerals.number(text, decimal)
-
-    return _converted(cells, number, gaps, "a number")
-
-
-def _nominal(
-    values: tuple[str, ...], cells: Cells, unquote: Callable[[str], str], options: Options
-) -> Column:
-    texts = list(set(cells))
-    plain = [unquote(text) for text in texts]
-    gaps = unknowns.tokens(options, unknowns.ANYWHERE | {"NA"})
-    codes = {
-        text: code if code >= 0 else math.nan if value in gaps else None
-        for text, value, code in zip(
-            texts, plain, positions_in(values, plain).tolist(), strict=True
-        )
-    }
-    column = _converted(cells, codes.get, _GAPS, "one of its declared values")
-    return Column(cells.name, column.numbers, values)
-
-
-def _converted(
-    cells: Cells, convert: Callable[[str], float | None], gaps: frozenset[str], expected: str
-) -> Column:
-    coded = cells.coded()
-    texts = coded.values or ()
-    table = [math.nan if text in gaps else convert(text) for text in texts]
-    if None in table:
-        text = texts[table.index(None)]
-        raise DataError(
-            f"column {cells.name!r} has {shown(text)} on line {cells.line_of(text)}, which is not "
-            f"{expected}; correct it, or if it means unknown list it in {option('unknown')}"
-        )
-    return Column(cells.name, coded.recoded(np.array(table)))
+        found = [
+            None if decimal == "." and "," in t else number(t, decimal) for t in plain.values()
+        ]
+    elif kind == "date":
+        found = [attribute.date(text) for text in plain.values()]
+    else:
+        found = [None if at < 0 else at for at in positions_in(values, [*plain.values()]).tolist()]
+    table = dict(zip(plain, found, strict=True))
+    for text, value in table.items():
+        if value is None and plain[text].strip() not in gaps:
+            raise DataError(
+                f"column {cells.name!r} has {shown(text)} on line {cells.line_of(text)}, which is "
+                f"not {_EXPECTED[kind]}; correct it, or if it means unknown list it in "
+                f"{option('unknown')}"
+            )
+    numbers = cells.mapped([table.get(text) for text in cells.values])
+    if kind in ("numeric", "date"):
+        return Column(cells.name, numbers, date=kind == "date")
+    return Column(cells.name, numbers, values, ordered=attribute.ordered)

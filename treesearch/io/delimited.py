@@ -5,15 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import islice, zip_longest
+
+import numpy as np
 
 from treesearch.core.errors import DataError
+from treesearch.data.encoding import default_names
 from treesearch.data.schema import Schema
+from treesearch.io.cells import Cells, Row
 from treesearch.io.grid import grid_table
 from treesearch.io.numerals import is_quantity
 from treesearch.io.options import Options
-from treesearch.io.source import lines_of
-from treesearch.io.table import Row, Table
+from treesearch.io.source import check_cells, lines_of
+from treesearch.io.table import Table
 
 # On a full tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
 _DELIMITERS = "\t;,|"
@@ -29,7 +34,41 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], delimiter or hint[1].decode()
     delimiter = delimiter or _sniffed(text, suffix)
-    return grid_table(_rows(lines_of(text), delimiter), options, schema, delimiter)
+    rows = _rows(lines_of(text), delimiter)
+    return grid_table(rows, options, schema, delimiter, partial(_parsed, text, delimiter))
+
+
+def _parsed(text: bytes, delimiter: str, first: Row, names: list[str]) -> list[Cells] | None:
+    """The columns by pyarrow, or None unless every line from ``first`` on is one such row."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
+        return None
+    tail = text[-1000:]
+    end = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
+    last = 1 + text.count(b"\n" if b"\n" in text else b"\r", 0, end)
+    check_cells(last - first[0], len(names))
+    keys = default_names(max(len(first[1]), len(names)))
+    block = min(max(1 << 20, len(keys) << 14), 1 << 28)
+    reading = csv.ReadOptions(
+        use_threads=False, block_size=block, skip_rows=first[0] - 1, column_names=keys
+    )
+    as_text = csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
+    try:
+        table = csv.read_csv(pa.BufferReader(text), reading, csv.ParseOptions(delimiter=delimiter), as_text)
+    except pa.ArrowInvalid:
+        return None
+    lines = np.arange(first[0], last + 1)
+    columns = [Cells(name, own, lines) for name, own in zip_longest(names, table.columns)]
+    regular = len(lines) == len(table) and not any(map(any, columns[len(names) :]))
+    return columns[: len(names)] if regular else None
+
+
+def _has_loose_quotes(text: bytes, delimiter: str) -> bool:
+    """pyarrow would not object to an open quote, and would take a padded one for text."""
+    padded = (f'{before} "'.encode() in text for before in (delimiter, " ", "\n", "\r"))
+    return b'"' in text and (text.count(b'"') % 2 == 1 or any(padded) or text.startswith(b" "))
 
 
 def _sniffed(text: bytes, suffix: str) -> str:
@@ -77,7 +116,7 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[l
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Each record with its first line's number.
+    """Each record with its first line's number, for the opening and for irregular files.
 
     Quoting is strict across lines, where a stray quote would swallow rows, and lenient within
     one, where people leave spaces after a closing quote.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from treesearch.core.values import Floats
 from treesearch.data.encoding import encode_columns, match_columns
 from treesearch.data.schema import Schema
 from treesearch.io import unknowns
+from treesearch.io.cells import Cells
 from treesearch.io.column_kinds import Kinds
 from treesearch.io.formats import FilePath, naming, read_table
 from treesearch.io.options import Options, listed, option
-from treesearch.io.table import Cells, ColumnKey, Table, as_position
+from treesearch.io.table import ColumnKey, Table, as_position
 
 
 def read_features(
@@ -21,23 +23,16 @@ def read_features(
     schema: Schema,
     *,
     target: ColumnKey | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-    unknown: Iterable[str] | None = None,
     ignore: Iterable[ColumnKey] | None = (),
+    **given: Any,
 ) -> Floats:
-    """Every row of a file, in a model's order and codes. The options are those of `read`.
+    """Every row of a file, in a model's order and codes. ``given`` are the `Options`.
 
     Columns are matched by name if the file and the model both have names, and else by position,
     after leaving out ``ignore`` and the target, which need not be there. The schema decides each
-    column's kind, and a category that it does not know is unknown.
+    column's kind, and a category that it does not know is unknown, with a warning.
     """
-    options = Options(
-        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
-    )
+    options = Options(str(path), **given, every_row=True)
     with naming(path):
         table = read_table(options, schema)
         if table.named and schema.named:
@@ -51,7 +46,15 @@ def read_features(
             else kinds.matched(table.columns[index], feature.values)
             for index, feature in zip(order, schema.features, strict=True)
         ]
-        return encode_columns(schema, columns, table.rows)
+        matrix = encode_columns(schema, columns, table.rows)
+    for column, codes in zip(columns, matrix.T, strict=True):
+        if len(unseen := np.flatnonzero(np.isnan(codes) & ~np.isnan(column.numbers))):
+            options.warn(
+                f"column {column.name!r} has a value that the model has not seen in "
+                f"{len(unseen):,} of {table.rows:,} rows, first in row {unseen[0] + 1}; such "
+                "values are taken as unknown"
+            )
+    return matrix
 
 
 def _by_position(
@@ -130,6 +133,6 @@ def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
         return True
     column = table.columns[index]
     if isinstance(column, Cells):
-        column = unknowns.without(column.coded(), unknowns.ANYWHERE)
+        column = column.nominal(sorted(set(column.values) - unknowns.ANYWHERE))
     strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
     return bool(strange.mean() < 0.5)

@@ -22,7 +22,7 @@ FilePath: TypeAlias = str | PathLike[str]
 @contextmanager
 def naming(path: FilePath) -> Iterator[None]:
     """Put the file's name before each complaint about its content."""
-    if not isinstance(path, str | PathLike):
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
         raise DataError(
             f"give the path of a file; got {type(path).__name__}. Dataset.from_xy takes tables "
             "that are in memory"

@@ -1,24 +1,34 @@
 """Rows of text, from a delimited file or a sheet, as a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from statistics import median_low
 
+import numpy as np
+
 from treesearch.core.errors import DataError
+from treesearch.core.values import Bools
 from treesearch.data.encoding import default_names
 from treesearch.data.schema import Schema
+from treesearch.io.cells import Cells, Row, packed
 from treesearch.io.header import Opening, extent
 from treesearch.io.options import Options, option, shown
-from treesearch.io.table import Row, Table, packed
+from treesearch.io.table import Table
 
 _OPENING_ROWS = 500
 
 
 def grid_table(
-    rows: Iterable[Row], options: Options, schema: Schema | None, delimiter: str | None = None
+    rows: Iterator[Row],
+    options: Options,
+    schema: Schema | None,
+    delimiter: str | None = None,
+    at_once: Callable[[Row, list[str]], list[Cells] | None] = lambda first, names: None,
 ) -> Table:
-    """Skip blank rows and titles, take the header if there is one, and refuse ragged rows."""
-    rows = iter(rows)
+    """Skip blank rows and titles, take the header if there is one, and refuse ragged rows.
+
+    ``at_once`` may give the columns from a first row onwards, sooner than ``rows`` would.
+    """
     opening = _opening(rows)
     filled = [row for row in opening if any(row[1])]
     if not filled:
@@ -28,11 +38,16 @@ def grid_table(
     least, width = _widths([cells for _, cells in filled[start:]], header)
     labels = top[1][:width] if header else default_names(width)
     names = [label or f"Unnamed: {index}" for index, label in enumerate(labels)]
-    rows = chain(opening[opening.index(top) + header :], rows)
-    rows = _without_blanks(rows, width, options, keep=options.every_row and bool(delimiter))
-    rows = _refusing_repeats(rows, top) if header else rows
-    columns = packed(_evened(rows, top[0], least, width, delimiter), names)
-    kept = [c for c, label in zip(columns, labels, strict=True) if label or not c.is_blank()]
+    body = opening[opening.index(top) + header :]
+    columns = at_once(body[0], names) if body else None
+    columns = columns or packed(_evened(chain(body, rows), top[0], least, width, delimiter), names)
+    if header and (repeats := _rows_like(labels, columns)).any():
+        raise DataError(
+            f"line {columns[0].lines[repeats][0]} repeats the header on line {top[0]}; remove it, "
+            f"or if both are data give {option('header', False)}"
+        )
+    columns = _without_blanks(columns, options, keep=options.every_row and bool(delimiter))
+    kept = [column for column, label in zip(columns, labels, strict=True) if label or any(column)]
     return Table(kept, named=header, delimiter=delimiter)
 
 
@@ -48,22 +63,25 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
     return opening
 
 
-def _without_blanks(
-    rows: Iterable[Row], width: int, options: Options, *, keep: bool
-) -> Iterator[Row]:
+def _rows_like(texts: Sequence[str], columns: list[Cells]) -> Bools:
+    alike = np.ones(len(columns[0].lines), bool)
+    for text, column in zip(texts, columns, strict=True):
+        if alike.any():
+            alike &= column.among([text])
+    return alike
+
+
+def _without_blanks(columns: list[Cells], options: Options, *, keep: bool) -> list[Cells]:
     """``keep`` spares rows of bare separators, as pandas writes a row with nothing known."""
-    warned = False
-    for row in rows:
-        if any(map(str.strip, row[1])):
-            yield row
-        elif keep and len(row[1]) >= width:
-            if not warned:
-                options.warn(
-                    f"line {row[0]} has only empty cells, and is kept as a row with nothing "
-                    "known; remove such lines if they are not cases"
-                )
-            warned = True
-            yield row
+    blank = _rows_like([""] * len(columns), columns)
+    if blank.all() and not keep:
+        raise DataError("the table has no rows; give at least one")
+    if blank.any() and keep:
+        options.warn(
+            f"line {columns[0].lines[blank][0]} has only empty cells, and is kept as a row with "
+            "nothing known; remove such lines if they are not cases"
+        )
+    return columns if keep or not blank.any() else [column.take(~blank) for column in columns]
 
 
 def _widths(rows: Sequence[Sequence[str]], header: bool) -> tuple[int, int]:
@@ -75,26 +93,15 @@ def _widths(rows: Sequence[Sequence[str]], header: bool) -> tuple[int, int]:
     return min(len(top), max(extents)), len(top)
 
 
-def _refusing_repeats(rows: Iterable[Row], header: Row) -> Iterator[Row]:
-    for row in rows:
-        if row[1] == header[1]:
-            raise DataError(
-                f"line {row[0]} repeats the header on line {header[0]}; remove it, or if both "
-                f"are data give {option('header', False)}"
-            )
-        yield row
-
-
 def _evened(
     rows: Iterable[Row], top: int, least: int, width: int, delimiter: str | None
 ) -> Iterator[Row]:
-    for row in rows:
-        line, cells = row
+    for line, cells in rows:
         if len(cells) == width:
-            yield row
+            yield line, cells
         elif len(cells) >= least and not any(map(str.strip, cells[width:])):
             yield line, (cells + [""] * width)[:width]
-        else:
+        elif any(map(str.strip, cells)):
             count = len(cells) if len(cells) < least else extent(cells)
             other = f", or give the right {option('delimiter')}" if delimiter else ""
             raise DataError(

@@ -11,9 +11,9 @@ from treesearch.core.errors import DataError
 from treesearch.data.labels import text_of
 from treesearch.data.schema import Schema
 from treesearch.io import unknowns
+from treesearch.io.cells import Row
 from treesearch.io.numerals import is_quantity
 from treesearch.io.options import Options, option
-from treesearch.io.table import Row
 
 _NUMBERS_SAMPLED = 20
 
@@ -151,7 +151,7 @@ class Opening:
         return signs if signs[Sign.WORD_OVER_NUMBERS] else self._compared(top, body)
 
     def _compared(self, top: list[str], body: list[list[str]]) -> Counter[Sign]:
-        gaps = unknowns.tokens(self.options, unknowns.AMONG_NUMBERS)
+        gaps = unknowns.among_numbers(self.options)
         signs: Counter[Sign] = Counter()
         for place, cell in enumerate(top):
             below = [row[place] for row in body if place < len(row) and row[place] not in gaps]

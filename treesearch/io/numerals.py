@@ -1,23 +1,21 @@
 """Numbers as people write them."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-
-import numpy as np
-from attrs import evolve
+from itertools import islice
 
 from treesearch.core.values import Floats
 from treesearch.data import dates
-from treesearch.io.table import Cells
+from treesearch.data.spelling import plain_spaces
+from treesearch.io.cells import Cells
 
 EITHER = "either"
 
 
 def _grouped(thousands: str, decimal: str) -> re.Pattern[str]:
     """Digits in threes, or in the twos and a three of Indian usage."""
-    mark = rf"[{thousands} '’\u00a0\u2009\u202f]"
+    mark = rf"[{thousands} '’]"
     groups = rf"[1-9]\d{{0,2}}({mark})(?:(?:\d{{3}}\1)*|(?:\d\d,)+)\d{{3}}"
     return re.compile(rf"[+-]?{groups}(?:[{decimal}]\d*)?")
 
@@ -27,7 +25,7 @@ _GROUPED = {".": _grouped(",", "."), ",": _grouped(".", ",")}
 
 def number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells with this decimal mark, if any."""
-    text = text.replace("\u2212", "-")
+    text = plain_spaces(text).replace("\u2212", "-")
     if grouped := _GROUPED[decimal].fullmatch(text):
         text = text.replace(grouped[1], "")
     # Python would take 1_2 for twelve.
@@ -39,16 +37,14 @@ def number(text: str, decimal: str = ".") -> float | None:
         return None
 
 
-def plain_numbers(cells: Cells, decimal: str, unknown: Collection[str]) -> Floats | None:
-    """The quick way through a column with nothing but bare numbers and unknowns."""
-    if cells.contains("_") or (decimal == "," and cells.contains(".")):
+def plain_numbers(cells: Cells, decimal: str, gaps: Collection[str]) -> Floats | None:
+    """The column if it has nothing but bare numbers and gaps."""
+    # pyarrow fails slowly, so words are turned away first.
+    if any(text not in gaps and number(text, decimal) is None for text in islice(cells, 3)):
         return None
-    if decimal == ",":
-        cells = evolve(cells, blocks=[block.replace(",", ".") for block in cells.blocks])
-    try:
-        return np.array([math.nan if text in unknown else float(text) for text in cells])
-    except ValueError:
+    if decimal == "," and cells.contains(b"."):
         return None
+    return cells.quantities(gaps, decimal, dates=False)
 
 
 def decimal_shown(texts: Iterable[str]) -> str | None:

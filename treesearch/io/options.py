@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from attrs import field, frozen
+from attrs.converters import optional
 
 from treesearch.core.errors import DataWarning, MethodError, check_choice, validator
+from treesearch.data.dates import ORDERS
 from treesearch.data.labels import text_of
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -41,9 +43,7 @@ def listed(items: Any) -> list[Any]:
     return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
-def _delimiter(given: object) -> str | None:
-    if given is None:
-        return None
+def _delimiter(given: object) -> str:
     mark = _DELIMITER_NAMES.get(str(given), str(given))
     if len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum():
         raise MethodError(
@@ -52,9 +52,7 @@ def _delimiter(given: object) -> str | None:
     return mark
 
 
-def _encoding(given: Any) -> str | None:
-    if given is None:
-        return None
+def _encoding(given: Any) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), encoding=given)
     except (LookupError, TypeError, ValueError):
@@ -64,8 +62,12 @@ def _encoding(given: Any) -> str | None:
     return str(given)
 
 
-def _tokens(given: object) -> frozenset[str] | None:
-    return None if given is None else frozenset(text_of(item).strip() for item in listed(given))
+def _tokens(given: object) -> frozenset[str]:
+    return frozenset(text_of(item).strip() for item in listed(given))
+
+
+def _one_of(*choices: object) -> Any:
+    return field(default=None, validator=validator(check_choice, (None, *choices)))
 
 
 @frozen
@@ -76,12 +78,13 @@ class Options:
     """
 
     file: str
-    header: bool | None = field(validator=validator(check_choice, (None, True, False)))
-    delimiter: str | None = field(converter=_delimiter)
-    decimal: str | None = field(validator=validator(check_choice, (None, ".", ",")))
-    encoding: str | None = field(converter=_encoding)
-    sheet: str | int | None
-    unknown: frozenset[str] | None = field(converter=_tokens)
+    header: bool | None = _one_of(True, False)
+    delimiter: str | None = field(default=None, converter=optional(_delimiter))
+    decimal: str | None = _one_of(".", ",")
+    encoding: str | None = field(default=None, converter=optional(_encoding))
+    sheet: str | int | None = None
+    unknown: frozenset[str] | None = field(default=None, converter=optional(_tokens))
+    dates: str | None = _one_of(*ORDERS)
     every_row: bool = False
 
     def warn(self, message: str) -> None:

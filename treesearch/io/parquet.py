@@ -3,20 +3,21 @@
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.core.errors import DataError, TreesearchError
 from treesearch.data.columns import Column, column_of
-from treesearch.io import unknowns
 from treesearch.io.options import Options, option
 from treesearch.io.source import check_cells, check_size
 from treesearch.io.table import Table
+from treesearch.io.unknowns import without_listed
 
 
 def read_parquet(data: bytes, options: Options) -> Table:
     import pyarrow as pa
 
     try:
-        columns = _columns(pa.py_buffer(data))
+        columns, index = _columns(pa.py_buffer(data))
     except TreesearchError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -30,46 +31,50 @@ def read_parquet(data: bytes, options: Options) -> Table:
                 f"column {column.name!r} holds no plain values, so it is unknown in every row; "
                 f"leave it out with {option('ignore', [column.name])}"
             )
-    return Table([unknowns.without(column, options.unknown or ()) for column in columns])
+    unused = frozenset(at for at, column in enumerate(columns) if column.name in index)
+    return Table([without_listed(column, options) for column in columns], unused=unused)
 
 
-def _columns(buffer: Any) -> list[Column]:
+def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:
+    """The columns, and the names of those that were a pandas frame's index."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     file = pq.ParquetFile(pa.BufferReader(buffer))
-    about = file.metadata
+    about, schema = file.metadata, file.schema_arrow
     groups = [about.row_group(index) for index in range(about.num_row_groups)]
     check_cells(sum(group.num_rows for group in groups), about.num_columns)
     check_size(sum(group.total_byte_size for group in groups))
     # pandas saves a shuffled frame's row numbers as one more column.
-    fields = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
+    fields = [field for field in schema if not field.name.startswith("__index_level_")]
     flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
     if len(set(flat)) < len(flat):
         twice = max(flat, key=flat.count)
         raise DataError(f"the column {twice!r} appears more than once; rename or remove one")
-    # As a dictionary, a long string that repeats is held once.
-    table = pq.ParquetFile(pa.BufferReader(buffer), read_dictionary=flat).read(flat)
+    # As a dictionary, a long string that repeats is held once. Nanoseconds overflow in 2262.
+    settings = {"read_dictionary": flat, "coerce_int96_timestamp_unit": "us"}
+    table = pq.ParquetFile(pa.BufferReader(buffer), **settings).read(flat)
     table.validate(full=True)
-    return [
-        Column(field.name, np.full(table.num_rows, np.nan), ())
-        if pa.types.is_nested(field.type)
-        else _column(table[field.name].combine_chunks(), field)
+    columns = [
+        _column(table[field.name], field)
+        if field.name in flat
+        else Column(field.name, np.full(table.num_rows, np.nan), ())
         for field in fields
     ]
+    return columns, [*(schema.pandas_metadata or {}).get("index_columns", ())]
 
 
 def _column(cells: Any, field: Any) -> Column:
     import pyarrow as pa
 
-    if pa.types.is_dictionary(cells.type):
-        codes = cells.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        values = cells.dictionary.to_pylist()
-        if pa.types.is_dictionary(field.type):
-            return Column(field.name, codes, tuple(values))
-        each = column_of(values, field.name)
-        numbers = Column(field.name, codes, tuple(values)).recoded(each.numbers)
-        return Column(field.name, numbers, each.values)
     if pa.types.is_time(cells.type):
         cells = cells.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
-    return column_of(cells.to_numpy(zero_copy_only=False), field.name)
+    if not pa.types.is_dictionary(cells.type):
+        return column_of(cells, field.name)
+    cells = cells.combine_chunks()
+    codes = cells.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    coded = Column(field.name, codes, tuple(cells.dictionary.to_pylist()))
+    if pa.types.is_dictionary(field.type):
+        return evolve(coded, ordered=field.type.ordered)
+    each = column_of(coded.values, field.name)
+    return Column(field.name, coded.recoded(each.numbers), each.values)

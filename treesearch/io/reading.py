@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from treesearch.core.errors import DataError, MethodError, check_choice
 from treesearch.core.values import Floats
 from treesearch.data.columns import Column
-from treesearch.data.dataset import Dataset, assemble
+from treesearch.data.dataset import Dataset, assemble, check_spelling
 from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
-from treesearch.io.checks import check_ids, check_quantity, check_spelling, is_index
-from treesearch.io.column_kinds import Kinds
+from treesearch.data.labels import EXACT_BELOW
+from treesearch.io.cells import Cells
+from treesearch.io.checks import check_constant, check_finite, check_quantity, is_identifier
+from treesearch.io.column_kinds import Kinds, are_codes
 from treesearch.io.formats import FilePath, naming, read_table
 from treesearch.io.options import Options, listed, option, shown
 from treesearch.io.source import without_gz
-from treesearch.io.table import Cells, ColumnKey, Table
+from treesearch.io.table import ColumnKey, Table
 
 
 def read(
@@ -30,6 +35,7 @@ def read(
     nominal: Iterable[ColumnKey] | None = (),
     ignore: Iterable[ColumnKey] | None = (),
     weights: ColumnKey | None = None,
+    dates: str | None = None,
 ) -> Dataset:
     """Read ARFF, CSV, TSV, headerless, C4.5, KEEL, Parquet or xlsx data, gzipped or not.
 
@@ -45,13 +51,15 @@ def read(
         decimal: "." or ",". The other may separate thousands.
         encoding: The text's encoding, such as "cp1251".
         sheet: The name or number of a workbook's sheet.
-        unknown: The cells that mean unknown, in place of the usual ones. An empty one always does.
+        unknown: The cells that mean unknown, in place of the usual ones. An empty one always
+            does, and so do the usual ones among numbers.
         nominal: Columns to read as categories, even if they hold numbers.
         ignore: Columns to leave out.
         weights: The column of row weights.
+        dates: "day-first" or "month-first", for dates such as 01/02/2024.
     """
     check_choice("task", task, (None, "classification", "regression"))
-    options = Options(str(path), header, delimiter, decimal, encoding, sheet, unknown)
+    options = Options(str(path), header, delimiter, decimal, encoding, sheet, unknown, dates)
     with naming(path):
         table = read_table(options)
         kinds = Kinds(table, options)
@@ -59,49 +67,54 @@ def read(
         weighing = None if weights is None else table.find(weights, "weights")
         aside = {table.find(key, "ignore") for key in listed(ignore)} | {weighing}
         goal = _target_position(table, target, aside)
-        columns = {
-            index: (kinds.nominal if index in categories else kinds.inferred)(table.columns[index])
-            for index in _feature_positions(table, goal, aside)
-        }
+        positions = _feature_positions(table, goal, aside)
+        columns = _features(table, positions, categories, kinds, options)
         task = task or ("classification" if goal in categories else None)
         labels = _target(table.columns[goal], kinds, task, declared=table.declared)
-        if len(columns) > 1 and 0 in columns.keys() - categories and is_index(columns[0], options):
-            del columns[0]
         if task is None and not table.declared:
             check_quantity(labels, options)
-        check_ids([columns[index] for index in columns if index not in categories], options)
-        check_spelling(labels, options)
-        return assemble(
-            stacked([column.numbers for column in columns.values()], table.rows),
-            [column.feature for column in columns.values()],
-            labels,
-            _weights(table, weighing, kinds),
-            named=table.named,
-            name=without_gz(Path(path)).stem,
-        )
+        if target is None and not table.outputs:
+            check_constant(labels, options)
+        for column in (*columns, labels):
+            check_finite(column, options)
+        features = [column.feature for column in columns]
+        check_spelling(features, labels, f"{path}: ")
+        row_weights, named = _weights(table, weighing, kinds), table.named
+        del table, kinds  # The text need not be held beside the matrix.
+        matrix = stacked([column.numbers for column in columns], len(labels.numbers))
+        name = without_gz(Path(path)).stem
+        return assemble(matrix, features, labels, row_weights, named=named, name=name)
 
 
-def read_columns(
-    path: FilePath,
-    *,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-    unknown: Iterable[str] | None = None,
-) -> list[Column]:
-    """Every column of a file: numeric if all its known cells are numbers, else nominal.
+def read_columns(path: FilePath, **given: Any) -> list[Column]:
+    """Every column of a file: numeric if floats hold all its known cells, else nominal.
 
-    The options are those of `read`. Without a header the columns are named x0, x1 and so on.
+    ``given`` are the `Options`. Without a header the columns are named x0, x1 and so on.
     """
-    options = Options(
-        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
-    )
+    options = Options(str(path), **given, every_row=True)
     with naming(path):
         table = read_table(options)
         kinds = Kinds(table, options)
-        return [kinds.inferred(cells, strict=False) for cells in table.columns[: table.width]]
+        columns = []
+        for cells in table.columns[: table.width]:
+            column = kinds.inferred(cells, strict=False)
+            long = (np.abs(column.numbers) >= EXACT_BELOW).any() and are_codes(cells)
+            columns.append(kinds.nominal(cells) if long else column)
+        return columns
+
+
+def _features(
+    table: Table, positions: list[int], categories: set[int], kinds: Kinds, options: Options
+) -> list[Column]:
+    columns: list[Column] = []
+    for index in positions:
+        if index in categories:
+            columns.append(kinds.nominal(table.columns[index]))
+            continue
+        column = kinds.inferred(table.columns[index])
+        if not is_identifier(column, index == positions[-1] and not columns, options):
+            columns.append(column)
+    return columns
 
 
 def _target_position(table: Table, target: ColumnKey | None, aside: set[int | None]) -> int:
@@ -116,7 +129,8 @@ def _target_position(table: Table, target: ColumnKey | None, aside: set[int | No
         raise DataError(
             f"the file declares the outputs {names}; choose one with {option('target')}"
         )
-    left = outputs or [index for index in range(table.width) if index not in aside]
+    others = aside | table.unused
+    left = outputs or [index for index in range(table.width) if index not in others]
     if not left:
         raise DataError(f"no column is left; list fewer in {option('ignore')}")
     return left[-1]
@@ -144,7 +158,7 @@ def _target(cells: Column | Cells, kinds: Kinds, task: Task | None, *, declared:
     if declared and task is None:
         return column
     settled = settle_target(column, task)
-    codes = column.values is None and settled.values is not None and kinds.are_codes(cells)
+    codes = column.values is None and settled.values is not None and are_codes(cells)
     return kinds.nominal(cells) if codes else settled
 
 

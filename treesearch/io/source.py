@@ -1,6 +1,5 @@
 """A file's bytes within the size limit, and its text as lines."""
 
-import codecs
 import gzip
 import io
 import re
@@ -13,17 +12,11 @@ from treesearch.core import limits
 from treesearch.core.errors import DataError, LimitError
 from treesearch.io.options import Options, option
 
-_BLOCK = 1 << 20
 _BEST_GZIP_RATIO = 1032
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
+# Lower ranks win. The library's own ranking suits prose, and takes short tables for UTF-16.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
+# The library's measure of mess. Tables full of symbols reach 2, and misread UTF-16 about 4.
+_MOST_MESS = 3
 # Western words seldom have three accents in a row. The other branch is an accent in UTF-8.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|\xc3[\x80-\xbf]")
 
@@ -46,18 +39,15 @@ def without_gz(path: Path) -> Path:
 
 def load(path: Path) -> bytes:
     """The file's content, decompressed if it is gzip."""
-    if "\0" in str(path):
-        raise DataError("no such file; check the path")
     try:
         if path.is_dir():
             raise DataError("this is a directory; give a file in it")
         check_size(path.stat().st_size)
         with path.open("rb") as stream:
-            data = _gathered(stream)
-    except FileNotFoundError:
-        raise DataError("no such file; check the path") from None
+            data = stream.read() if path.is_file() else b"".join(_blocks(stream))
     except OSError as error:
-        raise DataError(f"cannot read the file: {error.strerror}") from None
+        cause = "no such file" if isinstance(error, FileNotFoundError) else error.strerror
+        raise DataError(f"cannot read it: {cause}; check the path") from None
     if data.startswith(b"\x1f\x8b") or path != without_gz(path):
         data = _gunzipped(data)
     if not data:
@@ -67,16 +57,10 @@ def load(path: Path) -> bytes:
 
 def _blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
     size = 0
-    while block := stream.read(_BLOCK):
+    while block := stream.read(1 << 20):
         size += len(block)
         check_size(size)
         yield block
-
-
-def _gathered(stream: io.BufferedIOBase) -> bytes:
-    whole = io.BytesIO()
-    whole.writelines(_blocks(stream))
-    return whole.getvalue()
 
 
 def _gunzipped(packed: bytes) -> bytes:
@@ -85,53 +69,43 @@ def _gunzipped(packed: bytes) -> bytes:
             # The size that gzip records wraps at 4 GiB, so measure, keeping nothing.
             for _ in _blocks(gzip.GzipFile(fileobj=io.BytesIO(packed))):
                 pass
-        return _gathered(gzip.GzipFile(fileobj=io.BytesIO(packed)))
+        return gzip.GzipFile(fileobj=io.BytesIO(packed)).read()
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"the gzip file is damaged ({error}); get a new copy") from None
 
 
 def as_utf8(data: bytes, options: Options) -> bytes:
     """Text in any encoding as UTF-8 with composed accents, no byte-order mark and no NUL."""
-    known = options.encoding or _evident_encoding(data)
-    text = _decoded(data, known or "utf-8")
-    if text is None and known:
-        raise DataError(f"the file is not valid {known}; name the right {option('encoding')}")
-    western = text is None
-    if western:
-        text = _decoded(data, "cp1252")
-    if text is None or _is_binary(text[:8192]):
+    try:
+        text = data.decode(options.encoding) if options.encoding else _decoded(data, options)
+    except UnicodeError:
+        raise DataError(
+            f"the file is not valid {options.encoding}; name the right {option('encoding')}"
+        ) from None
+    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
+    if text.isascii() and len(text) == len(data):
+        return data  # Spares a third copy.
+    return unicodedata.normalize("NFC", text).encode(errors="replace")
+
+
+def _decoded(data: bytes, options: Options) -> str:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(
+        data, threshold=_MOST_MESS, cp_isolation=list(_ENCODINGS), enable_fallback=False
+    )
+    if not matches:
         raise DataError(
             "this is binary data, not a table; give ARFF, CSV, C4.5, KEEL, Parquet or xlsx, or "
             f"if it is text, name its {option('encoding')}"
         )
-    if western and _NOT_WESTERN.search(data):
+    match = min(matches, key=lambda match: _ENCODINGS[match.encoding])
+    if match.encoding == "cp1252" and _NOT_WESTERN.search(data):
         options.warn(
             "the text is not UTF-8 and is read as Windows-1252, which looks wrong; name its "
             f"encoding, as in {option('encoding', 'cp1251')}"
         )
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
-    return unicodedata.normalize("NFC", text).encode(errors="replace")
-
-
-def _decoded(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeError:
-        return None
-
-
-def _is_binary(text: str) -> bool:
-    return len(_CONTROL.findall(text)) > len(text) / 100 or text.count("\0") > len(text) / 5
-
-
-def _evident_encoding(data: bytes) -> str | None:
-    for mark, name in _MARKS.items():
-        if data.startswith(mark):
-            return name
-    even, odd = data[0:2000:2], data[1:2000:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None
+    return str(match)
 
 
 def lines_of(text: bytes) -> Iterator[str]:

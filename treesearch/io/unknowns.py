@@ -1,10 +1,6 @@
 """Which cells mean unknown."""
 
-import re
-from collections.abc import Collection
-
-import numpy as np
-from attrs import evolve
+import math
 
 from treesearch.data.columns import Column
 from treesearch.io.numerals import number
@@ -14,32 +10,20 @@ ANYWHERE = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<nul
 # These can be real categories, but never numbers.
 AMONG_NUMBERS = ANYWHERE | {"NA", "na", "None", "none", "null"}
 
-_CODE = re.compile(r"[A-Z]{2,5}")
+
+def among_words(options: Options) -> frozenset[str]:
+    return ANYWHERE if options.unknown is None else options.unknown | {""}
 
 
-def tokens(options: Options, default: frozenset[str]) -> frozenset[str]:
-    return default if options.unknown is None else options.unknown | {""}
+def among_numbers(options: Options) -> frozenset[str]:
+    return AMONG_NUMBERS.union(options.unknown or ())
 
 
-def without(column: Column, unknown: Collection[str], decimal: str = ".") -> Column:
-    """The column with these values made unknown. In numbers, -9 stands for -9.0 as well."""
-    if column.values is None:
-        marks = [value for text in unknown if (value := number(text, decimal)) is not None]
-        hidden = np.isin(column.numbers, marks)
-        numbers = np.where(hidden, np.nan, column.numbers) if hidden.any() else column.numbers
-        return evolve(column, numbers=numbers)
-    return reordered(column, [value for value in column.values if value not in unknown])
-
-
-def reordered(column: Column, values: list[str]) -> Column:
-    """A nominal column with just these of its values, in this order; the rest are unknown."""
-    place = {value: index for index, value in enumerate(values)}
-    table = np.array([place.get(value, np.nan) for value in column.values or ()])
-    return Column(column.name, column.recoded(table), tuple(values))
-
-
-def are_codes(values: Collection[str]) -> bool:
-    """Whether NA would be at home among these values, as it is among EU and APAC."""
-    others = set(values) - ANYWHERE - {"NA"}
-    answers = others <= {"YES", "NO", "TRUE", "FALSE"}
-    return not answers and all(_CODE.fullmatch(value) for value in others)
+def without_listed(column: Column, options: Options, decimal: str = ".") -> Column:
+    """Less what the user calls unknown. In numbers -9 stands for -9.0 too, and Inf for -Inf."""
+    if not options.unknown:
+        return column
+    numbers = {number(text, decimal) for text in options.unknown}
+    if math.inf in numbers:
+        numbers.add(-math.inf)
+    return column.without(numbers if column.values is None else options.unknown)

@@ -13,20 +13,24 @@ from typing import Any
 from treesearch.core.errors import DataError, TreesearchError, suggestion
 from treesearch.data.labels import text_of
 from treesearch.data.schema import Schema
+from treesearch.io.cells import Row
 from treesearch.io.grid import grid_table
 from treesearch.io.header import extent
 from treesearch.io.numerals import EITHER, decimal_shown
 from treesearch.io.options import Options, option
 from treesearch.io.source import check_cells, check_size
-from treesearch.io.table import Row, Table, as_position
+from treesearch.io.table import Table, as_position
 
 _EXCEL_ROWS = 2**20
-_UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_NO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)(?:<v ?/>|<v></v>)?</c>")
+# XlsxWriter saves 0 as every result, and asks for the workbook to be calculated on loading.
+_ZERO_RESULT = re.compile(rb"</f><v>0</v>")
+_MERGED_TO_ROW = re.compile(rb'mergeCell ref="\w+:[A-Z]+(\d+)"')
 
 
 def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
     try:
-        rows = _sheet_rows(data, options)
+        rows, merged_to = _sheet_rows(data, options)
     except (TreesearchError, MemoryError, Warning):
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
@@ -37,36 +41,35 @@ def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
     width = max((len(cells) for _, cells in rows), default=0)
     check_cells(len(rows), width)
     padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
-    return grid_table(padded, options, schema)
+    table = grid_table(padded, options, schema)
+    if merged_to >= rows[-table.rows][0]:
+        options.warn(
+            f"cells are merged down to row {merged_to}, and all but the first of each block are "
+            "unknown; unmerge and fill them"
+        )
+    return table
 
 
-def _sheet_rows(data: bytes, options: Options) -> list[Row]:
+def _sheet_rows(data: bytes, options: Options) -> tuple[list[Row], int]:
+    """The rows that are not empty, and the last one that has merged cells."""
     import openpyxl
 
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        # zipfile stops at each member's recorded size, so these can be trusted.
-        check_size(sum(member.file_size for member in archive.infolist()))
-        uncalculated = _has_uncalculated(archive)
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    # zipfile stops at each member's recorded size, so these can be trusted.
+    check_size(sum(member.file_size for member in archive.infolist()))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        rows = list(_rows(_chosen(book.worksheets, options), options))
-    if uncalculated:
+        sheet = _chosen(book.worksheets, options)
+        rows = list(_rows(sheet, options))
+    markup = archive.read(sheet._worksheet_path)  # Streaming sheets show no formulas or merges.
+    settings = b"".join(archive.read(own) for own in archive.namelist() if "workbook.xml" in own)
+    if _NO_RESULT.search(markup) or (b"fullCalcOnLoad" in settings and _ZERO_RESULT.search(markup)):
         options.warn(
-            "some formulas have no saved result, so they are unknown; open the workbook in a "
-            "spreadsheet program and save it"
+            "some formulas were never calculated, so they read as unknown or 0; open the workbook "
+            "in a spreadsheet program and save it"
         )
-    return rows
-
-
-def _has_uncalculated(archive: zipfile.ZipFile) -> bool:
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/"):
-            with archive.open(name) as part:
-                while block := part.read(1 << 20):
-                    if _UNCALCULATED.search(block):
-                        return True
-    return False
+    return rows, max(map(int, _MERGED_TO_ROW.findall(markup)), default=0)
 
 
 def _chosen(sheets: list[Any], options: Options) -> Any:

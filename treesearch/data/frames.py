@@ -1,0 +1,94 @@
+"""Users' tables, whatever library made them. Data frames go through narwhals."""
+
+from typing import Any
+
+import numpy as np
+
+from treesearch.core.errors import DataError
+from treesearch.core.values import Array
+from treesearch.data.labels import EXACT_BELOW, unmasked
+
+
+def is_frame(table: object) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "shape")
+
+
+def as_frame(table: Any) -> Any:
+    """A pandas, polars or pyarrow table as a narwhals frame."""
+    import narwhals as nw
+
+    try:
+        if type(table).__name__ == "RecordBatch":
+            return nw.from_arrow(table, backend="pyarrow")
+        return nw.from_native(table, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        twice = str(error).split("\n- ")[-1].rsplit(maxsplit=2)[0]
+        raise DataError(
+            f"the column {twice} appears more than once; rename or remove one"
+        ) from None
+    except TypeError:
+        raise DataError(
+            f"a {type(table).__name__} is not a table in memory; collect it into a pandas, polars "
+            "or pyarrow one"
+        ) from None
+
+
+def real_names(frame: Any) -> list[str] | None:
+    """A narwhals frame's column names, unless pandas only numbered them."""
+    names = frame.columns
+    return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
+
+
+def as_matrix(table: Any) -> Array:
+    """Anything but a data frame as a two-dimensional array."""
+    if hasattr(table, "toarray"):
+        table = table.toarray()
+    try:
+        matrix = unmasked(table)
+        if matrix.dtype.kind in "US" and not isinstance(table, np.ndarray):
+            matrix = np.asarray(table, dtype=object)  # Keeps the numbers among the strings.
+    except ValueError:
+        raise DataError("the rows of X differ in length; give every row the same columns") from None
+    if matrix.ndim != 2:
+        raise DataError(
+            f"X must be a table of rows and columns; got shape {matrix.shape}. Reshape your data "
+            "with X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row"
+        )
+    return matrix
+
+
+def raw_columns(table: Any) -> tuple[list[Any], list[str] | None]:
+    """A table's columns as they are, and their names if it has real ones."""
+    if not is_frame(table):
+        return list(as_matrix(table).T), None
+    frame = as_frame(table)
+    return [column.to_native() for column in frame.iter_columns()], real_names(frame)
+
+
+def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
+    """One column's cells, the categories that its type declares, and whether they are ordered."""
+    if isinstance(raw, list | tuple):
+        return np.asarray(raw, dtype=object), None, False
+    if isinstance(raw, np.ndarray):
+        return unmasked(raw), None, False
+    import narwhals as nw
+
+    series = nw.from_native(raw, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        # pandas' Categorical and CategoricalIndex are no series.
+        declared = getattr(raw, "categories", None)
+        values = None if declared is None else tuple(declared.tolist())
+        return (
+            np.asarray(raw, None if values is None else object),
+            values,
+            bool(getattr(raw, "ordered", False)),
+        )
+    kind = series.dtype
+    # The categories of polars' Categorical are those of every such column in the process.
+    if kind == nw.Enum or (kind == nw.Categorical and not series.implementation.is_polars()):
+        values = tuple(series.cat.get_categories().to_list())
+        return np.array(series.to_list(), dtype=object), values, nw.is_ordered_categorical(series)
+    cells = series.to_numpy() if kind == nw.Datetime else np.asarray(raw)
+    if kind.is_integer() and cells.dtype.kind == "f" and (np.abs(cells) >= EXACT_BELOW).any():
+        cells = np.array(series.to_list(), dtype=object)  # Gaps made floats of them.
+    return cells, None, False

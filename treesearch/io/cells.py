@@ -1,0 +1,131 @@
+"""A column of text, held by pyarrow so that no check needs a Python string for each cell."""
+
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from treesearch.core.errors import DataError
+from treesearch.core.values import Array, Bools, Floats
+from treesearch.data.columns import Column
+from treesearch.data.spelling import plain_spaces
+from treesearch.io.source import check_cells
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line number and the cells that begin on it."""
+
+
+@frozen(eq=False)
+class Cells:
+    """A column whose kind is still open. ``texts`` is a chunked array, with its padding."""
+
+    name: str
+    texts: Any
+    lines: Array
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self.lines), 64):
+            yield from map(_trimmed, self.texts.slice(start, 64).to_pylist())
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The texts in order of appearance. One that is padded in several ways repeats."""
+        return [_trimmed(text) for text in self._coded.chunk(0).dictionary.to_pylist()]
+
+    @cached_property
+    def _coded(self) -> Any:
+        return self.texts.dictionary_encode()
+
+    def mapped(self, table: Sequence[float | None]) -> Floats:
+        """For each row, what stands in ``table`` where its text does in `values`. None is NaN."""
+        codes = _numpy(chunk.indices for chunk in self._coded.chunks)
+        return np.array(table, dtype=np.float64).take(codes)
+
+    def nominal(self, values: Sequence[str]) -> Column:
+        """The column with these values, in this order. Other texts are unknown."""
+        place = {value: index for index, value in enumerate(values)}
+        return Column(self.name, self.mapped([*map(place.get, self.values)]), tuple(values))
+
+    def contains(self, part: bytes) -> bool:
+        return any(part in chunk.buffers()[2].to_pybytes() for chunk in self.texts.chunks)
+
+    def among(self, texts: Collection[str]) -> Bools:
+        import pyarrow.compute as pc
+
+        return _numpy(pc.is_in(self._bare(), _arrow(texts)).cast("int8").chunks).view(bool)
+
+    def _bare(self) -> Any:
+        import pyarrow.compute as pc
+
+        padded = any(map(self.contains, (b" ", b"\t", b"\xa0")))
+        return pc.utf8_trim_whitespace(self.texts) if padded else self.texts
+
+    def quantities(self, gaps: Collection[str], decimal: str, *, dates: bool) -> Floats | None:
+        """The quick way through nothing but gaps and bare numbers, or dates in ISO's form."""
+        import pyarrow.compute as pc
+
+        def cast(texts: Any) -> Array:
+            if dates:
+                return _numpy(texts.cast("timestamp[us]").cast("int64").chunks) / 1e6
+            texts = pc.replace_substring(texts, ",", ".") if decimal == "," else texts
+            return _numpy(texts.cast("double").chunks)
+
+        with suppress(ValueError):
+            return cast(self.texts)
+        known = ~self.among(gaps)
+        numbers = np.full(len(known), np.nan)
+        with suppress(ValueError):
+            numbers[known] = cast(self.take(known)._bare())
+            return numbers
+        return None
+
+    def take(self, rows: Bools) -> "Cells":
+        import pyarrow as pa
+
+        bits = pa.py_buffer(np.packbits(rows, bitorder="little"))
+        mask = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
+        return Cells(self.name, self.texts.filter(mask), self.lines[rows])
+
+    def line_of(self, text: str) -> int:
+        return int(self.lines[self.mapped([own == text for own in self.values]).argmax()])
+
+
+def packed(rows: Iterable[Row], names: Sequence[str]) -> list[Cells]:
+    """Rows that have one cell for each name, as columns."""
+    import pyarrow as pa
+
+    rows, lines = iter(rows), array("q")
+    columns: list[list[Any]] = [[] for _ in names]
+    while block := list(islice(rows, max(256, 20_000 // len(names)))):
+        numbers, cells = zip(*block, strict=True)
+        lines.extend(numbers)
+        check_cells(len(lines), len(names))
+        for chunks, texts in zip(columns, zip(*cells, strict=True), strict=True):
+            chunks.append(_arrow(texts))
+    if not lines:
+        raise DataError("the table has no rows; give at least one")
+    pairs = zip(names, columns, strict=True)
+    return [Cells(name, pa.chunked_array(chunks), np.asarray(lines)) for name, chunks in pairs]
+
+
+def _trimmed(text: str) -> str:
+    return plain_spaces(text.strip())
+
+
+# pyarrow's own conversions from Python and to numpy import pandas, which takes half a second.
+def _arrow(texts: Collection[str]) -> Any:
+    import pyarrow as pa
+
+    encoded = [text.encode(errors="replace") for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def _numpy(chunks: Iterable[Any]) -> Array:
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])
