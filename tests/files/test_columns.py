@@ -122,7 +122,7 @@ def test_a_frequent_word_among_measurements_is_refused(load):
 
 
 @pytest.mark.parametrize(
-    "cells", [[2, 4, "more"] * 4, ["31/01/2024", "01/02/2024"] * 2, ["$5", "$1.50"] * 2]
+    "cells", [[2, 4, "more"] * 4, ["03/01/2024", "01/02/2024"] * 2, ["$5", "$1.50"] * 2]
 )
 def test_categories_that_may_be_quantities_are_pointed_out(load, cells):
     with pytest.warns(DataWarning, match="'seats'.*--nominal seats"):
@@ -168,10 +168,10 @@ def test_a_number_can_mean_unknown(load):
 
 
 @pytest.mark.parametrize("name", ["id", "PassengerId", "patient_id"])
-def test_a_column_called_id_is_refused(load, name):
+def test_a_column_called_id_is_left_out_aloud(load, name):
     text = table(**{name: range(100, 160, 3), "x": [1, 2] * 10})
-    with pytest.raises(DataError, match=f"'{name}' holds row ids.*--ignore"):
-        load(text)
+    with pytest.warns(DataWarning, match=f"'{name}', holds row ids and is left out"):
+        assert load(text).schema.names == ("x",)
     assert load(text, ignore=[0]).schema.names == ("x",)
 
 

@@ -152,10 +152,10 @@ def test_small_files_that_unpack_past_the_limit_are_refused_unheld(save, monkeyp
         tracemalloc.stop()
 
 
-def test_text_needs_no_heavy_library(save):
+def test_text_needs_no_heavy_library_but_its_parser(save):
     code = (
         "import sys; from treesearch.io import read; read(sys.argv[1]);"
-        "print(sorted({'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules)))"
+        "print(sorted({'pandas', 'narwhals', 'openpyxl'} & set(sys.modules)))"
     )
-    path = save("x,y\n1,a\n")
+    path = save("x,y\n1,a\n?,b\n\n")
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "[]"

@@ -36,7 +36,9 @@ def test_one_row_in_any_layout(features, text):
 
 def test_the_schema_decides_kinds_and_no_row_is_dropped(features):
     text = "size,code,class\nNA,NA,\n2,None,a\n?,new,?\n4,pad,b\n5,,a\n"
-    np.testing.assert_equal(features(text), [[NAN, 0], [2, 1], [NAN, NAN], [4, 3], [5, NAN]])
+    with pytest.warns(DataWarning, match="'code' has a value .* not seen in 1 of 5 rows"):
+        found = features(text)
+    np.testing.assert_equal(found, [[NAN, 0], [2, 1], [NAN, NAN], [4, 3], [5, NAN]])
 
 
 def test_a_row_of_bare_separators_keeps_its_place(features):
@@ -88,7 +90,7 @@ def test_a_guess_at_the_target_is_made_aloud(features):
     assert features("0,5,1\n", schema, target="0").tolist() == [[5, 1]]
 
 
-@pytest.mark.parametrize("day", ["04/05/2024", "04.05.2024", "4 May 2024"])
-def test_a_date_that_is_not_year_first_is_refused_with_the_form_to_use(features, day):
+@pytest.mark.parametrize("day", ["04/05/2024", "04.05.2024"])
+def test_a_date_that_reads_two_ways_is_refused_with_the_form_to_use(features, day):
     with pytest.raises(DataError, match=r"line 2 .* 'day'.*2024-01-31"):
         features(f"day,class\n{day},a\n", Schema([Feature("day", date=True)], ["a", "b"]))

@@ -22,6 +22,24 @@ def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
     return array
 
 
+def is_borrowed(array: Any) -> bool:
+    """Whether the array, or one that it is a view of, can still be written."""
+    return isinstance(array, np.ndarray) and (array.flags.writeable or is_borrowed(array.base))
+
+
+def private(values: Any, dtype: DTypeLike | None = None) -> Array:
+    """Like `read_only`, but a copy if its giver could change it. Kernels trust what was checked."""
+    array = np.ascontiguousarray(values, dtype)
+    return sealed(array.copy()) if is_borrowed(array) else array
+
+
+def sealed(array: Array) -> Array:
+    """An array that its maker gives up, so that `private` need not copy it."""
+    if array.flags.owndata:
+        array.setflags(write=False)
+    return array.view()
+
+
 def read_only_floats(values: Any) -> Floats:
     return read_only(values, np.float64)
 

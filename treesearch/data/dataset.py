@@ -15,9 +15,10 @@ from treesearch.core.values import (
     Floats,
     Ints,
     PickledByFields,
+    private,
     read_only,
-    read_only_floats,
     read_only_ints,
+    sealed,
 )
 from treesearch.data import encoding
 from treesearch.data.columns import Column
@@ -27,6 +28,21 @@ from treesearch.data.labels import label_array, positions_in
 from treesearch.data.sampling import holdout_rows
 from treesearch.data.schema import Feature, Schema
 from treesearch.data.spelling import look_alikes
+
+
+def _private_floats(values: Any) -> Floats:
+    return private(values, np.float64)
+
+
+def _extremes(X: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest known value. numpy reduces long rows much faster."""
+    whole = len(X) - len(X) % 64
+    blocks = X[:whole].reshape(-1, 64 * X.shape[1])
+    low, high = (
+        pick.reduce([*pick.reduce(blocks, initial=np.nan).reshape(64, -1), *X[whole:]])
+        for pick in (np.fmin, np.fmax)
+    )
+    return low, high
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -45,9 +61,9 @@ class Dataset(PickledByFields):
         groups: Each row's group, or None. Holdouts and folds keep a group's rows together.
     """
 
-    X: Floats = field(converter=read_only_floats)
-    y: Array = field(converter=read_only)
-    weights: Floats = field(converter=read_only_floats)
+    X: Floats = field(converter=_private_floats)
+    y: Array = field(converter=private)
+    weights: Floats = field(converter=_private_floats)
     schema: Schema
     name: str = "data"
     extras: Extras = field(factory=Extras, converter=frozen_extras, kw_only=True)
@@ -69,7 +85,7 @@ class Dataset(PickledByFields):
             raise DataError("weights must be finite, not negative and below 1e140; rescale them")
         # Kernels use codes as indices, unchecked.
         if rows and (nominal := self.schema.nominal).any():
-            low, high = np.fmin.reduce(self.X), np.fmax.reduce(self.X)
+            low, high = _extremes(self.X)
             if (wrong := nominal & ((low < 0) | (high >= self.schema.arities))).any():
                 name = self.schema.names[wrong.argmax()]
                 raise DataError(f"{name!r} has a code out of range; use Dataset.from_xy")
@@ -122,7 +138,7 @@ class Dataset(PickledByFields):
         """The given rows (positions, a mask or a slice), under the same schema."""
         return evolve(
             self,
-            X=self.X[rows],
+            X=sealed(self.X[rows]),
             y=self.y[rows],
             weights=self.weights[rows],
             extras=self.extras.take(rows),
@@ -183,7 +199,7 @@ def assemble(
         weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
     schema = Schema(features, target.values, target.name, named)
-    return Dataset(matrix, y, weights, schema, name, extras=extras, groups=groups)
+    return Dataset(sealed(matrix), y, weights, schema, name, extras=extras, groups=groups)
 
 
 def check_spelling(features: Sequence[Feature], target: Column, prefix: str = "") -> None:

@@ -1,7 +1,7 @@
 """A column of text, held by pyarrow so that no check needs a Python string for each cell."""
 
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -14,10 +14,12 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Bools, Floats
 from treesearch.data.columns import Column
 from treesearch.data.spelling import plain_spaces
+from treesearch.io.numerals import number
 from treesearch.io.source import check_cells
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line number and the cells that begin on it."""
+NO_ROWS = "the table has no rows; give at least one"
 
 
 @frozen(eq=False)
@@ -30,12 +32,12 @@ class Cells:
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self.lines), 64):
-            yield from map(_trimmed, self.texts.slice(start, 64).to_pylist())
+            yield from _trimmed(self.texts.slice(start, 64))
 
     @cached_property
     def values(self) -> list[str]:
         """The texts in order of appearance. One that is padded in several ways repeats."""
-        return [_trimmed(text) for text in self._coded.chunk(0).dictionary.to_pylist()]
+        return _trimmed(self._coded.chunk(0).dictionary)
 
     @cached_property
     def _coded(self) -> Any:
@@ -57,38 +59,52 @@ class Cells:
     def among(self, texts: Collection[str]) -> Bools:
         import pyarrow.compute as pc
 
-        return _numpy(pc.is_in(self._bare(), _arrow(texts)).cast("int8").chunks).view(bool)
+        return _numpy(pc.is_in(self._bare, _arrow(texts)).cast("int8").chunks).view(bool)
 
+    @cached_property
     def _bare(self) -> Any:
         import pyarrow.compute as pc
 
         padded = any(map(self.contains, (b" ", b"\t", b"\xa0")))
         return pc.utf8_trim_whitespace(self.texts) if padded else self.texts
 
-    def quantities(self, gaps: Collection[str], decimal: str, *, dates: bool) -> Floats | None:
-        """The quick way through nothing but gaps and bare numbers, or dates in ISO's form."""
+    def numbers(self, gaps: Collection[str], decimal: str = ".") -> Floats | None:
+        """The quick way through nothing but gaps and bare numbers."""
         import pyarrow.compute as pc
 
-        def cast(texts: Any) -> Array:
-            if dates:
-                return _numpy(texts.cast("timestamp[us]").cast("int64").chunks) / 1e6
-            texts = pc.replace_substring(texts, ",", ".") if decimal == "," else texts
-            return _numpy(texts.cast("double").chunks)
+        # pyarrow fails slowly, so words are turned away first.
+        if any(text not in gaps and number(text, decimal) is None for text in islice(self, 3)):
+            return None
+        if decimal == ".":
+            return self._cast(gaps, lambda texts: texts.cast("double"))
+        if self.contains(b"."):
+            return None
+        return self._cast(gaps, lambda texts: pc.replace_substring(texts, ",", ".").cast("double"))
+
+    def iso_dates(self, gaps: Collection[str]) -> Floats | None:
+        micros = self._cast(gaps, lambda texts: texts.cast("timestamp[us]").cast("int64"))
+        return None if micros is None else micros / 1e6
+
+    def _cast(self, gaps: Collection[str], cast: Callable[[Any], Any]) -> Floats | None:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        def with_gaps(texts: Any) -> Any:
+            known = pc.invert(pc.is_in(texts, marks)).buffers()[1]
+            masked = pa.Array.from_buffers(texts.type, len(texts), [known, *texts.buffers()[1:]])
+            return pc.coalesce(cast(masked).cast("double", safe=False), nan)
 
         with suppress(ValueError):
-            return cast(self.texts)
-        known = ~self.among(gaps)
-        numbers = np.full(len(known), np.nan)
+            return _numpy(map(cast, self.texts.chunks))
+        marks, nan = _arrow(gaps), _arrow(["nan"]).cast("double")[0]
         with suppress(ValueError):
-            numbers[known] = cast(self.take(known)._bare())
-            return numbers
+            return _numpy(map(with_gaps, self._bare.chunks))
         return None
 
     def take(self, rows: Bools) -> "Cells":
         import pyarrow as pa
 
-        bits = pa.py_buffer(np.packbits(rows, bitorder="little"))
-        mask = pa.Array.from_buffers(pa.bool_(), len(rows), [None, bits])
+        mask = pa.Array.from_buffers(pa.int8(), len(rows), [None, pa.py_buffer(rows)]).cast("bool")
         return Cells(self.name, self.texts.filter(mask), self.lines[rows])
 
     def line_of(self, text: str) -> int:
@@ -108,13 +124,19 @@ def packed(rows: Iterable[Row], names: Sequence[str]) -> list[Cells]:
         for chunks, texts in zip(columns, zip(*cells, strict=True), strict=True):
             chunks.append(_arrow(texts))
     if not lines:
-        raise DataError("the table has no rows; give at least one")
+        raise DataError(NO_ROWS)
     pairs = zip(names, columns, strict=True)
     return [Cells(name, pa.chunked_array(chunks), np.asarray(lines)) for name, chunks in pairs]
 
 
-def _trimmed(text: str) -> str:
-    return plain_spaces(text.strip())
+def release_memory() -> None:
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+
+
+def _trimmed(texts: Any) -> list[str]:
+    return [plain_spaces(text.strip()) for text in texts.to_pylist()]
 
 
 # pyarrow's own conversions from Python and to numpy import pandas, which takes half a second.

@@ -10,10 +10,10 @@ import numpy as np
 from treesearch.core.errors import DataError
 from treesearch.data import dates
 from treesearch.data.columns import Column
-from treesearch.io import numerals, unknowns
+from treesearch.io import numerals
 from treesearch.io.cells import Cells
 from treesearch.io.decimal_marks import DecimalMarks
-from treesearch.io.options import Options, option, shown
+from treesearch.io.options import GAPS, Options, option, shown
 from treesearch.io.table import Table
 
 # As numbers, these would lose their leading zeros or their last digits.
@@ -23,6 +23,7 @@ _DRESSED = re.compile(
     r"[-+(]?[$€£¥]\s?-?[\d.,]+\)?|-?\d[\d., ]*\s?[%$€£¥]"
     r"|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}(?: .*)?|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
 _MANY_NUMBERS = 10
 
 
@@ -33,8 +34,8 @@ class Kinds:
         self._options = options
         self._texts = [column for column in table.columns if isinstance(column, Cells)]
         self._marks = DecimalMarks(self._texts, table.delimiter, options)
-        self._not_numbers = unknowns.among_numbers(options)
-        self._not_values = unknowns.among_words(options)
+        self._not_numbers = options.number_gaps
+        self._not_values = options.word_gaps
         self._found_among_numbers: dict[str, bool] = {}
 
     def inferred(self, cells: Column | Cells, *, strict: bool = True) -> Column:
@@ -45,11 +46,9 @@ class Kinds:
         if words and strict:
             self._check_mixture(cells, column, words)
         # With no number beside it, None is a word like any other.
-        if words or (
-            np.isnan(column.numbers).all() and {*cells.values} - self._not_values - {"NA"}
-        ):
-            return self._categories(cells)
-        return column
+        if not words and np.isnan(column.numbers).all():
+            words = [*{*cells.values} - self._not_values - {"NA"}]
+        return self._categories(cells) if words else column
 
     def numeric(self, cells: Column | Cells) -> Column:
         if isinstance(cells, Column):
@@ -64,10 +63,10 @@ class Kinds:
         if isinstance(cells, Column):
             return cells.as_nominal()
         gaps = self._not_numbers if self._options.unknown is None else self._not_values
-        numbers = None if are_codes(cells) else numerals.plain_numbers(cells, ".", gaps)
+        numbers = None if are_codes(cells) else cells.numbers(gaps)
         if numbers is None:
             return self._categories(cells)
-        return unknowns.without_listed(Column(cells.name, numbers), self._options).as_nominal()
+        return self._options.without_unknown(Column(cells.name, numbers)).as_nominal()
 
     def matched(self, cells: Column | Cells, known: Sequence[str]) -> Column:
         """Categories as a model spells them. A token that the model knows is not unknown."""
@@ -77,37 +76,34 @@ class Kinds:
         own = {value.strip(): value for value in known} | {value: value for value in known}
         gaps = (self._not_numbers - own.keys()).union(self._options.unknown or ())
         column = cells.nominal(sorted(set(cells.values) - gaps))
-        texts = [own.get(text) or _with_point(text) for text in column.values or ()]
+        texts = [own.get(t) or _DECIMAL_COMMA.sub(r"\1.\2", t) for t in column.values or ()]
         return Column(cells.name, column.numbers, tuple(texts))
 
     def _parsed(self, cells: Cells) -> tuple[Column, list[str]]:
         """The column's numbers or dates, whichever it has more of, and its other words."""
-        decimal, gaps = self._marks.of(cells), self._not_numbers
-        numbers = numerals.plain_numbers(cells, decimal, gaps)
+        decimal, gaps, order = self._marks.of(cells), self._not_numbers, self._options.dates
+        numbers = cells.numbers(gaps, decimal)
         dated = numbers is None and any(map(dates.parsed, islice(cells, 20)))
         if dated:
-            numbers = cells.quantities(gaps, ".", dates=True)
+            numbers = cells.iso_dates(gaps)
         words = []
         if numbers is None:
             texts = [text for text in cells.values if text not in gaps]
             amounts = [numerals.number(text, decimal) for text in texts]
-            moments = (
-                dates.parsed_together(texts, self._options.dates) if None in amounts else amounts
-            )
+            moments = dates.parsed_together(texts, order) if None in amounts else amounts
             dated = moments.count(None) < amounts.count(None)
             found = dict(zip(texts, moments if dated else amounts, strict=True))
             words = [text for text, value in found.items() if value is None]
-            numbers = cells.mapped([found.get(text, math.nan) for text in cells.values])
+            numbers = cells.mapped([*map(found.get, cells.values)])
         column = Column(cells.name, numbers, date=dated)
-        return unknowns.without_listed(column, self._options, decimal), words
+        return self._options.without_unknown(column, decimal), words
 
     def _check_mixture(self, cells: Cells, column: Column, words: list[str]) -> None:
         numbers = column.numbers[np.isfinite(column.numbers)]
         count = np.isfinite(cells.nominal(words).numbers).sum() if len(numbers) else math.inf
         many = len(np.unique(numbers)) > _MANY_NUMBERS
         rare = len(numbers) >= 2 and count <= max(1, len(numbers) / 20)
-        word, name = words[0], cells.name
-        confirm = option("nominal", [name])
+        word, name, confirm = words[0], cells.name, option("nominal", [cells.name])
         if rare or (many and len(words) <= 3):
             raise DataError(
                 f"{self._stray(cells, word)}; if the column holds categories, give {confirm}"
@@ -126,20 +122,19 @@ class Kinds:
 
     def _stray(self, cells: Cells, word: str) -> str:
         kind = "dates" if any(dates.parsed_together(cells.values[:100])) else "numbers"
-        found = f"column {cells.name!r} holds {kind}, but line {cells.line_of(word)} has"
+        found = f"line {cells.line_of(word)} has {shown(word)}"
+        if _DRESSED.fullmatch(word) and not numerals.is_quantity(word):
+            return f"{found} in {cells.name!r}; {_undress(word)}"
+        found = f"column {cells.name!r} holds {kind}, but {found}"
         if numerals.is_quantity(word) and dates.parsed(word) is None:
-            return f"{found} {shown(word)}; write them all alike, or give {option('decimal')}"
-        if _DRESSED.fullmatch(word):
-            return (
-                f"line {cells.line_of(word)} has {shown(word)} in {cells.name!r}; {_undress(word)}"
-            )
+            return f"{found}; write them all alike, or give {option('decimal')}"
         used = self._not_numbers.intersection(cells.values).union(self._options.unknown or ())
         fix = option("unknown", [*sorted(used - {""}), word] if len(word) <= 40 else ...)
-        return f"{found} {shown(word)}; correct it, or if it means unknown give {fix}"
+        return f"{found}; correct it, or if it means unknown give {fix}"
 
     def _categories(self, cells: Cells) -> Column:
         values = set(cells.values) - self._not_values
-        values -= set(filter(self._stands_among_numbers, values & unknowns.ANYWHERE))
+        values -= set(filter(self._stands_among_numbers, values & GAPS))
         if "NA" in values and self._options.unknown is None and self._na_is_gap(cells, values):
             values.remove("NA")
         return cells.nominal(sorted(values))
@@ -150,7 +145,7 @@ class Kinds:
         if gap and not codes:
             return True
         if not (gap or codes or "None" in values):
-            gap = not any(any(own) and own.among(unknowns.ANYWHERE).any() for own in self._texts)
+            gap = not any(any(own) and own.among(GAPS).any() for own in self._texts)
         reading, other = ("unknown", ["?"]) if gap else ("a category", ["NA", "?"])
         self._options.warn(
             f"'NA' in column {cells.name!r} is read as {reading}; if that is wrong, list the "
@@ -180,10 +175,6 @@ def _are_letter_codes(values: Collection[str]) -> bool:
     """Whether NA would be at home among these values, as it is among EU and APAC."""
     answers = set(values) <= {"YES", "NO", "TRUE", "FALSE"}
     return not answers and all(map(_LETTER_CODE.fullmatch, values))
-
-
-def _with_point(text: str) -> str:
-    return text.replace(",", ".") if re.fullmatch(r"-?\d+,\d+", text) else text
 
 
 def _undress(word: str) -> str:

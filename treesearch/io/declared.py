@@ -10,9 +10,8 @@ from treesearch.core.values import Array
 from treesearch.data import dates
 from treesearch.data.columns import Column
 from treesearch.data.labels import positions_in
-from treesearch.io import unknowns
 from treesearch.io.cells import Cells, Row, packed
-from treesearch.io.numerals import number, plain_numbers
+from treesearch.io.numerals import number
 from treesearch.io.options import Options, option, shown
 
 _GAPS = frozenset({"", "?", "<null>"})
@@ -37,15 +36,12 @@ class Attribute:
 def _of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
     """The rows, less trailing separators. Any of another width is refused."""
     for line, cells in rows:
-        if len(cells) == width:
-            yield line, cells
-        elif len(cells) > width and not any(map(str.strip, cells[width:])):
-            yield line, cells[:width]
-        else:
+        if len(cells) < width or "".join(cells[width:]).strip():
             raise DataError(
                 f"line {line} has {len(cells)} {'value' if len(cells) == 1 else 'values'}, but "
                 f"{width} columns are declared; correct the row"
             )
+        yield line, cells[:width]
 
 
 def declared_columns(
@@ -58,29 +54,26 @@ def declared_columns(
     texts = packed(_of_width(rows, len(attributes)), [own.name for own in attributes])
     pairs = zip(attributes, texts, strict=True)
     columns = [_column(attribute, cells, unquote, options) for attribute, cells in pairs]
-    return [unknowns.without_listed(column, options) for column in columns], texts[0].lines
+    return [options.without_unknown(column) for column in columns], texts[0].lines
 
 
 def _column(
     attribute: Attribute, cells: Cells, unquote: Callable[[str], str], options: Options
 ) -> Column:
-    gaps, decimal = unknowns.among_numbers(options), options.decimal or "."
-    kind, values = attribute.kind, attribute.values
-    if kind == "numeric" and (numbers := plain_numbers(cells, decimal, gaps)) is not None:
+    kind, gaps, decimal = attribute.kind, options.number_gaps, options.decimal or "."
+    if kind == "numeric" and (numbers := cells.numbers(gaps, decimal)) is not None:
         return Column(cells.name, numbers)
     plain = {text: unquote(text) for text in cells.values if text not in _GAPS}
-    if kind == "string":
-        values = tuple(sorted(set(plain.values())))
+    texts = list(plain.values())
+    values = tuple(sorted(set(texts))) if kind == "string" else attribute.values
     found: list[float | None]
     if kind == "numeric":
         # These formats have no thousands separators, so '1,234' must not pass for 1234.
-        found = [
-            None if decimal == "." and "," in t else number(t, decimal) for t in plain.values()
-        ]
+        found = [None if "," in t.replace(decimal, "") else number(t, decimal) for t in texts]
     elif kind == "date":
-        found = [attribute.date(text) for text in plain.values()]
+        found = [attribute.date(text) for text in texts]
     else:
-        found = [None if at < 0 else at for at in positions_in(values, [*plain.values()]).tolist()]
+        found = [None if at < 0 else at for at in positions_in(values, texts).tolist()]
     table = dict(zip(plain, found, strict=True))
     for text, value in table.items():
         if value is None and plain[text].strip() not in gaps:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -45,18 +45,18 @@ def _parsed(text: bytes, delimiter: str, first: Row, names: list[str]) -> list[C
 
     if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
         return None
-    tail = text[-1000:]
+    tail, newline = text[-1000:], ord("\n" if b"\n" in text else "\r")
     end = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
-    last = 1 + text.count(b"\n" if b"\n" in text else b"\r", 0, end)
+    last = 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == newline))
     check_cells(last - first[0], len(names))
     keys = default_names(max(len(first[1]), len(names)))
     block = min(max(1 << 20, len(keys) << 14), 1 << 28)
-    reading = csv.ReadOptions(
-        use_threads=False, block_size=block, skip_rows=first[0] - 1, column_names=keys
-    )
+    reading = csv.ReadOptions(block_size=block, skip_rows=first[0] - 1, column_names=keys)
+    reading.use_threads = False
     as_text = csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
+    parsing = csv.ParseOptions(delimiter=delimiter)
     try:
-        table = csv.read_csv(pa.BufferReader(text), reading, csv.ParseOptions(delimiter=delimiter), as_text)
+        table = csv.read_csv(pa.BufferReader(text), reading, parsing, as_text)
     except pa.ArrowInvalid:
         return None
     lines = np.arange(first[0], last + 1)
@@ -79,24 +79,19 @@ def _sniffed(text: bytes, suffix: str) -> str:
     start = text[:10_000]
     padding = start.count(b"\t") == start.count(b",\t") > 0
     agreement = {mark: _agreement(text, mark) for mark in _DELIMITERS[padding:]}
-    best = max(agreement, key=agreement.__getitem__)
-    if agreement[best]:
-        tied = [mark for mark in agreement if agreement[mark] == agreement[best]]
-        return max(tied, key=lambda mark: _numbers_set_free(text, mark))
+    if best := max(agreement.values()):
+        tied = [mark for mark in agreement if agreement[mark] == best]
+        return max(tied, key=lambda mark: sum(map(is_quantity, chain(*_sample(text, mark)[:20]))))
     # A file named .csv may well be one column of phrases.
     return " " if _agreement(text, " ") >= (1 if suffix in (".csv", ".tsv") else 0.5) else ","
 
 
-def _sample(text: bytes, delimiter: str) -> Iterator[list[str]]:
+def _sample(text: bytes, delimiter: str) -> list[list[str]]:
     lines = islice(filter(str.strip, lines_of(text)), 10 * _SAMPLE_ROWS)
+    rows: list[list[str]] = []
     with suppress(csv.Error):
-        yield from islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
-
-
-def _numbers_set_free(text: bytes, delimiter: str) -> int:
-    return sum(
-        is_quantity(cell) for cells in islice(_sample(text, delimiter), 20) for cell in cells
-    )
+        rows += islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
+    return rows
 
 
 def _agreement(text: bytes, delimiter: str) -> float:

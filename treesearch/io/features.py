@@ -10,11 +10,10 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data.encoding import encode_columns, match_columns
 from treesearch.data.schema import Schema
-from treesearch.io import unknowns
 from treesearch.io.cells import Cells
 from treesearch.io.column_kinds import Kinds
 from treesearch.io.formats import FilePath, naming, read_table
-from treesearch.io.options import Options, listed, option
+from treesearch.io.options import GAPS, Options, listed, option
 from treesearch.io.table import ColumnKey, Table, as_position
 
 
@@ -133,6 +132,6 @@ def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
         return True
     column = table.columns[index]
     if isinstance(column, Cells):
-        column = column.nominal(sorted(set(column.values) - unknowns.ANYWHERE))
+        column = column.nominal(sorted(set(column.values) - GAPS))
     strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
     return bool(strange.mean() < 0.5)

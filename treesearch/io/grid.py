@@ -10,7 +10,7 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Bools
 from treesearch.data.encoding import default_names
 from treesearch.data.schema import Schema
-from treesearch.io.cells import Cells, Row, packed
+from treesearch.io.cells import NO_ROWS, Cells, Row, packed
 from treesearch.io.header import Opening, extent
 from treesearch.io.options import Options, option, shown
 from treesearch.io.table import Table
@@ -30,9 +30,8 @@ def grid_table(
     ``at_once`` may give the columns from a first row onwards, sooner than ``rows`` would.
     """
     opening = _opening(rows)
-    filled = [row for row in opening if any(row[1])]
-    if not filled:
-        raise DataError("the table has no rows; give at least one")
+    if not (filled := [row for row in opening if any(row[1])]):
+        raise DataError(NO_ROWS)
     start, header = Opening(filled, options, schema).layout()
     top = filled[start]
     least, width = _widths([cells for _, cells in filled[start:]], header)
@@ -65,9 +64,10 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
 
 def _rows_like(texts: Sequence[str], columns: list[Cells]) -> Bools:
     alike = np.ones(len(columns[0].lines), bool)
-    for text, column in zip(texts, columns, strict=True):
+    # The last column is most often the target, which has no gaps and ends the search.
+    for text, column in zip(texts[::-1], columns[::-1], strict=True):
         if alike.any():
-            alike &= column.among([text])
+            alike[alike.copy()] = (column if alike.all() else column.take(alike)).among([text])
     return alike
 
 
@@ -75,7 +75,7 @@ def _without_blanks(columns: list[Cells], options: Options, *, keep: bool) -> li
     """``keep`` spares rows of bare separators, as pandas writes a row with nothing known."""
     blank = _rows_like([""] * len(columns), columns)
     if blank.all() and not keep:
-        raise DataError("the table has no rows; give at least one")
+        raise DataError(NO_ROWS)
     if blank.any() and keep:
         options.warn(
             f"line {columns[0].lines[blank][0]} has only empty cells, and is kept as a row with "

@@ -10,7 +10,6 @@ from attrs import frozen
 from treesearch.core.errors import DataError
 from treesearch.data.labels import text_of
 from treesearch.data.schema import Schema
-from treesearch.io import unknowns
 from treesearch.io.cells import Row
 from treesearch.io.numerals import is_quantity
 from treesearch.io.options import Options, option
@@ -151,7 +150,7 @@ class Opening:
         return signs if signs[Sign.WORD_OVER_NUMBERS] else self._compared(top, body)
 
     def _compared(self, top: list[str], body: list[list[str]]) -> Counter[Sign]:
-        gaps = unknowns.among_numbers(self.options)
+        gaps = self.options.number_gaps
         signs: Counter[Sign] = Counter()
         for place, cell in enumerate(top):
             below = [row[place] for row in body if place < len(row) and row[place] not in gaps]

@@ -2,13 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Iterable
 
-from treesearch.core.values import Floats
 from treesearch.data import dates
 from treesearch.data.spelling import plain_spaces
-from treesearch.io.cells import Cells
 
 EITHER = "either"
 
@@ -35,16 +32,6 @@ def number(text: str, decimal: str = ".") -> float | None:
         return float(text.replace(decimal, "."))
     except ValueError:
         return None
-
-
-def plain_numbers(cells: Cells, decimal: str, gaps: Collection[str]) -> Floats | None:
-    """The column if it has nothing but bare numbers and gaps."""
-    # pyarrow fails slowly, so words are turned away first.
-    if any(text not in gaps and number(text, decimal) is None for text in islice(cells, 3)):
-        return None
-    if decimal == "," and cells.contains(b"."):
-        return None
-    return cells.quantities(gaps, decimal, dates=False)
 
 
 def decimal_shown(texts: Iterable[str]) -> str | None:

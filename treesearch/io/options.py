@@ -1,6 +1,7 @@
 """The options that say how a file is written, and the way that messages spell them."""
 
 import io
+import math
 import shlex
 import warnings
 from collections.abc import Iterable
@@ -10,9 +11,14 @@ from attrs import field, frozen
 from attrs.converters import optional
 
 from treesearch.core.errors import DataWarning, MethodError, check_choice, validator
+from treesearch.data.columns import Column
 from treesearch.data.dates import ORDERS
 from treesearch.data.labels import text_of
+from treesearch.io.numerals import number
 
+GAPS = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<null>"})
+# These can be real categories, but never numbers.
+_NUMBER_GAPS = GAPS | {"NA", "na", "None", "none", "null"}
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -23,12 +29,8 @@ def option(name: str, value: object = ...) -> str:
     if isinstance(value, bool):
         return f"{name}={value} (--{'' if value else 'no-'}{name})"
     items = value if isinstance(value, list) else [value]
-    flags = " ".join(f"--{name} {_for_shell(str(item))}" for item in items)
-    return f"{name}={value!r} ({flags})"
-
-
-def _for_shell(text: str) -> str:
-    return shlex.quote(text) if text.isprintable() else repr(text)
+    texts = (shlex.quote(text) if text.isprintable() else repr(text) for text in map(str, items))
+    return f"{name}={value!r} ({' '.join(f'--{name} {text}' for text in texts)})"
 
 
 def shown(text: str) -> str:
@@ -86,6 +88,22 @@ class Options:
     unknown: frozenset[str] | None = field(default=None, converter=optional(_tokens))
     dates: str | None = _one_of(*ORDERS)
     every_row: bool = False
+
+    @property
+    def word_gaps(self) -> frozenset[str]:
+        return GAPS if self.unknown is None else self.unknown | {""}
+
+    @property
+    def number_gaps(self) -> frozenset[str]:
+        return _NUMBER_GAPS.union(self.unknown or ())
+
+    def without_unknown(self, column: Column, decimal: str = ".") -> Column:
+        """Less what the user listed. Among numbers -9 stands for -9.0 too, and Inf for -Inf."""
+        if not self.unknown:
+            return column
+        numbers = {number(text, decimal) for text in self.unknown}
+        numbers |= {-math.inf} if math.inf in numbers else set()
+        return column.without(numbers if column.values is None else self.unknown)
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.file}: {message}", DataWarning, stacklevel=2)

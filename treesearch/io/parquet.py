@@ -7,10 +7,10 @@ from attrs import evolve
 
 from treesearch.core.errors import DataError, TreesearchError
 from treesearch.data.columns import Column, column_of
+from treesearch.io.cells import NO_ROWS
 from treesearch.io.options import Options, option
 from treesearch.io.source import check_cells, check_size
 from treesearch.io.table import Table
-from treesearch.io.unknowns import without_listed
 
 
 def read_parquet(data: bytes, options: Options) -> Table:
@@ -24,7 +24,7 @@ def read_parquet(data: bytes, options: Options) -> Table:
         cause = " ".join(str(error).split())[:120]
         raise DataError(f"the Parquet file is damaged ({cause}); get a new copy") from None
     if not columns or not len(columns[0].numbers):
-        raise DataError("the table has no rows; give at least one")
+        raise DataError(NO_ROWS)
     for column in columns:
         if column.values == ():
             options.warn(
@@ -32,7 +32,7 @@ def read_parquet(data: bytes, options: Options) -> Table:
                 f"leave it out with {option('ignore', [column.name])}"
             )
     unused = frozenset(at for at, column in enumerate(columns) if column.name in index)
-    return Table([without_listed(column, options) for column in columns], unused=unused)
+    return Table([options.without_unknown(column) for column in columns], unused=unused)
 
 
 def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:

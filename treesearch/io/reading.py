@@ -12,8 +12,8 @@ from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble, check_spelling
 from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
 from treesearch.data.labels import EXACT_BELOW
-from treesearch.io.cells import Cells
-from treesearch.io.checks import check_constant, check_finite, check_quantity, is_identifier
+from treesearch.io.cells import Cells, release_memory
+from treesearch.io.checks import check_finite, check_target, is_identifier
 from treesearch.io.column_kinds import Kinds, are_codes
 from treesearch.io.formats import FilePath, naming, read_table
 from treesearch.io.options import Options, listed, option, shown
@@ -68,19 +68,23 @@ def read(
         aside = {table.find(key, "ignore") for key in listed(ignore)} | {weighing}
         goal = _target_position(table, target, aside)
         positions = _feature_positions(table, goal, aside)
-        columns = _features(table, positions, categories, kinds, options)
+        columns: list[Column] = []
+        for at in positions:
+            column = (kinds.nominal if at in categories else kinds.inferred)(table.columns[at])
+            alone = at == positions[-1] and not columns
+            if at in categories or not is_identifier(column, alone, options):
+                columns.append(column)
         task = task or ("classification" if goal in categories else None)
         labels = _target(table.columns[goal], kinds, task, declared=table.declared)
-        if task is None and not table.declared:
-            check_quantity(labels, options)
-        if target is None and not table.outputs:
-            check_constant(labels, options)
+        chosen = target is not None or bool(table.outputs)
+        check_target(labels, options, chosen=chosen, typed=bool(task or table.declared))
         for column in (*columns, labels):
             check_finite(column, options)
         features = [column.feature for column in columns]
         check_spelling(features, labels, f"{path}: ")
         row_weights, named = _weights(table, weighing, kinds), table.named
-        del table, kinds  # The text need not be held beside the matrix.
+        del table, kinds
+        release_memory()  # The text need not be held beside the matrix.
         matrix = stacked([column.numbers for column in columns], len(labels.numbers))
         name = without_gz(Path(path)).stem
         return assemble(matrix, features, labels, row_weights, named=named, name=name)
@@ -95,26 +99,13 @@ def read_columns(path: FilePath, **given: Any) -> list[Column]:
     with naming(path):
         table = read_table(options)
         kinds = Kinds(table, options)
-        columns = []
-        for cells in table.columns[: table.width]:
-            column = kinds.inferred(cells, strict=False)
-            long = (np.abs(column.numbers) >= EXACT_BELOW).any() and are_codes(cells)
-            columns.append(kinds.nominal(cells) if long else column)
-        return columns
+        return [_exactly(cells, kinds) for cells in table.columns[: table.width]]
 
 
-def _features(
-    table: Table, positions: list[int], categories: set[int], kinds: Kinds, options: Options
-) -> list[Column]:
-    columns: list[Column] = []
-    for index in positions:
-        if index in categories:
-            columns.append(kinds.nominal(table.columns[index]))
-            continue
-        column = kinds.inferred(table.columns[index])
-        if not is_identifier(column, index == positions[-1] and not columns, options):
-            columns.append(column)
-    return columns
+def _exactly(cells: Column | Cells, kinds: Kinds) -> Column:
+    column = kinds.inferred(cells, strict=False)
+    long = (np.abs(column.numbers) >= EXACT_BELOW).any() and are_codes(cells)
+    return kinds.nominal(cells) if long else column
 
 
 def _target_position(table: Table, target: ColumnKey | None, aside: set[int | None]) -> int:

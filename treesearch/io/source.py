@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -13,12 +12,10 @@ from treesearch.core.errors import DataError, LimitError
 from treesearch.io.options import Options, option
 
 _BEST_GZIP_RATIO = 1032
-# Lower ranks win. The library's own ranking suits prose, and takes short tables for UTF-16.
-_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
+# The first that fits is taken, since the library's ranking takes some short tables for UTF-16.
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 # The library's measure of mess. Tables full of symbols reach 2, and misread UTF-16 about 4.
-_MOST_MESS = 3
-# Western words seldom have three accents in a row. The other branch is an accent in UTF-8.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|\xc3[\x80-\xbf]")
+_ODD_MESS, _MOST_MESS = 0.2, 3
 
 
 def check_size(size: int) -> None:
@@ -82,25 +79,23 @@ def as_utf8(data: bytes, options: Options) -> bytes:
         raise DataError(
             f"the file is not valid {options.encoding}; name the right {option('encoding')}"
         ) from None
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
-    if text.isascii() and len(text) == len(data):
-        return data  # Spares a third copy.
-    return unicodedata.normalize("NFC", text).encode(errors="replace")
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    text = text.replace("\0", "") if "\0" in text else text
+    same = text.isascii() and len(text) == len(data)  # Spares a third copy.
+    return data if same else unicodedata.normalize("NFC", text).encode(errors="replace")
 
 
 def _decoded(data: bytes, options: Options) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(
-        data, threshold=_MOST_MESS, cp_isolation=list(_ENCODINGS), enable_fallback=False
-    )
+    matches = from_bytes(data, threshold=_MOST_MESS, cp_isolation=_ENCODINGS, enable_fallback=False)
     if not matches:
         raise DataError(
             "this is binary data, not a table; give ARFF, CSV, C4.5, KEEL, Parquet or xlsx, or "
             f"if it is text, name its {option('encoding')}"
         )
-    match = min(matches, key=lambda match: _ENCODINGS[match.encoding])
-    if match.encoding == "cp1252" and _NOT_WESTERN.search(data):
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    if match.encoding == "cp1252" and match.chaos > _ODD_MESS:
         options.warn(
             "the text is not UTF-8 and is read as Windows-1252, which looks wrong; name its "
             f"encoding, as in {option('encoding', 'cp1251')}"
