@@ -52,7 +52,7 @@ def csv_files(rows=500_000):
         for name, table in tables(rows).items():
             table.head(100).to_csv(small, index=False)
             table.to_csv(path, index=False)
-            ratio = best_time(lambda: ts.read(path)) / best_time(lambda: pd.read_csv(path))
+            ratio = best_time(lambda: ts.read(path), 5) / best_time(lambda: pd.read_csv(path), 5)
             figures[f"{name}: time over pandas' (target: at most 2)"] = ratio
             if sys.platform == "linux":
                 peak = int(subprocess.check_output([sys.executable, "-c", PEAK, small, path]))

@@ -139,8 +139,8 @@ class Dataset(PickledByFields):
         return evolve(
             self,
             X=sealed(self.X[rows]),
-            y=self.y[rows],
-            weights=self.weights[rows],
+            y=sealed(self.y[rows]),
+            weights=sealed(self.weights[rows]),
             extras=self.extras.take(rows),
             groups=None if self.groups is None else self.groups[rows],
         )
@@ -199,7 +199,8 @@ def assemble(
         weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
     schema = Schema(features, target.values, target.name, named)
-    return Dataset(sealed(matrix), y, weights, schema, name, extras=extras, groups=groups)
+    arrays = sealed(matrix), sealed(y), sealed(weights)
+    return Dataset(*arrays, schema, name, extras=extras, groups=groups)
 
 
 def check_spelling(features: Sequence[Feature], target: Column, prefix: str = "") -> None:

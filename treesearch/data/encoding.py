@@ -10,7 +10,7 @@ from treesearch.core.errors import DataError, DataWarning, check_choice, near_ma
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.core.values import Array, Floats
 from treesearch.data.columns import Column, column_of
-from treesearch.data.frames import as_frame, as_matrix, is_frame, raw_columns, real_names
+from treesearch.data.frames import as_frame, as_matrix, is_frame, plain_columns, raw_columns, real_names
 from treesearch.data.labels import text_of, unmasked
 from treesearch.data.schema import Feature, Schema
 from treesearch.data.spelling import plain_spelling
@@ -18,6 +18,7 @@ from treesearch.data.spelling import plain_spelling
 Task: TypeAlias = Literal["classification", "regression"]
 
 _BLOCK_ROWS = 4096
+_FEW_ROWS = 32
 
 
 def default_names(count: int) -> list[str]:
@@ -88,15 +89,40 @@ def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> li
 
 def encode_columns(schema: Schema, raw: Sequence[Any], rows: int) -> Floats:
     """One raw column for each feature of the schema, as its numbers and codes."""
-    encoded = []
-    for feature, cells in zip(schema.features, raw, strict=True):
-        column = column_of(cells, feature.name)
-        if feature.values is None:
-            encoded.append(column.as_numbers(date=feature.date))
+    return stacked([_encoded(*pair) for pair in zip(schema.features, raw, strict=True)], rows)
+
+
+def _encoded(feature: Feature, cells: Any) -> Floats:
+    column = column_of(cells, feature.name)
+    if feature.values is None:
+        return column.as_numbers(date=feature.date)
+    codes = column.as_codes(feature.values)
+    _check_unseen(feature, column, codes)
+    return codes
+
+
+def _looked_up(feature: Feature, cell: object) -> float | None:
+    """A cell's number or code, if it is plain enough to need none of `_encoded`'s care."""
+    if cell is None or (type(cell) is float and cell != cell):
+        return np.nan
+    if feature.values is None:
+        return cell if type(cell) is float or type(cell) is int else None
+    plain = type(cell) in (str, bool, int) and not feature.is_open
+    return feature.codes.get(str(cell)) if plain else None
+
+
+def _encode_few_rows(schema: Schema, table: Any) -> Floats:
+    frame = as_frame(table)
+    names, cells = frame.columns, plain_columns(frame)
+    columns: list[Any] = []
+    order = match_columns(schema, real_names(frame), len(names))
+    for feature, index in zip(schema.features, order, strict=True):
+        found = [_looked_up(feature, cell) for cell in cells[index]]
+        if None in found:
+            columns.append(_encoded(feature, frame.get_column(names[index]).to_native()))
         else:
-            encoded.append(column.as_codes(feature.values))
-            _check_unseen(feature, column, encoded[-1])
-    return stacked(encoded, rows)
+            columns.append(found)
+    return np.array(columns, np.float64).T.copy()
 
 
 def _check_unseen(feature: Feature, column: Column, codes: Floats) -> None:
@@ -120,6 +146,8 @@ def encode_features(schema: Schema, table: Any) -> Floats:
     """A table in the schema's order and codes. A nominal value never seen is unknown."""
     table = table if is_frame(table) else as_matrix(table)
     rows, width = table.shape
+    if is_frame(table) and 0 < rows <= _FEW_ROWS and (rows == 1 or schema.nominal.any()):
+        return _encode_few_rows(schema, table)
     matrix, names = _plain_numbers(table)
     order = match_columns(schema, names, width)
     if matrix is not None and not schema.nominal.any():

@@ -1,5 +1,6 @@
 """Users' tables, whatever library made them. Data frames go through narwhals."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,13 @@ def raw_columns(table: Any) -> tuple[list[Any], list[str] | None]:
         return list(as_matrix(table).T), None
     frame = as_frame(table)
     return [column.to_native() for column in frame.iter_columns()], real_names(frame)
+
+
+def plain_columns(frame: Any) -> list[Sequence[Any]]:
+    """A narwhals frame's columns as Python objects, which for a few rows is quicker than series."""
+    if frame.implementation.is_pandas():
+        return list(frame.to_native().to_numpy(object).T.tolist())
+    return list(zip(*frame.rows(), strict=True))
 
 
 def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:

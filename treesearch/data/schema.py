@@ -57,6 +57,11 @@ class Feature:
             )
         _refuse_repeats(self.values, f"in column {self.name!r}, the value")
 
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """Each value's position."""
+        return {value: code for code, value in enumerate(self.values or ())}
+
     @property
     def is_open(self) -> bool:
         """Whether it holds codes, of which those never seen are one more value and not unknown."""

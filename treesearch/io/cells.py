@@ -89,16 +89,17 @@ class Cells:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        def with_gaps(texts: Any) -> Any:
-            known = pc.invert(pc.is_in(texts, marks)).buffers()[1]
-            masked = pa.Array.from_buffers(texts.type, len(texts), [known, *texts.buffers()[1:]])
+        def converted(texts: Any, known: Any) -> Any:
+            buffers = [known.cast("bool").buffers()[1], *texts.buffers()[1:]]
+            masked = pa.Array.from_buffers(texts.type, len(texts), buffers)
             return pc.coalesce(cast(masked).cast("double", safe=False), nan)
 
-        with suppress(ValueError):
-            return _numpy(map(cast, self.texts.chunks))
         marks, nan = _arrow(gaps), _arrow(["nan"]).cast("double")[0]
         with suppress(ValueError):
-            return _numpy(map(with_gaps, self._bare.chunks))
+            return _numpy(converted(own, pc.binary_length(own)) for own in self.texts.chunks)
+        with suppress(ValueError):
+            chunks = self._bare.chunks
+            return _numpy(converted(own, pc.invert(pc.is_in(own, marks))) for own in chunks)
         return None
 
     def take(self, rows: Bools) -> "Cells":
@@ -127,12 +128,6 @@ def packed(rows: Iterable[Row], names: Sequence[str]) -> list[Cells]:
         raise DataError(NO_ROWS)
     pairs = zip(names, columns, strict=True)
     return [Cells(name, pa.chunked_array(chunks), np.asarray(lines)) for name, chunks in pairs]
-
-
-def release_memory() -> None:
-    import pyarrow as pa
-
-    pa.default_memory_pool().release_unused()
 
 
 def _trimmed(texts: Any) -> list[str]:

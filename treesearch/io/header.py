@@ -153,7 +153,7 @@ class Opening:
         gaps = self.options.number_gaps
         signs: Counter[Sign] = Counter()
         for place, cell in enumerate(top):
-            below = [row[place] for row in body if place < len(row) and row[place] not in gaps]
+            below = [row[place] for row in body if len(row) > place and row[place] not in gaps]
             signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below)] += 1
         return signs
 

@@ -12,7 +12,7 @@ from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble, check_spelling
 from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
 from treesearch.data.labels import EXACT_BELOW
-from treesearch.io.cells import Cells, release_memory
+from treesearch.io.cells import Cells
 from treesearch.io.checks import check_finite, check_target, is_identifier
 from treesearch.io.column_kinds import Kinds, are_codes
 from treesearch.io.formats import FilePath, naming, read_table
@@ -83,9 +83,9 @@ def read(
         features = [column.feature for column in columns]
         check_spelling(features, labels, f"{path}: ")
         row_weights, named = _weights(table, weighing, kinds), table.named
-        del table, kinds
-        release_memory()  # The text need not be held beside the matrix.
+        del table, kinds  # The text need not be held beside the matrix.
         matrix = stacked([column.numbers for column in columns], len(labels.numbers))
+        del columns
         name = without_gz(Path(path)).stem
         return assemble(matrix, features, labels, row_weights, named=named, name=name)
 

@@ -12,10 +12,10 @@ from treesearch.core.errors import DataError, LimitError
 from treesearch.io.options import Options, option
 
 _BEST_GZIP_RATIO = 1032
-# The first that fits is taken, since the library's ranking takes some short tables for UTF-16.
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+# The lowest of those that fit is taken: the library's own ranking suits prose, not tables.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_32": 2, "utf_16_le": 2, "utf_16_be": 2}
 # The library's measure of mess. Tables full of symbols reach 2, and misread UTF-16 about 4.
-_ODD_MESS, _MOST_MESS = 0.2, 3
+_ODD, _MESSY = 0.2, 3
 
 
 def check_size(size: int) -> None:
@@ -88,14 +88,14 @@ def as_utf8(data: bytes, options: Options) -> bytes:
 def _decoded(data: bytes, options: Options) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(data, threshold=_MOST_MESS, cp_isolation=_ENCODINGS, enable_fallback=False)
+    matches = from_bytes(data, threshold=_MESSY, cp_isolation=[*_ENCODINGS], enable_fallback=False)
     if not matches:
         raise DataError(
             "this is binary data, not a table; give ARFF, CSV, C4.5, KEEL, Parquet or xlsx, or "
             f"if it is text, name its {option('encoding')}"
         )
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    if match.encoding == "cp1252" and match.chaos > _ODD_MESS:
+    match = min(matches, key=lambda match: _ENCODINGS[match.encoding])
+    if match.encoding == "cp1252" and match.chaos > _ODD:
         options.warn(
             "the text is not UTF-8 and is read as Windows-1252, which looks wrong; name its "
             f"encoding, as in {option('encoding', 'cp1251')}"
