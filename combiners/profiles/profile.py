@@ -11,7 +11,7 @@ from combiners.profiles.chunks import row_slices
 from combiners.profiles.ranks import points_of_rankings, points_of_supports
 from treesearch.core.errors import DataError, check_choice, suggestion
 from treesearch.core.ties import first_highest
-from treesearch.core.values import Array, Bools, Floats, PickledByFields, read_only
+from treesearch.core.values import Array, Bools, Floats, PickledByFields, private, read_only
 from treesearch.data import labels
 
 Level: TypeAlias = Literal["labels", "ranks", "supports"]
@@ -25,6 +25,11 @@ def take_rows(table: Any, rows: Any) -> Any:
     from sklearn.utils import _safe_indexing
 
     return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
+
+
+def _held(values: Any) -> Array:
+    """Kernels use codes as indices, unchecked, so their giver must not be able to change them."""
+    return read_only(values) if np.asarray(values).dtype.kind == "f" else private(values)
 
 
 @frozen(eq=False, repr=False)
@@ -42,11 +47,26 @@ class Profile(PickledByFields):
         X: The features, or None.
     """
 
-    _values: Array = field(converter=read_only)
+    _values: Array = field(converter=_held)
     classes: Array = field(converter=read_only)
     members: inputs.Names
     holds: Level
     X: Any = field(default=None)
+
+    @_values.validator
+    def _check_values(self, _: Any, values: Array) -> None:
+        check_choice("holds", self.holds, LEVELS)
+        sound = values.ndim == 2 + (self.holds != "labels") and values.shape[1] == self.n_members
+        if sound and self.holds == "supports":
+            sound = values.shape[2] == self.n_classes and values.dtype.kind in "biuf"
+        elif sound:
+            codes = values.dtype.kind == "i" and values.dtype.isnative
+            sound = codes and not ((values < -1) | (values >= self.n_classes)).any()
+        if not sound:
+            raise DataError(
+                "the values do not fit the members and classes; make the profile with "
+                "Profile.from_labels, from_rankings or from_supports"
+            )
 
     @X.validator
     def _check_features(self, _: Any, X: Any) -> None:

@@ -72,7 +72,9 @@ def _heeding_ctrl_c() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # Left to read the process's arguments itself, Typer expands the patterns that Windows does not.
+    if arguments is not None or not sys.argv[1:]:
+        arguments = list(arguments or ["--help"])
     atexit.register(gc.freeze)  # Collecting numba's heap on the way out would take a second.
     logger, notices = logging.getLogger("treesearch"), Notices()
     logger.setLevel(logging.INFO)

@@ -41,6 +41,9 @@ Header = Annotated[
 ]
 Delimiter = Annotated[Text, _reading("The character between cells, or tab or space.")]
 Decimal = Annotated[Text, _reading("The decimal mark: a point or a comma.")]
+Dates = Annotated[
+    Text, _reading("day-first or month-first, for dates such as 01/02/2024.", metavar="ORDER")
+]
 Encoding = Annotated[Text, _reading("The text encoding, such as cp1252.")]
 Sheet = Annotated[Text, _reading("The sheet of a workbook.")]
 Unknown = Annotated[list[str] | None, _reading("A cell that means unknown. Repeatable.")]
@@ -89,7 +92,9 @@ Seed = Annotated[int, typer.Option(help="The seed of every random choice.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Output = Annotated[Path | None, typer.Option(help="Write to this file instead of printing.")]
 
-_READING = "target task header delimiter decimal encoding sheet unknown nominal ignore weights"
+_READING = (
+    "target task header delimiter decimal dates encoding sheet unknown nominal ignore weights"
+)
 
 
 def reading(context: typer.Context) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def emit_predictions(
         if shares is not None:
             known = [[None if share != share else share for share in row] for row in shares]
             whole |= {"classes": list(classes), "probabilities": known}
-        text = json.dumps(whole) + "\n"
+        text = json.dumps(whole, default=str) + "\n"
     elif shares is None:
         text = csv_text(None, ([label] for label in labels))
     else:

@@ -78,6 +78,7 @@ def prune(
     header: opt.Header = None,
     delimiter: opt.Delimiter = None,
     decimal: opt.Decimal = None,
+    dates: opt.Dates = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     unknown: opt.Unknown = None,

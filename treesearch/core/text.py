@@ -1,9 +1,9 @@
 """Keeping users' text as text on its way out."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -16,12 +16,13 @@ def printable(text: object) -> str:
 
 def csv_text(header: Sequence[object] | None, rows: Iterable[Sequence[object]]) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
+    lines: list[str] = []
+    # Only the characters that end the writer's lines are quoted, so it is given both.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
     if header is not None:
         writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
-    return out.getvalue()
+    return "".join(line[:-2] + "\n" for line in lines)
 
 
 def _inert(cell: object) -> object:

@@ -22,15 +22,23 @@ def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
     return array
 
 
-def is_borrowed(array: Any) -> bool:
+def _is_borrowed(array: Any) -> bool:
     """Whether the array, or one that it is a view of, can still be written."""
-    return isinstance(array, np.ndarray) and (array.flags.writeable or is_borrowed(array.base))
+    return isinstance(array, np.ndarray) and (array.flags.writeable or _is_borrowed(array.base))
 
 
 def private(values: Any, dtype: DTypeLike | None = None) -> Array:
     """Like `read_only`, but a copy if its giver could change it. Kernels trust what was checked."""
     array = np.ascontiguousarray(values, dtype)
-    return sealed(array.copy()) if is_borrowed(array) else array
+    return sealed(array.copy()) if _is_borrowed(array) else array
+
+
+def private_floats(values: Any) -> Floats:
+    return private(values, np.float64)
+
+
+def private_ints(values: Any) -> Ints:
+    return private(values, np.int64)
 
 
 def sealed(array: Array) -> Array:

@@ -16,22 +16,22 @@ from treesearch.core.values import (
     Ints,
     PickledByFields,
     private,
+    private_floats,
+    private_ints,
     read_only,
-    read_only_ints,
     sealed,
 )
 from treesearch.data import encoding
 from treesearch.data.columns import Column
 from treesearch.data.encoding import Task
 from treesearch.data.extras import Extras, checked_extras, frozen_extras, group_codes
-from treesearch.data.labels import label_array, positions_in
+from treesearch.data.labels import positions_in
 from treesearch.data.sampling import holdout_rows
 from treesearch.data.schema import Feature, Schema
 from treesearch.data.spelling import look_alikes
 
-
-def _private_floats(values: Any) -> Floats:
-    return private(values, np.float64)
+_LARGEST_TARGET = 1e70
+"""The standard error of a squared error takes fourth powers."""
 
 
 def _extremes(X: Floats) -> tuple[Floats, Floats]:
@@ -61,13 +61,13 @@ class Dataset(PickledByFields):
         groups: Each row's group, or None. Holdouts and folds keep a group's rows together.
     """
 
-    X: Floats = field(converter=_private_floats)
+    X: Floats = field(converter=private_floats)
     y: Array = field(converter=private)
-    weights: Floats = field(converter=_private_floats)
+    weights: Floats = field(converter=private_floats)
     schema: Schema
     name: str = "data"
     extras: Extras = field(factory=Extras, converter=frozen_extras, kw_only=True)
-    groups: Ints | None = field(default=None, converter=optional(read_only_ints), kw_only=True)
+    groups: Ints | None = field(default=None, converter=optional(private_ints), kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         rows, classes = len(self.y), self.schema.classes
@@ -131,8 +131,7 @@ class Dataset(PickledByFields):
     @property
     def targets(self) -> Array:
         """Each row's class label, or its numeric target."""
-        classes = self.schema.classes
-        return self.y if classes is None else label_array(classes)[self.y]
+        return self.y if self.schema.is_regression else self.schema.labels[self.y]
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), under the same schema."""
@@ -179,6 +178,11 @@ def assemble(
     weights = encoding.checked_weights(weights, len(matrix))
     if np.isinf(target.numbers).any():
         raise DataError(f"the target {target.name!r} holds infinity; correct or empty that cell")
+    if (np.abs(target.numbers) > _LARGEST_TARGET).any():
+        raise DataError(
+            f"the target {target.name!r} has numbers past {_LARGEST_TARGET:g}, whose errors would "
+            "overflow; rescale it"
+        )
     if np.isinf(matrix).any():
         column = features[int(np.isinf(matrix).any(axis=0).argmax())].name
         raise DataError(f"column {column!r} holds infinity; correct or empty that cell")
@@ -198,7 +202,7 @@ def assemble(
     if math.isclose(weights.sum(), 1.0, rel_tol=1e-6):
         weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
-    schema = Schema(features, target.values, target.name, named)
+    schema = Schema(features, target.values, target.name, named, dated=target.date)
     arrays = sealed(matrix), sealed(y), sealed(weights)
     return Dataset(*arrays, schema, name, extras=extras, groups=groups)
 
@@ -267,7 +271,7 @@ def conform(schema: Schema, data: Data) -> Dataset:
         matrix, name = features_for(schema, table), "data"
         target = encoding.target_column(y, len(matrix))[0]
     if schema.classes is None:
-        target = Column(schema.target, target.as_numbers())
+        target = Column(schema.target, target.as_numbers(date=schema.dated), date=schema.dated)
     else:
         target = _with_classes(schema, encoding.settle_target(target, "classification"))
     return assemble(
@@ -285,4 +289,5 @@ def _with_classes(schema: Schema, target: Column) -> Column:
             "give the labels that it was fitted on"
         )
     positions[new] = len(classes) + np.arange(len(new))
-    return Column(schema.target, target.recoded(positions), (*classes, *(theirs[i] for i in new)))
+    values = *classes, *(theirs[i] for i in new)
+    return Column(schema.target, target.recoded(positions), values, schema.dated)

@@ -5,12 +5,20 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.core.errors import DataError, DataWarning, check_choice, near_matches
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.core.values import Array, Floats
 from treesearch.data.columns import Column, column_of
-from treesearch.data.frames import as_frame, as_matrix, is_frame, plain_columns, raw_columns, real_names
+from treesearch.data.frames import (
+    as_frame,
+    as_matrix,
+    is_frame,
+    plain_columns,
+    raw_columns,
+    real_names,
+)
 from treesearch.data.labels import text_of, unmasked
 from treesearch.data.schema import Feature, Schema
 from treesearch.data.spelling import plain_spelling
@@ -157,8 +165,14 @@ def encode_features(schema: Schema, table: Any) -> Floats:
     return encode_columns(schema, [raw[index] for index in order], rows)
 
 
+def target_name(y: Any) -> str:
+    name = as_frame(y).columns[0] if is_frame(y) and y.shape[1] else getattr(y, "name", None)
+    return name if name and isinstance(name, str) else "class"
+
+
 def target_column(y: Any, rows: int) -> tuple[Column, bool]:
     """The target as a column, and whether it came as floats."""
+    name = target_name(y)
     if is_frame(y) and y.shape[1] == 1:
         y = raw_columns(y)[0][0]
     try:
@@ -169,8 +183,6 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
         y = cells = cells[:, 0]
     if cells.shape != (rows,):
         raise DataError(f"y must have one value for each of {rows} rows; got shape {cells.shape}")
-    name = getattr(y, "name", None)
-    name = name if name and isinstance(name, str) else "class"
     column = column_of(y, name, labels=True)
     return column, cells.dtype.kind == "f" and column.exact is None
 
@@ -192,9 +204,8 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
         return column
     nominal = column.as_nominal()
     labels = nominal.values or ()
-    if task is None and len(labels) > max(20, len(column.numbers) / 10):
-        return column
-    if task is None and len(labels) > MAX_CLASSES:
+    measured = len(labels) > max(20, len(column.numbers) / 10)
+    if task is None and len(labels) > MAX_CLASSES and (not measured or _are_numbered(nominal)):
         warnings.warn(
             f"the target {column.name!r} has {len(labels):,} different whole numbers, past the "
             f"limit of {MAX_CLASSES:,} classes, so they are read as amounts; group them, or "
@@ -203,9 +214,20 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
             stacklevel=3,
         )
         return column
-    if whole and not floats and not column.date:
+    if task is None and measured:
+        return column
+    if column.date:
+        return evolve(nominal, date=True)
+    if whole and not floats:
         return Column(column.name, nominal.numbers, tuple(map(int, labels)))
     return nominal
+
+
+def _are_numbered(target: Column) -> bool:
+    """Whether the values count up from 0 or 1 and each repeats, as the codes of classes do."""
+    values, codes = target.values or (), target.numbers[~np.isnan(target.numbers)].astype(int)
+    counts_up = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    return bool(counts_up and np.bincount(codes).min() > 1)
 
 
 def checked_weights(weights: Any, rows: int) -> Floats:

@@ -73,6 +73,12 @@ def plain_columns(frame: Any) -> list[Sequence[Any]]:
     return list(zip(*frame.rows(), strict=True))
 
 
+def _declared(series: Any) -> tuple[Any, ...]:
+    if hasattr(series.dtype, "categories"):
+        return tuple(series.dtype.categories)
+    return tuple(series.to_arrow().dictionary.drop_null().to_pylist())
+
+
 def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
     """One column's cells, the categories that its type declares, and whether they are ordered."""
     if isinstance(raw, list | tuple):
@@ -81,20 +87,16 @@ def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
         return unmasked(raw), None, False
     import narwhals as nw
 
+    kind = getattr(raw, "dtype", None)
+    if hasattr(kind, "ordered") and hasattr(kind, "categories"):  # Any of pandas' containers.
+        return np.asarray(raw.astype(object)), tuple(raw.dtype.categories), bool(raw.dtype.ordered)
     series = nw.from_native(raw, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
-        # pandas' Categorical and CategoricalIndex are no series.
-        declared = getattr(raw, "categories", None)
-        values = None if declared is None else tuple(declared.tolist())
-        return (
-            np.asarray(raw, None if values is None else object),
-            values,
-            bool(getattr(raw, "ordered", False)),
-        )
+        return np.asarray(raw), None, False
     kind = series.dtype
     # The categories of polars' Categorical are those of every such column in the process.
     if kind == nw.Enum or (kind == nw.Categorical and not series.implementation.is_polars()):
-        values = tuple(series.cat.get_categories().to_list())
+        values = _declared(series)
         return np.array(series.to_list(), dtype=object), values, nw.is_ordered_categorical(series)
     cells = series.to_numpy() if kind == nw.Datetime else np.asarray(raw)
     if kind.is_integer() and cells.dtype.kind == "f" and (np.abs(cells) >= EXACT_BELOW).any():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +12,8 @@ from attrs.converters import optional
 
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
-from treesearch.core.values import Bools, Ints, fields_may_be_added, read_only
-from treesearch.data.labels import Label, text_of
+from treesearch.core.values import Array, Bools, Ints, fields_may_be_added, read_only
+from treesearch.data.labels import Label, label_array, text_of
 
 OTHER = "<any other code>"
 """After the codes 0, 1, ... of a feature, the value that stands for all further numbers."""
@@ -82,6 +83,7 @@ class Schema:
         numbered: Whether classes and values are only numbered, as in a tree that was typed in.
             The data that it is used with then supplies their names.
         underscored: Whether an underscore in a name may stand for a space, as in LightGBM.
+        dated: Whether the target is a date: seconds since 1970, or classes such as 2024-01-31.
     """
 
     features: tuple[Feature, ...] = field(converter=tuple[Feature, ...])
@@ -90,6 +92,7 @@ class Schema:
     named: bool = True
     numbered: bool = field(default=False, kw_only=True, eq=False, repr=False)
     underscored: bool = field(default=False, kw_only=True, eq=False, repr=False)
+    dated: bool = field(default=False, kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         _refuse_repeats(self.names, "the column")
@@ -106,6 +109,14 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         """The features' names."""
         return tuple(feature.name for feature in self.features)
+
+    @property
+    def labels(self) -> Array:
+        """The classes as predictions give them."""
+        with suppress(ValueError):
+            if self.dated:
+                return np.array(self.classes, "datetime64")
+        return label_array(self.classes or ())
 
     @cached_property
     def arities(self) -> Ints:

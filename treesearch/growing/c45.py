@@ -53,7 +53,7 @@ class C45:
         classes, gini = len(data.schema.classes), self.criterion == "gini"
         depth = -1 if self.max_depth is None else int(self.max_depth)
         ranked = rank(data)
-        end, feature, threshold, counts = induce(
+        end, feature, threshold, counts, partial = induce(
             ranked,
             Settings(classes, float(self.min_leaf), depth, self.criterion == "gain-ratio"),
             workspace_for(data, ranked, classes, gini=gini),
@@ -75,6 +75,7 @@ class C45:
                 "gini" if gini else "entropy", gaps, too_fine(ranked, feature, threshold)
             ),
         )
+        full = full.recount(data) if partial else full
         if len(end) == 1 and full.errors[0] > 0 and 10 * full.n[0] < len(data):
             warnings.warn(
                 f"the tree is one leaf: its {len(data):,} rows weigh only {full.n[0]:.3g} in all, "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from attrs import evolve, frozen
 from treesearch.core.errors import DataError, MethodError, suggestion
 from treesearch.core.jit import kernel
 from treesearch.core.values import Array, Floats, Ints, read_only
-from treesearch.data.dataset import Data, Dataset, as_dataset, conform
-from treesearch.data.schema import Feature, Schema
+from treesearch.data.dataset import Data, Dataset, as_dataset
+from treesearch.data.schema import Schema
+from treesearch.growing.scales import enlargement
+from treesearch.growing.value_order import Pools, ordered
 from treesearch.metrics.decisions import class_factors
 from treesearch.tree.split_tests import SPREAD, kinds_of
 from treesearch.tree.structure import Origin, Recorded
@@ -46,7 +49,8 @@ class Cart:
 
     It takes the settings of ``DecisionTreeClassifier`` or ``DecisionTreeRegressor``, and is
     seeded with 0 unless ``random_state`` is given. A nominal feature's values are ordered by
-    their mean target, or share of the commonest class, and cut like numbers.
+    their mean target, or share of the commonest class, and cut like numbers. Ordered values keep
+    their order. Of more than 32 values, those too rare to show an effect stay together.
     """
 
     settings: tuple[tuple[str, Any], ...]
@@ -60,19 +64,14 @@ class Cart:
     def __call__(self, data: Data) -> Tree:
         criterion = dict(self.settings).get("criterion")
         task: Any = criterion and ("classification" if criterion in _FOR_CLASSES else "regression")
-        data = _ordered(as_dataset(data, task))
+        data, pools = ordered(as_dataset(data, task))
         model = stock_estimator(data.schema, dict(self.settings))
         if model.random_state is None:
             model.random_state = 0
         if isinstance(weights := getattr(model, "class_weight", None), dict):
             factors = class_weights_for(weights, data)
             model.class_weight = {code: factors[code] for code in np.unique(data.y)}
-        try:
-            model.fit(data.X, data.y, sample_weight=data.weights)
-        except ValueError as error:
-            raise DataError(f"CART cannot grow this tree: {' '.join(str(error).split())}") from None
-        classes = None if data.schema.is_regression else model.classes_
-        return evolve(read_nodes(model, data.schema, classes), grower=self)
+        return evolve(_fitted(model, data, pools), grower=self)
 
 
 def class_weights_for(class_weight: Any, data: Dataset) -> Floats:
@@ -99,22 +98,33 @@ def stock_estimator(schema: Schema, settings: Mapping[str, Any]) -> Any:
     return model
 
 
-def _ordered(data: Dataset) -> Dataset:
-    """The data with each nominal feature's values in the order in which CART should cut them."""
-    common = data.schema.is_regression or np.bincount(data.y, data.weights).argmax()
-    score = data.y if data.schema.is_regression else data.y == common
-    features = []
-    for feature, column in zip(data.schema.features, data.X.T, strict=True):
-        if feature.values is not None:
-            known = ~np.isnan(column)
-            codes, weights = column[known].astype(np.int64), data.weights[known]
-            total = np.bincount(codes, weights, len(feature.values))
-            sums = np.bincount(codes, weights * score[known], len(feature.values))
-            seen = np.flatnonzero(total > 0)
-            order = seen[np.argsort(sums[seen] / total[seen], kind="stable")]
-            feature = Feature(feature.name, [feature.values[code] for code in order])
-        features.append(feature)
-    return conform(evolve(data.schema, features=features), data)
+def _fitted(model: Any, data: Dataset, pools: Pools) -> Tree:
+    """scikit-learn takes numbers within 1e-7 for equal, so small ones are enlarged for it."""
+    regression = data.schema.is_regression
+    with np.errstate(over="ignore"):
+        X = data.X.astype(np.float32)
+    factors = np.array([enlargement(column) for column in X.T])
+    for index in np.flatnonzero(factors != 1):
+        X[:, index] = X[:, index].astype(np.float64) * factors[index]
+    for index, (first, last) in pools.items():
+        X[(X[:, index] > first) & (X[:, index] <= last), index] = first
+    factor = enlargement(data.y) if regression else 1.0
+    unit = factor if model.criterion in ("absolute_error", "poisson") else factor * factor
+    for name in "min_impurity_decrease", "ccp_alpha":
+        if unit != 1 and isinstance(getattr(model, name), Real):
+            setattr(model, name, getattr(model, name) * unit)
+    try:
+        with np.errstate(invalid="ignore"):
+            model.fit(X, data.y * factor if regression else data.y, sample_weight=data.weights)
+    except ValueError as error:
+        raise DataError(f"CART cannot grow this tree: {' '.join(str(error).split())}") from None
+    tree = read_nodes(model, data.schema, None if regression else model.classes_)
+    threshold, recorded = tree.threshold / factors[tree.feature], tree.recorded
+    for index, (first, last) in pools.items():
+        threshold[(tree.feature == index) & (first <= threshold) & (threshold < last)] = last + 0.5
+    if recorded.values is not None:
+        recorded = Recorded(recorded.values / factor, tree.impurity / unit, recorded.rows)
+    return evolve(tree, threshold=threshold, recorded=recorded)
 
 
 @cache

@@ -7,10 +7,12 @@ import numpy as np
 from treesearch.core.jit import kernel, subroutine
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
+from treesearch.growing.scales import C45_GAP, least_gap
 from treesearch.growing.split_scores import SMALL, Workspace, score_nominal, score_numeric
-from treesearch.tree.cases import CASE, divide, takes_shared, with_shared
+from treesearch.tree.cases import CASE, divide, is_vast, takes_shared, with_shared
 from treesearch.tree.split_tests import SPREAD
 from treesearch.tree.statistics import x_log2_x
+
 
 
 class Ranked(NamedTuple):
@@ -19,7 +21,8 @@ class Ranked(NamedTuple):
     keys: Array
     values: Floats
     start: Ints  # Feature f's distinct values are values[start[f] : start[f + 1]].
-    arity: Ints  # A nominal feature's number of values, or −1.
+    arity: Ints  # A nominal feature's number of values, or −1 if it is cut like numbers.
+    gap: Floats  # No cut parts values that are this close.
     averaged: Bools  # Whether its gain counts towards the average.
 
 
@@ -32,7 +35,9 @@ class Settings(NamedTuple):
 
 def rank(data: Dataset) -> Ranked:
     features = data.schema.features
-    arity = np.array([-1 if f.values is None else len(f.values) for f in features], dtype=np.int64)
+    arity = np.array(
+        [-1 if f.values is None or f.ordered else len(f.values) for f in features], int
+    )
     keys = np.empty((len(features), len(data)), dtype=np.int32)
     small = _copy_small_wholes(data.X, keys)
     distinct = []
@@ -48,7 +53,8 @@ def rank(data: Dataset) -> Ranked:
     start = np.cumsum([0, *map(len, distinct)])
     many_valued = arity > 0.3 * data.weights.sum() - SMALL
     averaged = ~many_valued | many_valued.all()
-    return Ranked(keys, np.concatenate([np.empty(0), *distinct]), start, arity, averaged)
+    gap = np.array([least_gap(values) for values in distinct])
+    return Ranked(keys, np.concatenate([np.empty(0), *distinct]), start, arity, gap, averaged)
 
 
 @kernel
@@ -89,7 +95,8 @@ def _rank_small_wholes(keys: Array) -> Floats:
 
 def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
     """Whether a threshold and the next training value are one number as float32."""
-    coarse = np.abs(threshold) >= 128  # Below this, float32 parts any two values that a cut can.
+    # Below this, float32 parts any two values that a cut can.
+    coarse = np.abs(threshold) >= np.where(ranked.gap < 1e-30, 0, 128 * ranked.gap / C45_GAP)[feature]
     with np.errstate(over="ignore"):
         for f in np.unique(feature[coarse]):
             values, cuts = (
@@ -137,7 +144,9 @@ def _best_test(
             score = score_nominal(work, n, classes, ranked.arity[f], total, m)
         else:
             values = ranked.values[ranked.start[f] : ranked.start[f + 1]]
-            score = score_numeric(work, n, classes, values, total, m, settings.classes)
+            score = score_numeric(
+                work, n, classes, values, ranked.gap[f], total, m, settings.classes
+            )
         scores.append(score)
         if score.gain >= 0 and ranked.averaged[f]:
             gain_sum += score.gain
@@ -162,8 +171,12 @@ def _best_test(
 @kernel
 def induce(
     ranked: Ranked, settings: Settings, work: Workspace, y: Ints, buffer: Array
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Grow from the cases in ``buffer``. Returns each node's end, feature, threshold and counts."""
+) -> tuple[Ints, Ints, Floats, Floats, bool]:
+    """Grow from the cases in ``buffer``. Returns each node's end, feature, threshold and counts.
+
+    Under a vast test, branches are grown from their own cases, and the flag asks for a recount.
+    """
+    partial = False
     scratch, column = np.empty(len(buffer), CASE), np.empty(len(buffer), np.int64)
     count, local = np.empty(settings.classes), np.empty(settings.classes, np.int64)
     parents, features, thresholds, counts = [0][:0], [0][:0], [0.0][:0], [0.0][:0]
@@ -203,12 +216,14 @@ def induce(
         arity = 2 if numeric else ranked.arity[f]
         share = np.zeros(arity)
         bound = divide(buffer, lo, hi, column, share, scratch)
+        vast = is_vast(arity, hi - bound[arity])
+        partial |= vast
         for b in range(arity - 1, -1, -1):
-            portion = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
+            portion = (bound[b], bound[b + 1], bound[arity], hi, 0.0 if vast else share[b], top)
             todo.append((len(parents) - 1, depth + 1, portion))
     end = np.zeros(len(parents), np.int64)
     for t in range(len(parents) - 1, -1, -1):
         end[t] = max(end[t], t + 1)
         if t:
             end[parents[t]] = max(end[parents[t]], end[t])
-    return end, np.array(features), np.array(thresholds), np.array(counts)
+    return end, np.array(features), np.array(thresholds), np.array(counts), partial

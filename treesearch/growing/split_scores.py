@@ -156,7 +156,14 @@ def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
 
 @borrowing
 def score_numeric(
-    work: Workspace, n: int, classes: int, value: Floats, total: float, m: float, declared: int
+    work: Workspace,
+    n: int,
+    classes: int,
+    value: Floats,
+    gap: float,
+    total: float,
+    m: float,
+    declared: int,
 ) -> Score:
     """The first best cut, less the penalty for choosing among cuts (none under Gini)."""
     low, high = len(value), -1
@@ -193,7 +200,7 @@ def score_numeric(
         left_terms += on_left - sides[2, c]
         right_terms += on_right - sides[3, c]
         sides[2, c], sides[3, c] = on_left, on_right
-        apart = value[entry[i] >> 32] + 1e-5 < value[entry[i + 1] >> 32]
+        apart = value[entry[i] >> 32] + gap < value[entry[i + 1] >> 32]
         if apart and left > least and known - left > least:
             cuts += 1
             drop = before - _impurity(left, left_terms, terms)

@@ -14,17 +14,19 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from treesearch.core.driver import Watch
 from treesearch.core.errors import DataError, check_number, check_whole
 from treesearch.core.values import Array, Floats, Ints
-from treesearch.data.columns import as_matrix, is_frame
-from treesearch.data.dataset import Dataset, features_for
-from treesearch.data.encoding import checked_weights
+from treesearch.data.columns import column_of
+from treesearch.data.dataset import Dataset
+from treesearch.data.encoding import checked_weights, target_name
 from treesearch.data.extras import group_codes
+from treesearch.data.frames import as_matrix, is_frame
+from treesearch.data.labels import unmasked
 from treesearch.data.sampling import Split, splits_of
 from treesearch.growing.choice import named_grower
 from treesearch.pruning.from_data import grow_and_prune
 from treesearch.pruning.goals import AUTO, Goal
 from treesearch.pruning.method import Method
 from treesearch.pruning.soft import shrink
-from treesearch.tree.prediction import outputs_for
+from treesearch.tree.prediction import encoded, outputs_for
 from treesearch.tree.tree import Grower, Tree
 
 
@@ -55,7 +57,9 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any, *, reset: bool) -> Any:
         if not is_frame(X):
             X = as_matrix(X) if isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 else X
-            return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan")
+            X = unmasked(X) if np.ma.isMaskedArray(X) else X
+            checks = {"dtype": None, "ensure_all_finite": "allow-nan"}
+            return validate_data(self, X, reset=reset, accept_sparse=not reset and "csc", **checks)
         # Later frames are matched to the tree by name, so their columns may come in any order.
         return validate_data(self, X, skip_check_array=True) if reset else X
 
@@ -64,6 +68,10 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if np.ma.is_masked(y):
+            raise DataError("y has masked values; leave those rows out")
+        if isinstance(y, list | tuple) and all(map(np.isscalar, y)):
+            column_of(y, "y", labels=True)  # Refuses 1 beside "1", which numpy would make one.
         y = column_or_1d(y, warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
@@ -118,9 +126,9 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.tree_.explain(row)
 
-    def _encoded(self, X: Any) -> Floats:
+    def _outputs(self, X: Any) -> Array:
         check_is_fitted(self)
-        return features_for(self.tree_.schema, self._table(X, reset=False))
+        return outputs_for(*encoded(self.tree_, self._table(X, reset=False)))
 
     @property
     def feature_importances_(self) -> Floats:
@@ -211,20 +219,22 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, y = self._table(X, reset=True), self._target(y)
+        X, name, y = self._table(X, reset=True), target_name(y), self._target(y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         data = Dataset.from_xy(
             X, codes, sample_weight, task="classification", groups=groups, extras=extras
         )
-        data = evolve(data, schema=evolve(data.schema, classes=self.classes_))
+        dated = y.dtype.kind == "M"
+        classes = column_of(self.classes_, name).as_nominal().values if dated else self.classes_
+        data = evolve(data, schema=evolve(data.schema, classes=classes, target=name, dated=dated))
         goal = Goal(self.metric, self.costs, self.class_weight, self.max_leaves, self.max_depth)
         return self._fit(data, goal, self._splits(X, y, sample_weight, groups))
 
     def predict(self, X: Any) -> Array:
         """Each row's class."""
-        encoded = self._encoded(X)
-        return np.asarray(self.classes_[outputs_for(self.tree_, encoded)])
+        outputs = self._outputs(X)
+        return np.asarray(self.classes_[outputs])
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows × classes, in the order of ``classes_``."""
@@ -277,12 +287,12 @@ class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, y = self._table(X, reset=True), self._target(y)
+        X, name, y = self._table(X, reset=True), target_name(y), self._target(y)
         data = Dataset.from_xy(X, y, sample_weight, task="regression", groups=groups, extras=extras)
+        data = evolve(data, schema=evolve(data.schema, target=name))
         goal = Goal(self.metric, max_leaves=self.max_leaves, max_depth=self.max_depth)
         return self._fit(data, goal, self._splits(X, y, sample_weight, groups))
 
     def predict(self, X: Any) -> Floats:
         """Each row's predicted number."""
-        encoded = self._encoded(X)
-        return outputs_for(self.tree_, encoded)
+        return self._outputs(X)

@@ -10,7 +10,7 @@ from treesearch.core.errors import MethodError
 from treesearch.core.values import Array, Floats
 from treesearch.data.dataset import Dataset
 from treesearch.data.embedding import Embedding
-from treesearch.data.labels import positions_in
+from treesearch.data.labels import label_array, positions_in
 from treesearch.data.mixing import as_table
 from treesearch.data.schema import Schema
 from treesearch.interop.fitting import fitted_copy
@@ -63,8 +63,9 @@ class FittedEntrant:
     def of(cls, estimator: Any, train: Dataset, test: Dataset) -> "FittedEntrant":
         check_can_predict(estimator, train.schema)
         seen, unseen = _tables_for(estimator, train, test)
-        fitted = fitted_copy(estimator, seen, train.targets, train.weights, "the entrant")
-        return cls(fitted, unseen, train.schema.classes)
+        classes = train.schema.classes
+        y = train.y if classes is None else label_array(classes)[train.y]
+        return cls(fitted_copy(estimator, seen, y, train.weights, "the entrant"), unseen, classes)
 
     def outputs(self) -> Array:
         given = np.asarray(self.model.predict(self._test)).ravel()

@@ -8,7 +8,6 @@ import attrs
 
 from treesearch.core.errors import DataWarning, MethodError, suggestion
 from treesearch.core.text import csv_text, printable
-from treesearch.data.labels import label_array
 from treesearch.study import tables
 from treesearch.study.design import Record
 from treesearch.study.latex import latex
@@ -45,7 +44,7 @@ class Study(Summary):
         classes = self.datasets[dataset].schema.classes
         for record in records:
             (outputs, shares), rows = record["kept_predictions"], record["kept_rows"]
-            given = outputs if classes is None else label_array(classes)[outputs]
+            given = outputs if classes is None else self.datasets[dataset].schema.labels[outputs]
             columns = {
                 "row": rows,
                 "fold": record["fold"],

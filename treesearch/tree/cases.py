@@ -50,6 +50,12 @@ def takes_shared(portion: ChildCases) -> bool:
     return portion[3] > portion[2] and portion[4] > 0
 
 
+@inlined
+def is_vast(arity: int, unknown: int) -> bool:
+    """Whether a copy of the unknown cases for each branch would outweigh all other work."""
+    return arity > 64 and arity * unknown > 2**22
+
+
 @subroutine
 def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch: Array) -> Ints:
     """Sort cases by ``branch``, and return where each branch starts.
@@ -99,6 +105,31 @@ def cases_passing(tests: Routes, share: Floats, X: Floats, path: Ints, cases: Ar
     return cases[:count]
 
 
+@subroutine
+def _share_at_once(
+    tests: Routes, t: int, unknown: Array, y: Ints, share: Floats, counts: Floats
+) -> None:
+    """Count unknown cases at t's children that are leaves. One of them holds all their parts."""
+    totals = np.zeros(counts.shape[1])
+    for i in range(len(unknown)):
+        totals[y[unknown[i]["row"]]] += unknown[i]["weight"]
+    kids, holder, given = tests.kids[tests.first[t] :], -1, 0.0
+    for b in range(len(share)):
+        if tests.feature[kids[b]] >= 0 or share[b] == 0:
+            continue
+        if holder < 0:
+            holder = b
+            continue
+        for c in range(len(totals)):
+            counts[kids[b], c] += share[b] * totals[c]
+        given += share[b]
+        share[b] = 0.0
+    if holder >= 0:
+        share[holder] += given
+        for c in range(len(totals)):
+            counts[kids[holder], c] -= given * totals[c]
+
+
 @kernel
 def add_cases(
     tests: Routes, X: Floats, y: Ints, root: int, cases: Array, counts: Floats, keep: bool
@@ -106,7 +137,7 @@ def add_cases(
     """Send cases down from ``root``, adding them to the class counts of the nodes that they reach.
 
     Counts already there weigh in when unknown values are shared out. If ``keep`` is set, returns
-    each leaf reached with its cases.
+    each leaf reached with its cases; under a vast test, one leaf has its siblings' unknown ones.
     """
     buffer, scratch = cases.copy(), np.empty(len(cases), CASE)
     branch = np.empty(len(cases), np.int64)
@@ -132,6 +163,8 @@ def add_cases(
             for c in range(counts.shape[1]):
                 share[b] += counts[tests.kids[first + b], c]
         bound = divide(buffer, lo, hi, branch, share, scratch)
+        if is_vast(arity, hi - bound[arity]):
+            _share_at_once(tests, t, buffer[bound[arity] : hi], y, share, counts)
         for b in range(arity):
             portion = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
             todo.append((tests.kids[first + b], portion))

@@ -14,6 +14,7 @@ from treesearch.data.labels import label_array, text_of
 from treesearch.data.schema import Schema
 from treesearch.metrics.decisions import Decision, check_classes, decision_from, labels_of
 from treesearch.tree import ensemble_rows, ensemble_storage, links, packing
+from treesearch.tree.narrowing import is_sparse, narrowed
 from treesearch.tree.source import Source
 from treesearch.tree.split_tests import NONE, SPREAD
 from treesearch.tree.tree import Tree, check_tree
@@ -105,6 +106,10 @@ class TreeEnsemble(PickledByFields):
 
     def scores(self, X: Any) -> Floats:
         """Rows × outputs before the link, for the table or array ``X``."""
+        if is_sparse(X) and not self.schema.nominal.any():
+            schema, trees, X = narrowed(self.schema, self.trees, X)
+            packed = packing.pack(schema, trees, self.outputs, self.base, self.missing)
+            return packing.scores_of(packed, ensemble_rows.rows_for(schema, self.source, {}, X))
         rows = ensemble_rows.rows_for(self.schema, self.source, self._by_value, X)
         return packing.scores_of(self._packed, rows)
 

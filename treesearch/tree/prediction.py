@@ -9,10 +9,10 @@ from treesearch.core.errors import DataError, MethodError
 from treesearch.core.ties import differences
 from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.dataset import Data, Dataset, conform, features_for
-from treesearch.data.labels import label_array
 from treesearch.metrics.decisions import labels_of
 from treesearch.metrics.metric import Metric, bound, measure, undefined
 from treesearch.tree.naming import named_after
+from treesearch.tree.narrowing import is_sparse, narrowed
 from treesearch.tree.routing import (
     class_losses,
     merge_values,
@@ -67,11 +67,7 @@ def predictions_for(tree: Structure, X: Floats) -> Array:
     if tree.schema.is_regression and tree.values.shape[1] > 1:
         return merged_values(tree, X)
     outputs = outputs_for(tree, X)
-    return (
-        outputs
-        if tree.schema.is_regression
-        else label_array(tree.schema.classes or ()).take(outputs)
-    )
+    return outputs if tree.schema.is_regression else tree.schema.labels.take(outputs)
 
 
 def shares_for(tree: Structure, X: Floats) -> Floats:
@@ -106,6 +102,8 @@ def score_of(tree: Structure, data: Data, judge: Metric) -> float:
 
 def encoded(tree: T, table: Any) -> tuple[T, Floats]:
     """A tree, and a table's features in its order and codes."""
+    if is_sparse(table) and not tree.schema.numbered:
+        _, (tree,), table = narrowed(tree.schema, [tree], table)
     tree = named_after(tree, table)
     features = tree.schema.features
     singles = type(table) is np.ndarray and table.dtype == np.float32

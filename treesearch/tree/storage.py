@@ -25,6 +25,7 @@ FORMAT, VERSION = "treesearch-tree", 2
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _GROWERS = {"c45": "treesearch:C45", "cart": "treesearch:Cart", "binary": "treesearch:Binary"}
 """A file names its grower, which is then looked up among the public names."""
+_OPTIONAL = ("underscored", "dated")
 M = TypeVar("M")
 
 
@@ -45,7 +46,7 @@ def plain(value: Any) -> Any:
 
 
 def flat_schema(schema: Schema) -> dict[str, Any]:
-    return {key: own for key, own in plain(schema).items() if key != "underscored" or own}
+    return {key: own for key, own in plain(schema).items() if own or key not in _OPTIONAL}
 
 
 def node_columns(tree: Structure) -> dict[str, Any]:
@@ -166,13 +167,14 @@ def schema_from(flat: Any) -> Schema:
         _require(isinstance(classes, list) and classes, "there must be at least one class")
         _require(all(isinstance(c, Label) and c == c for c in classes), "a class is not a label")
     features = [
-        Feature(_text(f["name"]), f["values"], date=bool(f.get("date"))) for f in flat["features"]
+        Feature(
+            _text(f["name"]), f["values"], date=bool(f.get("date")), ordered=bool(f.get("ordered"))
+        )
+        for f in flat["features"]
     ]
+    flags = {key: flag(flat.get(key, False)) for key in _OPTIONAL}
     named, numbered = bool(flat["named"]), flag(flat["numbered"])
-    underscored = flag(flat.get("underscored", False))
-    return Schema(
-        features, classes, _text(flat["target"]), named, numbered=numbered, underscored=underscored
-    )
+    return Schema(features, classes, _text(flat["target"]), named, numbered=numbered, **flags)
 
 
 def problem_in(error: Exception) -> str:

@@ -18,6 +18,8 @@ from treesearch.core.values import (
     Floats,
     Ints,
     PickledByFields,
+    private_floats,
+    private_ints,
     read_only,
     read_only_floats,
     read_only_ints,
@@ -71,11 +73,11 @@ class Structure(PickledByFields):
 
     schema: Schema
     ids: Ints = field(converter=read_only_ints)
-    end: Ints = field(converter=read_only_ints)
-    kind: Ints = field(converter=read_only_ints)
-    feature: Ints = field(converter=read_only_ints)
-    threshold: Floats = field(converter=read_only_floats)
-    unknown: Ints = field(converter=read_only_ints)
+    end: Ints = field(converter=private_ints)
+    kind: Ints = field(converter=private_ints)
+    feature: Ints = field(converter=private_ints)
+    threshold: Floats = field(converter=private_floats)
+    unknown: Ints = field(converter=private_ints)
     counts: Floats = field(converter=read_only_floats)
     subsets: Array | None = field(default=None, converter=optional(read_only))
     float32: bool = False

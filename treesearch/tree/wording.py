@@ -99,6 +99,8 @@ def outcome(tree: Structure, at: int, branch: int) -> str:
 
 
 def target_text(schema: Schema, value: float) -> str:
+    if schema.dated and math.isfinite(value) and (moment := dates.spelled(round(value))):
+        return moment.removesuffix(" 00:00:00")
     return _plain(float(value), 5)
 
 

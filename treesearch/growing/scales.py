@@ -1,0 +1,37 @@
+"""The size of a column's numbers, for growers whose allowances are absolute."""
+
+import math
+
+import numpy as np
+
+from treesearch.core.values import Floats
+
+C45_GAP = 1e-5
+
+
+def _spread(distinct: Floats) -> float:
+    """The width of the middle half of some rising values, which a few outliers do not change."""
+    if len(distinct) < 2:
+        return math.inf
+    quarter = len(distinct) // 4
+    low, high = float(distinct[quarter]), float(distinct[-1 - quarter])
+    return max(high - low, 1e-8 * abs(high))  # Rounding error alone makes no column small.
+
+
+def least_gap(distinct: Floats) -> float:
+    """How far apart values must be for C4.5 to cut: its own figure, unless they are small."""
+    spread = _spread(distinct)
+    if spread >= 0.1 or (spread >= 1e-3 and abs(distinct[len(distinct) // 2]) >= 0.1):
+        return C45_GAP
+    return C45_GAP * spread
+
+
+def enlargement(column: Floats) -> float:
+    """A power of two that brings very small numbers to about 1, and so rounds none; else 1."""
+    sample = column[:: 1 + len(column) // 1000]
+    if not 1e-2 <= _spread(np.unique(sample[~np.isnan(sample)])) < math.inf:
+        spread = _spread(np.unique(column[~np.isnan(column)]))
+        if 1e-300 < spread < 1e-2:
+            largest = float(np.nanmax(np.abs(column)))
+            return 2.0 ** max(0, math.floor(-math.log2(max(spread, largest * 1e-30))))
+    return 1.0
