@@ -113,7 +113,7 @@ def test_tail_numbers_do_not_ruin_the_tree_of_flights(shared):
 
 def test_unknown_rows_under_a_vast_test_are_counted_in_shares():
     random = np.random.default_rng(0)
-    code, x = np.arange(24_000) % 2000, random.random(24_000)
+    code, x = np.arange(24_000) % 2000, random.integers(2, size=24_000)
     y = np.where(code < 20, x > 0.5, code % 2).astype(int)
     lost = np.arange(24_000) >= 20_000
     X = pd.DataFrame({"code": pd.Categorical(np.where(lost, np.nan, code)), "x": x})

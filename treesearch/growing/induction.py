@@ -14,7 +14,6 @@ from treesearch.tree.split_tests import SPREAD
 from treesearch.tree.statistics import x_log2_x
 
 
-
 class Ranked(NamedTuple):
     """Features × rows of ranks or codes (−1 is unknown), and the values that ranks stand for."""
 
@@ -96,7 +95,9 @@ def _rank_small_wholes(keys: Array) -> Floats:
 def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
     """Whether a threshold and the next training value are one number as float32."""
     # Below this, float32 parts any two values that a cut can.
-    coarse = np.abs(threshold) >= np.where(ranked.gap < 1e-30, 0, 128 * ranked.gap / C45_GAP)[feature]
+    coarse = (
+        np.abs(threshold) >= np.where(ranked.gap < 1e-30, 0, 128 * ranked.gap / C45_GAP)[feature]
+    )
     with np.errstate(over="ignore"):
         for f in np.unique(feature[coarse]):
             values, cuts = (
@@ -130,7 +131,13 @@ def workspace_for(data: Dataset, ranked: Ranked, classes: int, *, gini: bool) ->
 
 @subroutine
 def _best_test(
-    ranked: Ranked, settings: Settings, work: Workspace, rows: Ints, classes: int, total: float
+    ranked: Ranked,
+    settings: Settings,
+    work: Workspace,
+    rows: Ints,
+    classes: int,
+    total: float,
+    absent: int,
 ) -> tuple[int, int]:
     """The winning feature, or −1, and for a numeric one the rank of its threshold."""
     n, m, key = len(rows), settings.min_leaf, work.key
@@ -145,7 +152,7 @@ def _best_test(
         else:
             values = ranked.values[ranked.start[f] : ranked.start[f + 1]]
             score = score_numeric(
-                work, n, classes, values, ranked.gap[f], total, m, settings.classes
+                work, n, classes, values, ranked.gap[f], total, m, settings.classes, absent
             )
         scores.append(score)
         if score.gain >= 0 and ranked.averaged[f]:
@@ -180,9 +187,9 @@ def induce(
     scratch, column = np.empty(len(buffer), CASE), np.empty(len(buffer), np.int64)
     count, local = np.empty(settings.classes), np.empty(settings.classes, np.int64)
     parents, features, thresholds, counts = [0][:0], [0][:0], [0.0][:0], [0.0][:0]
-    todo = [(-1, 0, (0, len(buffer), 0, 0, 0.0, len(buffer)))]
+    todo = [(-1, 0, 0, (0, len(buffer), 0, 0, 0.0, len(buffer)))]
     while todo:
-        parent, depth, portion = todo.pop()
+        parent, depth, absent, portion = todo.pop()
         lo, hi, top = portion[0], portion[1], portion[5]
         if takes_shared(portion):
             buffer, lo, hi = with_shared(buffer, portion)
@@ -203,7 +210,7 @@ def induce(
         if large and total - most >= SMALL and depth != settings.max_depth:
             for i in range(hi - lo):
                 work.label[i] = max(min(local[work.label[i]], present - 1), 0)
-            f, cut = _best_test(ranked, settings, work, column[: hi - lo], present, total)
+            f, cut = _best_test(ranked, settings, work, column[: hi - lo], present, total, absent)
         numeric = f >= 0 and ranked.arity[f] < 0
         parents.append(parent)
         features.append(f)
@@ -218,9 +225,10 @@ def induce(
         bound = divide(buffer, lo, hi, column, share, scratch)
         vast = is_vast(arity, hi - bound[arity])
         partial |= vast
+        absent += (hi - bound[arity]) * vast
         for b in range(arity - 1, -1, -1):
             portion = (bound[b], bound[b + 1], bound[arity], hi, 0.0 if vast else share[b], top)
-            todo.append((len(parents) - 1, depth + 1, portion))
+            todo.append((len(parents) - 1, depth + 1, absent, portion))
     end = np.zeros(len(parents), np.int64)
     for t in range(len(parents) - 1, -1, -1):
         end[t] = max(end[t], t + 1)

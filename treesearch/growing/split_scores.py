@@ -164,8 +164,12 @@ def score_numeric(
     total: float,
     m: float,
     declared: int,
+    absent: int,
 ) -> Score:
-    """The first best cut, less the penalty for choosing among cuts (none under Gini)."""
+    """The first best cut, less the penalty for choosing among cuts (none under Gini).
+
+    ``absent`` cases have too small a share in the node to be scored, but would each add a cut.
+    """
     low, high = len(value), -1
     for i in range(n):
         low = min(low, work.key[i] if work.key[i] >= 0 else len(value))
@@ -207,6 +211,7 @@ def score_numeric(
             drop -= _impurity(known - left, right_terms, terms)
             if drop - best > SMALL * total:
                 best, best_left, best_at = drop, left, i
+    cuts = max(cuts, min(cuts + absent, len(value) - 1))
     gain = (best - (np.log2(max(cuts, 1)) if len(terms) else 0.0)) / total
     if best_at < 0 or gain < SMALL:
         return Score(-1.0, 0.0, 0, 0)
