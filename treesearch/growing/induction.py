@@ -116,11 +116,11 @@ def workspace_for(data: Dataset, ranked: Ranked, classes: int, *, gini: bool) ->
     wholes = np.arange(0 if gini else min(int(data.weights.sum()), rows) + 1, dtype=np.float64)
     return Workspace(
         key=np.empty(rows, np.int32),
-        label=np.empty(rows, np.int32),
+        label=np.empty(rows, np.uint32),
         weight=np.empty(rows),
         entry=np.empty(rows, np.int64),
         spare=np.empty(rows, np.int64),
-        cell_label=np.empty(rows, np.int32),
+        cell_label=np.empty(rows, np.uint32),
         cell_weight=np.empty(rows),
         bins=np.zeros(max(4 * cells + 16, int(ranked.arity.max(initial=0)) * classes)),
         digits=np.empty(2**11 + 2, np.int64),
@@ -146,7 +146,7 @@ def _best_test(
     for f in range(len(ranked.arity)):
         keys = ranked.keys[f]
         for i in range(n):
-            key[i] = keys[rows[i]]
+            key[i] = keys[np.uint64(rows[i])]
         if ranked.arity[f] >= 0:
             score = score_nominal(work, n, classes, ranked.arity[f], total, m)
         else:

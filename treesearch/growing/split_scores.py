@@ -2,6 +2,7 @@
 
 A numeric feature comes as ranks among its distinct values, and a nominal one as codes; −1 is
 unknown. Impurities are sums of a term over class weights, so moving a case costs two terms.
+Indices are cast to unsigned in inner loops, which spares numba's test for negative ones.
 """
 
 from typing import NamedTuple
@@ -106,16 +107,24 @@ def _by_histogram(work: Workspace, n: int, classes: int, low: int, high: int) ->
     key, label, weight, bins = work.key, work.label, work.weight, work.bins
     for i in range(n):
         if key[i] >= 0:
-            bins[(key[i] - low) * classes + label[i]] += weight[i]
+            bins[np.uint64((key[i] - low) * classes + label[i])] += weight[i]
     count = 0
     for rank in range(low, high + 1):
         for c in range(classes):
-            cell = (rank - low) * classes + c
-            work.entry[count] = (rank << 32) | count
-            work.cell_label[count], work.cell_weight[count] = c, bins[cell]
+            cell, at = np.uint64((rank - low) * classes + c), np.uint64(count)
+            work.entry[at] = (rank << 32) | count
+            work.cell_label[at], work.cell_weight[at] = c, bins[cell]
             count += bins[cell] > 0
             bins[cell] = 0.0
     return count
+
+
+@inlined
+def _bit_length(number: int) -> int:
+    bits = 0
+    while number >> bits:
+        bits += 1
+    return bits
 
 
 @borrowing
@@ -124,9 +133,9 @@ def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
     entry, spare, digits = work.entry, work.spare, work.digits
     count = 0
     for i in range(n):
-        entry[count] = (np.int64(work.key[i]) << 32) | i
+        entry[np.uint64(count)] = (np.int64(work.key[i]) << 32) | i
         count += work.key[i] >= 0
-    if count <= 20:
+    if count <= 20 and high - low > 2 * count:
         for i in range(1, count):
             item, j = entry[i], i
             while j > 0 and entry[j - 1] > item:
@@ -134,21 +143,20 @@ def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
                 j -= 1
             entry[j] = item
         return count
-    bits = int(np.log2(high - low)) + 1
-    passes = -(-bits // min(11, int(np.log2(count)) + 2))
-    width = -(-bits // passes)
+    bits, widest = _bit_length(high - low), min(11, _bit_length(count) + 1)
+    width = bits if bits <= widest else -(-bits // -(-bits // widest))
     mask = (1 << width) - 1
     for shift in range(0, bits, width):
         for digit in range(mask + 2):
             digits[digit] = 0
         for i in range(count):
-            digits[((((entry[i] >> 32) - low) >> shift) & mask) + 1] += 1
+            digits[np.uint64(((((entry[i] >> 32) - low) >> shift) & mask) + 1)] += 1
         for digit in range(mask):
             digits[digit + 1] += digits[digit]
         for i in range(count):
-            digit = (((entry[i] >> 32) - low) >> shift) & mask
-            spare[digits[digit]] = entry[i]
-            digits[digit] += 1
+            place = np.uint64((((entry[i] >> 32) - low) >> shift) & mask)
+            spare[np.uint64(digits[place])] = entry[i]
+            digits[place] += 1
         for i in range(count):
             entry[i] = spare[i]
     return count
@@ -170,10 +178,12 @@ def score_numeric(
 
     ``absent`` cases have too small a share in the node to be scored, but would each add a cut.
     """
-    low, high = len(value), -1
+    # As an unsigned number, unknown is the greatest. Narrow types let the loop run in vectors.
+    least_key, greatest_key = np.uint32(len(value)), np.int32(-1)
     for i in range(n):
-        low = min(low, work.key[i] if work.key[i] >= 0 else len(value))
-        high = max(high, work.key[i])
+        least_key = min(least_key, np.uint32(work.key[i]))
+        greatest_key = max(greatest_key, work.key[i])
+    low, high = np.int64(least_key), np.int64(greatest_key)
     if high <= low:
         return Score(-1.0, 0.0, 0, 0)
     if (high - low + 1) * classes <= min(4 * n + 16, len(work.bins)):
@@ -204,7 +214,7 @@ def score_numeric(
         left_terms += on_left - sides[2, c]
         right_terms += on_right - sides[3, c]
         sides[2, c], sides[3, c] = on_left, on_right
-        apart = value[entry[i] >> 32] + gap < value[entry[i + 1] >> 32]
+        apart = value[np.uint32(entry[i] >> 32)] + gap < value[np.uint32(entry[i + 1] >> 32)]
         if apart and left > least and known - left > least:
             cuts += 1
             drop = before - _impurity(left, left_terms, terms)

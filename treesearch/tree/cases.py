@@ -64,23 +64,26 @@ def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch
     """
     arity = len(share)
     bound = np.zeros(arity + 3, np.int64)
-    for i in range(hi - lo):
+    cases = buffer[lo:hi]
+    # Unsigned indices spare numba's test for negative ones.
+    for i in range(len(cases)):
         if branch[i] == SPREAD:
             branch[i] = arity
         else:
-            share[branch[i]] += buffer[lo + i]["weight"]
-        bound[branch[i] + 2] += 1
+            share[np.uint64(branch[i])] += cases[i]["weight"]
+        bound[np.uint64(branch[i] + 2)] += 1
     known = 0.0
     for b in range(arity):
         bound[b + 2] += bound[b + 1]
         known += share[b]
     for b in range(arity):
         share[b] = share[b] / known if known > 0 else 1 / arity
-    for i in range(hi - lo):
-        scratch[bound[branch[i] + 1]] = buffer[lo + i]
-        bound[branch[i] + 1] += 1
-    for i in range(hi - lo):
-        buffer[lo + i] = scratch[i]
+    for i in range(len(cases)):
+        slot = np.uint64(branch[i] + 1)
+        scratch[np.uint64(bound[slot])] = cases[i]
+        bound[slot] += 1
+    for i in range(len(cases)):
+        cases[i] = scratch[i]
     for b in range(arity + 1):
         bound[b] += lo
     return bound
@@ -149,15 +152,16 @@ def add_cases(
         if takes_shared(portion):
             buffer, lo, hi = with_shared(buffer, portion)
             top = hi
-        for i in range(lo, hi):
-            counts[t, y[buffer[i]["row"]]] += buffer[i]["weight"]
+        own, count = buffer[lo:hi], counts[t]
+        for i in range(len(own)):
+            count[np.uint64(y[np.uint64(own[i]["row"])])] += own[i]["weight"]
         feature, arity, first = tests.feature[t], tests.arity[t], tests.first[t]
         if feature < 0 and keep:
-            at_leaves.append((t, buffer[lo:hi].copy()))
+            at_leaves.append((t, own.copy()))
         if feature < 0 or lo == hi:
             continue
-        for i in range(lo, hi):
-            branch[i - lo] = branch_for(tests, t, X[buffer[i]["row"], feature])
+        for i in range(len(own)):
+            branch[i] = branch_for(tests, np.uint64(t), X[np.uint64(own[i]["row"]), feature])
         share = np.zeros(arity)
         for b in range(arity):
             for c in range(counts.shape[1]):
