@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treesearch.core.jit import kernel, subroutine
+from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.growing.scales import C45_GAP, least_gap
@@ -125,11 +125,12 @@ def workspace_for(data: Dataset, ranked: Ranked, classes: int, *, gini: bool) ->
         bins=np.zeros(max(4 * cells + 16, int(ranked.arity.max(initial=0)) * classes)),
         digits=np.empty(2**11 + 2, np.int64),
         sides=np.empty((4, classes)),
+        scores=np.empty((len(ranked.arity), 4)),
         terms=x_log2_x(wholes),
     )
 
 
-@subroutine
+@borrowing
 def _best_test(
     ranked: Ranked,
     settings: Settings,
@@ -141,7 +142,7 @@ def _best_test(
 ) -> tuple[int, int]:
     """The winning feature, or −1, and for a numeric one the rank of its threshold."""
     n, m, key = len(rows), settings.min_leaf, work.key
-    scores = []
+    scores = work.scores
     gain_sum, averaged = 0.0, 0
     for f in range(len(ranked.arity)):
         keys = ranked.keys[f]
@@ -154,20 +155,21 @@ def _best_test(
             score = score_numeric(
                 work, n, classes, values, ranked.gap[f], total, m, settings.classes, absent
             )
-        scores.append(score)
+        scores[f, 0], scores[f, 1], scores[f, 2], scores[f, 3] = score
         if score.gain >= 0 and ranked.averaged[f]:
             gain_sum += score.gain
             averaged += 1
     winner, best = -1, 0.0
     for f in range(len(scores) if averaged else 0):
-        merit = scores[f].ratio if settings.by_ratio else scores[f].gain
-        if scores[f].gain >= gain_sum / averaged - 1e-3 and merit - best > SMALL:
+        gain, ratio = scores[f, 0], scores[f, 1]
+        merit = ratio if settings.by_ratio else gain
+        if gain >= gain_sum / averaged - 1e-3 and merit - best > SMALL:
             winner, best = f, merit
     if winner < 0 or ranked.arity[winner] >= 0:
         return winner, 0
     # The threshold is the largest training value that is not above the midpoint.
     values = ranked.values[ranked.start[winner] :]
-    below, above = scores[winner].below, scores[winner].above
+    below, above = int(scores[winner, 2]), int(scores[winner, 3])
     middle = values[below] / 2 + values[above] / 2
     while above - below > 1:
         half = (below + above) // 2

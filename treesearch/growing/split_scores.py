@@ -29,6 +29,7 @@ class Workspace(NamedTuple):
     bins: Floats  # All zero between uses.
     digits: Ints
     sides: Floats  # Class weights on the left and right, and their terms.
+    scores: Floats  # Each feature's `Score`.
     terms: Floats  # x·log2(x) for whole x; empty under Gini.
 
 
@@ -101,7 +102,7 @@ def score_nominal(
     return Score(gain, _ratio(gain, total, branch_terms, total - known, terms), 0, 0)
 
 
-@borrowing
+@inlined
 def _by_histogram(work: Workspace, n: int, classes: int, low: int, high: int) -> int:
     """One entry for each rank and class that occurs."""
     key, label, weight, bins = work.key, work.label, work.weight, work.bins
@@ -127,7 +128,7 @@ def _bit_length(number: int) -> int:
     return bits
 
 
-@borrowing
+@inlined
 def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
     """One entry for each known case, by insertion sort or least-digit-first radix sort."""
     entry, spare, digits = work.entry, work.spare, work.digits
@@ -162,7 +163,7 @@ def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
     return count
 
 
-@borrowing
+@inlined
 def score_numeric(
     work: Workspace,
     n: int,
