@@ -22,10 +22,9 @@ class Workspace(NamedTuple):
     key: Array  # Each case's rank or code under the feature being scored.
     label: Array  # Each case's class, numbered among those present at the node.
     weight: Floats
-    entry: Ints  # key · 2³² + a position in the arrays below, in rising order.
-    spare: Ints
-    cell_label: Array
-    cell_weight: Floats
+    entry: Ints  # key · 2³² + a case's position, in rising order.
+    spare: Ints  # Also the ranks that occur, in rising order, after a sweep.
+    cuts: Floats  # For each of those: the weight up to it, and the terms on the left and right.
     bins: Floats  # All zero between uses.
     digits: Ints
     sides: Floats  # Class weights on the left and right, and their terms.
@@ -103,20 +102,79 @@ def score_nominal(
 
 
 @inlined
-def _by_histogram(work: Workspace, n: int, classes: int, low: int, high: int) -> int:
-    """One entry for each rank and class that occurs."""
+def _start_sweep(sides: Floats, classes: int, terms: Floats) -> float:
+    """Empty the left side, and give the sum of the right one's terms."""
+    term_sum = 0.0
+    for c in range(classes):
+        sides[0, c] = sides[2, c] = 0.0
+        sides[3, c] = _term(sides[1, c], terms)
+        term_sum += sides[3, c]
+    return term_sum
+
+
+@inlined
+def _sweep_histogram(
+    work: Workspace, n: int, classes: int, low: int, high: int, whole: bool
+) -> int:
+    """Fill the table of cuts, and return its length."""
     key, label, weight, bins = work.key, work.label, work.weight, work.bins
+    sides, terms, cuts = work.sides, work.terms, work.cuts
     for i in range(n):
         if key[i] >= 0:
             bins[np.uint64((key[i] - low) * classes + label[i])] += weight[i]
-    count = 0
-    for rank in range(low, high + 1):
+    for c in range(classes):
+        right = 0.0
+        for step in range(high - low + 1):
+            right += bins[np.uint64(step * classes + c)]
+        sides[1, c] = right
+    _start_sweep(sides, classes, terms)
+    count, left = 0, 0.0
+    for step in range(high - low + 1):
+        size = left_terms = right_terms = 0.0
         for c in range(classes):
-            cell, at = np.uint64((rank - low) * classes + c), np.uint64(count)
-            work.entry[at] = (rank << 32) | count
-            work.cell_label[at], work.cell_weight[at] = c, bins[cell]
-            count += bins[cell] > 0
-            bins[cell] = 0.0
+            cell = np.uint64(step * classes + c)
+            moved, bins[cell] = bins[cell], 0.0
+            size += moved
+            # A whole weight's term is looked up sooner than a jump is mispredicted.
+            if whole or moved > 0:
+                sides[0, c] += moved
+                sides[1, c] -= moved
+                sides[2, c], sides[3, c] = _term(sides[0, c], terms), _term(sides[1, c], terms)
+            left_terms += sides[2, c]
+            right_terms += sides[3, c]
+        left += size
+        at = np.uint64(count)
+        work.spare[at] = low + step
+        cuts[at, 0], cuts[at, 1], cuts[at, 2] = left, left_terms, right_terms
+        count += size > 0
+    return count
+
+
+@inlined
+def _sweep_entries(work: Workspace, entries: int, classes: int) -> int:
+    """Fill the table of cuts from the sorted cases, and return its length."""
+    entry, label, weight = work.entry, work.label, work.weight
+    sides, terms, cuts = work.sides, work.terms, work.cuts
+    for c in range(classes):
+        sides[1, c] = 0.0
+    for i in range(entries):
+        sides[1, label[entry[i] & 0xFFFFFFFF]] += weight[entry[i] & 0xFFFFFFFF]
+    right_terms = _start_sweep(sides, classes, terms)
+    count, left, left_terms = 0, 0.0, 0.0
+    entry[entries] = -1
+    for i in range(entries):
+        c, moved = label[entry[i] & 0xFFFFFFFF], weight[entry[i] & 0xFFFFFFFF]
+        left += moved
+        sides[0, c] += moved
+        sides[1, c] -= moved
+        on_left, on_right = _term(sides[0, c], terms), _term(sides[1, c], terms)
+        left_terms += on_left - sides[2, c]
+        right_terms += on_right - sides[3, c]
+        sides[2, c], sides[3, c] = on_left, on_right
+        at = np.uint64(count)
+        work.spare[at] = entry[i] >> 32
+        cuts[at, 0], cuts[at, 1], cuts[at, 2] = left, left_terms, right_terms
+        count += entry[i] >> 32 != entry[i + 1] >> 32
     return count
 
 
@@ -187,45 +245,30 @@ def score_numeric(
     low, high = np.int64(least_key), np.int64(greatest_key)
     if high <= low:
         return Score(-1.0, 0.0, 0, 0)
-    if (high - low + 1) * classes <= min(4 * n + 16, len(work.bins)):
-        count = _by_histogram(work, n, classes, low, high)
-        label, weight = work.cell_label, work.cell_weight
+    if (high - low + 1) * classes <= min(4 * n + 48, len(work.bins)):
+        count = _sweep_histogram(work, n, classes, low, high, total == int(total))
     else:
-        count = _by_sorting(work, n, low, high)
-        label, weight = work.label, work.weight
-    entry, sides, terms = work.entry, work.sides, work.terms
-    for c in range(classes):
-        sides[0, c] = sides[1, c] = sides[2, c] = 0.0
-    for i in range(count):
-        sides[1, label[entry[i] & 0xFFFFFFFF]] += weight[entry[i] & 0xFFFFFFFF]
-    known = left = left_terms = right_terms = 0.0
-    for c in range(classes):
-        sides[3, c] = _term(sides[1, c], terms)
-        known += sides[1, c]
-        right_terms += sides[3, c]
-    before = _impurity(known, right_terms, terms)
+        count = _sweep_entries(work, _by_sorting(work, n, low, high), classes)
+    if count < 2:
+        return Score(-1.0, 0.0, 0, 0)
+    table, rank, terms = work.cuts, work.spare, work.terms
+    known = table[count - 1, 0]
+    before = _impurity(known, table[count - 1, 1], terms)
     least = max(m, min(0.1 * known / declared, 25.0)) - SMALL
-    best, best_left, best_at, cuts = 0.0, 0.0, -1, 0
+    best, best_at, cuts = 0.0, -1, 0
     for i in range(count - 1):
-        c, moved = label[entry[i] & 0xFFFFFFFF], weight[entry[i] & 0xFFFFFFFF]
-        left += moved
-        sides[0, c] += moved
-        sides[1, c] -= moved
-        on_left, on_right = _term(sides[0, c], terms), _term(sides[1, c], terms)
-        left_terms += on_left - sides[2, c]
-        right_terms += on_right - sides[3, c]
-        sides[2, c], sides[3, c] = on_left, on_right
-        apart = value[np.uint32(entry[i] >> 32)] + gap < value[np.uint32(entry[i + 1] >> 32)]
-        if apart and left > least and known - left > least:
-            cuts += 1
-            drop = before - _impurity(left, left_terms, terms)
-            drop -= _impurity(known - left, right_terms, terms)
-            if drop - best > SMALL * total:
-                best, best_left, best_at = drop, left, i
+        left = table[i, 0]
+        apart = value[np.uint64(rank[i])] + gap < value[np.uint64(rank[i + 1])]
+        valid = apart & (left > least) & (known - left > least)
+        cuts += valid
+        drop = before - _impurity(left, table[i, 1], terms)
+        drop -= _impurity(known - left, table[i, 2], terms)
+        better = valid & (drop - best > SMALL * total)
+        best, best_at = (drop if better else best), (i if better else best_at)
     cuts = max(cuts, min(cuts + absent, len(value) - 1))
     gain = (best - (np.log2(max(cuts, 1)) if len(terms) else 0.0)) / total
     if best_at < 0 or gain < SMALL:
         return Score(-1.0, 0.0, 0, 0)
-    branch_terms = _term(best_left, terms) + _term(known - best_left, terms)
+    branch_terms = _term(table[best_at, 0], terms) + _term(known - table[best_at, 0], terms)
     ratio = _ratio(gain, total, branch_terms, total - known, terms)
-    return Score(gain, ratio, entry[best_at] >> 32, entry[best_at + 1] >> 32)
+    return Score(gain, ratio, rank[best_at], rank[best_at + 1])
