@@ -76,6 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is not None or not sys.argv[1:]:
         arguments = list(arguments or ["--help"])
     atexit.register(gc.freeze)  # Collecting numba's heap on the way out would take a second.
+    gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
     logger, notices = logging.getLogger("treesearch"), Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)
