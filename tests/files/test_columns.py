@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning, MethodError
-from treesearch.io import read_columns
+from treesearch.io import read, read_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -220,3 +221,67 @@ def test_read_columns_types_every_column_without_fuss(save):
     assert (ids.name, ids.values, ids.numbers.tolist()) == ("id", None, list(range(30)))
     assert votes.values == ("0", "1", "x")
     assert supports.numbers.tolist() == [0.25] * 30
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["25/01/1970", "02/01/1970"],
+        ["25.01.1970", "2.1.1970"],
+        ["01/25/1970", "1/2/1970"],
+        ["25 Jan 1970", "2-Jan-1970"],
+        ["January 25, 1970", "Jan 2, 1970"],
+        ["01/25/1970 12:00 AM", "01/02/1970 00:00:00"],
+    ],
+)
+def test_dates_are_read_where_the_column_settles_their_order(load, cells):
+    data = load(table(";", day=[*cells, ""]))
+    np.testing.assert_equal(data.X[:, 0], [24 * 86400, 86400, np.nan])
+    assert data.schema.features[0].date
+
+
+def test_dates_that_read_two_ways_take_an_option(load):
+    text = table(day=["02/01/1970", "01/01/1970"])
+    with pytest.warns(DataWarning, match="--dates day-first.*--dates month-first"):
+        load(text)
+    assert load(text, dates="day-first").X[0, 0] == 86400
+    assert load(text, dates="month-first").X[0, 0] == 31 * 86400
+    with pytest.raises(DataError, match="line 4 has '01/25/1970'"):
+        load(table(day=["25/01/1970", "26/01/1970", "01/25/1970"]))
+
+
+@pytest.mark.parametrize("odd", [["Inf", "-Inf"], ["rotary", "rotary"]])
+def test_the_one_flag_that_a_message_names_is_enough(load, odd):
+    text = table(x=[*np.arange(40) / 2, *odd])
+    with pytest.raises(DataError, match=rf"\(--unknown {odd[0]}\)"):
+        load(text)
+    assert np.isnan(load(text, unknown=odd[0]).X[:, 0]).tolist() == [False] * 40 + [True] * 2
+
+
+def test_spaces_are_alike_and_other_look_alikes_are_pointed_out(load):
+    assert load(table(c=["Old Town", "Old\xa0Town"] * 2)).schema.features[0].values == ("Old Town",)
+    with pytest.warns(DataWarning, match="'Old Town' and 'old town', which look alike"):
+        load(table(c=["Old Town", "old town"] * 2))
+
+
+def test_long_codes_stay_apart(load):
+    codes = (str(2**53), str(2**53 + 1))
+    schema = load("x,y\n{0},{0}\n{1},{1}\n".format(*codes), nominal="x").schema
+    assert schema.classes == schema.features[0].values == codes
+
+
+def test_a_constant_last_column_is_pointed_out(load):
+    with pytest.warns(DataWarning, match="'note', is the target but has one value"):
+        load("x,y,note\n1,a,ok\n2,b,ok\n3,a,ok\n")
+
+
+@pytest.mark.parametrize("gap", ["", "NA", " ? "])
+def test_a_file_of_several_blocks_gives_the_frame_that_was_saved(save, gap):
+    random, rows = np.random.default_rng(0), 40_000
+    frame = pd.DataFrame({"x": random.normal(size=rows)}).mask(random.random((rows, 1)) < 0.1)
+    frame["day"] = pd.to_datetime(random.integers(10**9, size=rows), unit="s")
+    frame["y"] = np.where(np.arange(rows) < rows - 5, "common", "late, rare")
+    data = read(save(frame.to_csv(index=False, na_rep=gap)))
+    seconds = (frame["day"] - pd.Timestamp(0)).dt.total_seconds()
+    np.testing.assert_equal(data.X, np.column_stack([frame["x"], seconds]))
+    assert data.targets.tolist() == frame["y"].tolist()

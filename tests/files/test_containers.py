@@ -2,9 +2,11 @@ import datetime
 import decimal
 import gzip
 import io
+import re
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -159,3 +161,44 @@ def test_text_needs_no_heavy_library_but_its_parser(save):
     )
     path = save("x,y\n1,a\n?,b\n\n")
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).strip() == "[]"
+
+
+def test_a_named_index_is_the_target_only_if_asked_for(load):
+    frame = pd.DataFrame({"customer": [*"abc"], "x": [1.5, 2, 3], "y": [*"pqp"]})
+    content = frame.set_index("customer").to_parquet()
+    schema = load(content, "t.parquet").schema
+    assert (schema.names, schema.target) == (("x",), "y")
+    assert load(content, "t.parquet", target="customer").schema.classes == ("a", "b", "c")
+
+
+def test_int96_reaches_the_last_day_of_9999(load):
+    stream, last = io.BytesIO(), datetime.datetime(9999, 12, 31, tzinfo=datetime.UTC)
+    pq.write_table(
+        pa.table({"d": [last], "y": ["a"]}), stream, use_deprecated_int96_timestamps=True
+    )
+    assert load(stream.getvalue(), "t.parquet").X[0, 0] == last.timestamp()
+
+
+def edited(content, old, new):
+    source, stream = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, re.sub(old, new, source.read(name)))
+    return stream.getvalue()
+
+
+def test_xlsx_formulas_saved_as_zero_are_pointed_out(load):
+    content = edited(workbook(s=[*ROWS, ["=1+1", "red", "a"]]), rb"<v ?/>|<v></v>", b"<v>0</v>")
+    with pytest.warns(DataWarning, match="never calculated"):
+        assert load(content, "t.xlsx").X[3, 0] == 0
+    assert load(edited(content, rb'fullCalcOnLoad="1"', b""), "t.xlsx").X[3, 0] == 0
+
+
+def test_xlsx_merged_cells_are_pointed_out_unless_they_are_a_title(load, plain):
+    def merged(cells):
+        merge = f'</sheetData><mergeCells><mergeCell ref="{cells}"/></mergeCells>'
+        return edited(workbook(s=[["Survey"], *ROWS]), b"</sheetData>", merge.encode())
+
+    assert plain(load(merged("A1:C1"), "t.xlsx")) == ROWS
+    with pytest.warns(DataWarning, match="merged down to row 4"):
+        load(merged("B3:B4"), "t.xlsx")

@@ -166,3 +166,39 @@ def test_real_files_agree_with_scipy(shared, plain):
         path = shared / "data" / "study" / f"{name}.arff"
         cells = [[c.decode() if isinstance(c, bytes) else c for c in r] for r in loadarff(path)[0]]
         assert plain(read(path))[1:] == [[c if c == c != "?" else None for c in r] for r in cells]
+
+
+def dated(pattern, cell):
+    return f'@relation r\n@attribute d date "{pattern}"\n@attribute y {{a}}\n@data\n"{cell}",a\n'
+
+
+# The seconds are those of Java's SimpleDateFormat, which Weka uses, in UTC.
+@pytest.mark.parametrize(
+    ("pattern", "cell", "seconds"),
+    [
+        ("dd/MM/yy", "01/02/68", -60480000),
+        ("dd/MM/yy", "01/02/24", 1706745600),
+        ("yyyy-MM-dd HH:mm:ss.S", "2024-01-02 03:04:05.5", 1704164645.005),
+        ("yyyy-MM-dd HH:mm z", "2024-01-02 03:04 UTC", 1704164640),
+        ("yyyy-MM-dd kk:mm", "2024-01-02 24:30", 1704155400),
+        ("yyyy-MM-dd HH:mmX", "2024-01-02 03:04+01", 1704161040),
+        ("yyyy-MM-dd HH:mmZ", "2024-01-02 03:04-0830", 1704195240),
+        ("yyyyMMddHHmm", "202401020304", 1704164640),
+        ("d MMM yyyy h:mm a", "2 Jan 2024 12:04 AM", 1704153840),
+        ("yyyy-DDD", "2024-060", 1709164800),
+    ],
+)
+def test_arff_dates_are_javas(load, pattern, cell, seconds):
+    assert load(dated(pattern, cell), "t.arff").X[0, 0] == seconds
+
+
+@pytest.mark.parametrize("zone", ["PST", "CET"])
+def test_a_zone_by_name_is_refused(load, zone):
+    with pytest.raises(DataError, match="zone as UTC or an offset"):
+        load(dated("yyyy-MM-dd HH:mm z", f"2024-01-02 03:04 {zone}"), "t.arff")
+
+
+def test_a_case_weight_is_no_feature(save):
+    names = save("p, q.\nx: continuous.\ncase weight: continuous.\n", "t.names")
+    data = read(save("1,2,p\n2,4,q\n3,?,q\n", "t.data", beside=names))
+    assert (data.schema.names, data.weights.tolist()) == (("x",), [2, 4, 3])

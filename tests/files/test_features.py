@@ -94,3 +94,10 @@ def test_a_guess_at_the_target_is_made_aloud(features):
 def test_a_date_that_reads_two_ways_is_refused_with_the_form_to_use(features, day):
     with pytest.raises(DataError, match=r"line 2 .* 'day'.*2024-01-31"):
         features(f"day,class\n{day},a\n", Schema([Feature("day", date=True)], ["a", "b"]))
+
+
+def test_numbers_where_the_model_had_dates_are_pointed_out(features):
+    schema = Schema([Feature("day", date=True)], ["a", "b"])
+    with pytest.warns(DataWarning, match="'day' has numbers where the model had dates"):
+        features("day,class\n45322,a\n", schema)
+    assert features("day,class\n2 Jan 1970,a\n", schema).tolist() == [[86400]]

@@ -22,6 +22,18 @@ def spell_count(count: int) -> str:
     return f"{count:,}" if count < 10**15 else f"10^{int(math.log10(count))}"
 
 
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise LimitError(
+            f"the data takes more than the limit of {MAX_FILE_BYTES:,} bytes when unpacked; give "
+            "fewer rows or columns"
+        )
+
+
+def check_cells(rows: int, columns: int) -> None:
+    check_size(8 * rows * columns)
+
+
 def check_held(leaves: int, states: int) -> None:
     """Refuse to keep more states, once their summed sizes pass the limit."""
     if leaves > MAX_HELD_LEAVES:

@@ -113,9 +113,7 @@ def column_of(raw: Any, name: str, *, labels: bool = False) -> Column:
     cells, declared, ordered = cells_of(raw)
     if declared is None:
         return _from_array(cells, name, labels)
-    seen = _as_they_come(cells, name)
-    seen = evolve(seen, values=tuple(np.nan if _is_gap(own) else own for own in seen.values or ()))
-    return Column(name, seen.as_codes(declared), declared, ordered=ordered)
+    return Column(name, np.where(cells < 0, np.nan, cells), declared, ordered=ordered)
 
 
 def _from_array(cells: Array, name: str, labels: bool) -> Column:

@@ -1,7 +1,7 @@
 """Turning a user's features, target and weights into the arrays that kernels read."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ from treesearch.data.schema import Feature, Schema
 from treesearch.data.spelling import plain_spelling
 
 Task: TypeAlias = Literal["classification", "regression"]
+Tell: TypeAlias = Callable[[str], None]
 
 _BLOCK_ROWS = 4096
 _FEW_ROWS = 32
@@ -95,17 +96,37 @@ def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> li
     return [place[name] for name in schema.names]
 
 
-def encode_columns(schema: Schema, raw: Sequence[Any], rows: int) -> Floats:
-    """One raw column for each feature of the schema, as its numbers and codes."""
-    return stacked([_encoded(*pair) for pair in zip(schema.features, raw, strict=True)], rows)
+def encode_columns(
+    schema: Schema, raw: Sequence[Any], rows: int, tell: Tell | None = None
+) -> Floats:
+    """One raw column for each feature of the schema, as its numbers and codes.
+
+    ``tell`` hears of what is usual in a program, but more likely a slip in a file.
+    """
+    pairs = zip(schema.features, raw, strict=True)
+    return stacked([_encoded(feature, cells, tell) for feature, cells in pairs], rows)
 
 
-def _encoded(feature: Feature, cells: Any) -> Floats:
+def _encoded(feature: Feature, cells: Any, tell: Tell | None = None) -> Floats:
     column = column_of(cells, feature.name)
+    known = ~np.isnan(column.numbers)
     if feature.values is None:
+        if tell and feature.date != column.date and known.any():
+            has, had = ("dates", "numbers") if column.date else ("numbers", "dates")
+            tell(
+                f"column {feature.name!r} has {has} where the model had {had}; dates count as "
+                "seconds since 1970, so write them as in training"
+            )
         return column.as_numbers(date=feature.date)
     codes = column.as_codes(feature.values)
-    _check_unseen(feature, column, codes)
+    if len(unseen := np.flatnonzero(np.isnan(codes) & known)):
+        _check_look_alikes(feature, column, column.numbers[unseen])
+        if tell:
+            tell(
+                f"column {feature.name!r} has a value that the model has not seen in "
+                f"{len(unseen):,} of {len(codes):,} rows, first in row {unseen[0] + 1}; such "
+                "values are taken as unknown"
+            )
     return codes
 
 
@@ -133,9 +154,8 @@ def _encode_few_rows(schema: Schema, table: Any) -> Floats:
     return np.array(columns, np.float64).T.copy()
 
 
-def _check_unseen(feature: Feature, column: Column, codes: Floats) -> None:
-    unseen = column.numbers[np.isnan(codes) & ~np.isnan(column.numbers)]
-    if column.values is None or not len(unseen):
+def _check_look_alikes(feature: Feature, column: Column, unseen: Floats) -> None:
+    if column.values is None:
         return
     known = {plain_spelling(value): value for value in feature.values or ()}
     for code in np.unique(unseen).astype(int).tolist():

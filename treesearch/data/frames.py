@@ -73,14 +73,19 @@ def plain_columns(frame: Any) -> list[Sequence[Any]]:
     return list(zip(*frame.rows(), strict=True))
 
 
-def _declared(series: Any) -> tuple[Any, ...]:
-    if hasattr(series.dtype, "categories"):
-        return tuple(series.dtype.categories)
-    return tuple(series.to_arrow().dictionary.drop_null().to_pylist())
+def _coded(series: Any) -> tuple[Array, tuple[Any, ...]]:
+    if series.implementation.is_polars():
+        codes = series.to_native().to_physical().cast(int).fill_null(-1)
+        return codes.to_numpy(), tuple(series.dtype.categories)
+    coded = series.to_arrow()
+    return coded.indices.cast("int64").fill_null(-1).to_numpy(), tuple(coded.dictionary.to_pylist())
 
 
 def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
-    """One column's cells, the categories that its type declares, and whether they are ordered."""
+    """One column's cells, the categories that its type declares, and whether they are ordered.
+
+    With categories, the cells are positions among them, or −1.
+    """
     if isinstance(raw, list | tuple):
         return np.asarray(raw, dtype=object), None, False
     if isinstance(raw, np.ndarray):
@@ -89,15 +94,15 @@ def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
 
     kind = getattr(raw, "dtype", None)
     if hasattr(kind, "ordered") and hasattr(kind, "categories"):  # Any of pandas' containers.
-        return np.asarray(raw.astype(object)), tuple(raw.dtype.categories), bool(raw.dtype.ordered)
+        codes = np.asarray(getattr(raw, "array", raw).codes)
+        return codes, tuple(raw.dtype.categories), bool(raw.dtype.ordered)
     series = nw.from_native(raw, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return np.asarray(raw), None, False
     kind = series.dtype
     # The categories of polars' Categorical are those of every such column in the process.
     if kind == nw.Enum or (kind == nw.Categorical and not series.implementation.is_polars()):
-        values = _declared(series)
-        return np.array(series.to_list(), dtype=object), values, nw.is_ordered_categorical(series)
+        return *_coded(series), nw.is_ordered_categorical(series)
     cells = series.to_numpy() if kind == nw.Datetime else np.asarray(raw)
     if kind.is_integer() and cells.dtype.kind == "f" and (np.abs(cells) >= EXACT_BELOW).any():
         cells = np.array(series.to_list(), dtype=object)  # Gaps made floats of them.

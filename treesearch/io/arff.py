@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError
+from treesearch.core.limits import check_cells
 from treesearch.io.arff_dates import date_reader
 from treesearch.io.arff_syntax import QUOTED, WORD, items, quote, uncommented, unquote
 from treesearch.io.cells import Row
 from treesearch.io.declared import Attribute, declared_columns
 from treesearch.io.numerals import number
 from treesearch.io.options import Options, shown
-from treesearch.io.source import check_cells, lines_of
+from treesearch.io.source import lines_of
 from treesearch.io.table import Table, as_position
 
 Lines: TypeAlias = Iterator[tuple[int, str]]
@@ -32,7 +33,7 @@ def is_arff(text: bytes) -> bool:
 
 
 def read_arff(text: bytes, options: Options) -> Table:
-    lines = _lines(text)
+    lines = (row for row in enumerate(map(uncommented, lines_of(text)), 1) if row[1])
     attributes, roles = _header(lines)
     # A few bytes of sparse rows can stand for a vast table, so count them first.
     if b"{" in text:
@@ -42,12 +43,6 @@ def read_arff(text: bytes, options: Options) -> Table:
     columns, numbers = declared_columns(attributes, rows, unquote, options)
     weighted = np.array([weights.get(line, 1.0) for line in numbers]) if weights else None
     return _with_roles(Table(columns, declared=True, weights=weighted), roles)
-
-
-def _lines(text: bytes) -> Lines:
-    for line, content in enumerate(lines_of(text), 1):
-        if content := uncommented(content):
-            yield line, content
 
 
 def _header(lines: Lines) -> tuple[list[Attribute], dict[str, list[str]]]:
@@ -102,9 +97,7 @@ def _attribute(declaration: str, line: int) -> Attribute:
     )
 
 
-def _rows(
-    lines: Lines, attributes: Sequence[Attribute], weights: dict[int, float]
-) -> Iterator[Row]:
+def _rows(lines: Lines, attributes: list[Attribute], weights: dict[int, float]) -> Iterator[Row]:
     """Each row's cells, still quoted. Weights are noted under their line's number."""
     zeros = [_zero(attribute) for attribute in attributes]
     for line, content in lines:

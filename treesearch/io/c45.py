@@ -120,6 +120,5 @@ def _attribute(name: str, kind: str) -> Attribute:
 
 
 def _rows(data: bytes) -> Iterator[Row]:
-    for line, content in enumerate(lines_of(data), 1):
-        if content := _code(content):
-            yield line, content.removesuffix(".").split(",")
+    lines = enumerate(map(_code, lines_of(data)), 1)
+    return ((line, content.removesuffix(".").split(",")) for line, content in lines if content)

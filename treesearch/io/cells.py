@@ -8,14 +8,16 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from attrs import frozen
 
 from treesearch.core.errors import DataError
+from treesearch.core.limits import check_cells
 from treesearch.core.values import Array, Bools, Floats
 from treesearch.data.columns import Column
 from treesearch.data.spelling import plain_spaces
 from treesearch.io.numerals import number
-from treesearch.io.source import check_cells
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line number and the cells that begin on it."""
@@ -57,21 +59,15 @@ class Cells:
         return any(part in chunk.buffers()[2].to_pybytes() for chunk in self.texts.chunks)
 
     def among(self, texts: Collection[str]) -> Bools:
-        import pyarrow.compute as pc
-
         return _numpy(pc.is_in(self._bare, _arrow(texts)).cast("int8").chunks).view(bool)
 
     @cached_property
     def _bare(self) -> Any:
-        import pyarrow.compute as pc
-
         padded = any(map(self.contains, (b" ", b"\t", b"\xa0")))
         return pc.utf8_trim_whitespace(self.texts) if padded else self.texts
 
     def numbers(self, gaps: Collection[str], decimal: str = ".") -> Floats | None:
         """The quick way through nothing but gaps and bare numbers."""
-        import pyarrow.compute as pc
-
         # pyarrow fails slowly, so words are turned away first.
         if any(text not in gaps and number(text, decimal) is None for text in islice(self, 3)):
             return None
@@ -86,9 +82,6 @@ class Cells:
         return None if micros is None else micros / 1e6
 
     def _cast(self, gaps: Collection[str], cast: Callable[[Any], Any]) -> Floats | None:
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
         def converted(texts: Any, known: Any) -> Any:
             buffers = [known.cast("bool").buffers()[1], *texts.buffers()[1:]]
             masked = pa.Array.from_buffers(texts.type, len(texts), buffers)
@@ -103,8 +96,6 @@ class Cells:
         return None
 
     def take(self, rows: Bools) -> "Cells":
-        import pyarrow as pa
-
         mask = pa.Array.from_buffers(pa.int8(), len(rows), [None, pa.py_buffer(rows)]).cast("bool")
         return Cells(self.name, self.texts.filter(mask), self.lines[rows])
 
@@ -114,8 +105,6 @@ class Cells:
 
 def packed(rows: Iterable[Row], names: Sequence[str]) -> list[Cells]:
     """Rows that have one cell for each name, as columns."""
-    import pyarrow as pa
-
     rows, lines = iter(rows), array("q")
     columns: list[list[Any]] = [[] for _ in names]
     while block := list(islice(rows, max(256, 20_000 // len(names)))):
@@ -136,8 +125,6 @@ def _trimmed(texts: Any) -> list[str]:
 
 # pyarrow's own conversions from Python and to numpy import pandas, which takes half a second.
 def _arrow(texts: Collection[str]) -> Any:
-    import pyarrow as pa
-
     encoded = [text.encode(errors="replace") for text in texts]
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]

@@ -19,19 +19,19 @@ _MANY_CLASSES = 20
 def is_identifier(column: Column, alone: bool, options: Options) -> bool:
     """Whether to leave a feature out. Ids let a tree learn the order of the rows by heart."""
     name, called_id = column.name, bool(_ID_NAME.fullmatch(column.name))
-    cells, rows = column.numbers if column.exact is None else column.exact, len(column.numbers)
-    known = cells[np.isfinite(column.numbers)] if called_id else cells[:100]
+    numbers, rows = column.numbers, len(column.numbers)
+    known = np.isfinite(numbers)
     # Numbers must be whole and, unless the name says id, consecutive.
-    with np.errstate(over="ignore", invalid="ignore"):
-        if (known % 1).any() or not (called_id or np.ptp(column.numbers) == rows - 1):
-            return False
-    distinct = len(np.unique(known if called_id else cells))
+    suspect = called_id or float(numbers.max()) - float(numbers.min()) == rows - 1
+    if not suspect or (numbers[known] % 1).any():
+        return False
+    distinct = len(np.unique((numbers if column.exact is None else column.exact)[known]))
     unique = distinct == rows >= (3 if called_id else _FEWEST_ROWS)
     # R and pandas write row labels in a nameless first column.
     if unique and called_id and not alone and (rows >= _FEWEST_ROWS or name == "Unnamed: 0"):
         options.warn(f"one column, {name!r}, holds row ids and is left out; rename it to keep it")
         return True
-    seldom_repeats = called_id and distinct > max(0.8 * len(known), 20)
+    seldom_repeats = called_id and distinct > max(0.8 * known.sum(), 20)
     if seldom_repeats or (unique and (called_id or column.values is not None or not alone)):
         fix = option("ignore", [name])
         options.warn(f"column {name!r} looks like row ids; if so, leave it out with {fix}")
@@ -46,7 +46,7 @@ def check_target(target: Column, options: Options, *, chosen: bool, typed: bool)
             f"the target {target.name!r} has {len(labels)} different whole numbers, which are read "
             f"as classes; if they are amounts, give {option('task', 'regression')}"
         )
-    if not chosen and len(known) > 2 and known.min() == known.max():
+    if not chosen and known.sum() > 2 and known.min() == known.max():
         options.warn(
             f"the last column, {target.name!r}, is the target but has one value in every row; "
             f"name another with {option('target')}"

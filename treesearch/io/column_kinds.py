@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -141,7 +141,10 @@ class Kinds:
 
     def _na_is_gap(self, cells: Cells, values: set[str]) -> bool:
         """NA may be a gap or a category. The rest of the file is the only evidence."""
-        codes, gap = _are_letter_codes(values - {"NA"}), self._stands_among_numbers("NA")
+        # NA is at home among codes such as EU and APAC.
+        answers = values <= {"NA", "YES", "NO", "TRUE", "FALSE"}
+        codes = not answers and all(map(_LETTER_CODE.fullmatch, values))
+        gap = self._stands_among_numbers("NA")
         if gap and not codes:
             return True
         if not (gap or codes or "None" in values):
@@ -169,12 +172,6 @@ def are_codes(cells: Column | Cells) -> bool:
     if isinstance(cells, Column):
         return cells.exact is not None
     return any(map(_DIGIT_CODE.fullmatch, cells.values))
-
-
-def _are_letter_codes(values: Collection[str]) -> bool:
-    """Whether NA would be at home among these values, as it is among EU and APAC."""
-    answers = set(values) <= {"YES", "NO", "TRUE", "FALSE"}
-    return not answers and all(map(_LETTER_CODE.fullmatch, values))
 
 
 def _undress(word: str) -> str:

@@ -9,15 +9,18 @@ from functools import partial
 from itertools import chain, islice, zip_longest
 
 import numpy as np
+import pyarrow as pa
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from treesearch.core.errors import DataError
+from treesearch.core.limits import check_cells
 from treesearch.data.encoding import default_names
 from treesearch.data.schema import Schema
 from treesearch.io.cells import Cells, Row
 from treesearch.io.grid import grid_table
 from treesearch.io.numerals import is_quantity
 from treesearch.io.options import Options
-from treesearch.io.source import check_cells, lines_of
+from treesearch.io.source import lines_of
 from treesearch.io.table import Table
 
 # On a full tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
@@ -40,26 +43,23 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
 
 def _parsed(text: bytes, delimiter: str, first: Row, names: list[str]) -> list[Cells] | None:
     """The columns by pyarrow, or None unless every line from ``first`` on is one such row."""
-    import pyarrow as pa
-    from pyarrow import csv
-
     if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
         return None
+    top, width = first[0], len(first[1])
     tail, newline = text[-1000:], ord("\n" if b"\n" in text else "\r")
     end = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
     last = 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == newline))
-    check_cells(last - first[0], len(names))
-    keys = default_names(max(len(first[1]), len(names)))
+    check_cells(last - top, len(names))
+    keys = default_names(max(width, len(names)))
     block = min(max(1 << 20, len(keys) << 14), 1 << 28)
-    reading = csv.ReadOptions(block_size=block, skip_rows=first[0] - 1, column_names=keys)
-    reading.use_threads = False
-    as_text = csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
-    parsing = csv.ParseOptions(delimiter=delimiter)
+    reading = ReadOptions(use_threads=False, block_size=block, skip_rows=top - 1, column_names=keys)
+    as_text = ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
+    parsing = ParseOptions(delimiter=delimiter)
     try:
-        table = csv.read_csv(pa.BufferReader(text), reading, parsing, as_text)
+        table = read_csv(pa.BufferReader(text), reading, parsing, as_text)
     except pa.ArrowInvalid:
         return None
-    lines = np.arange(first[0], last + 1)
+    lines = np.arange(top, last + 1)
     columns = [Cells(name, own, lines) for name, own in zip_longest(names, table.columns)]
     regular = len(lines) == len(table) and not any(map(any, columns[len(names) :]))
     return columns[: len(names)] if regular else None

@@ -45,15 +45,7 @@ def read_features(
             else kinds.matched(table.columns[index], feature.values)
             for index, feature in zip(order, schema.features, strict=True)
         ]
-        matrix = encode_columns(schema, columns, table.rows)
-    for column, codes in zip(columns, matrix.T, strict=True):
-        if len(unseen := np.flatnonzero(np.isnan(codes) & ~np.isnan(column.numbers))):
-            options.warn(
-                f"column {column.name!r} has a value that the model has not seen in "
-                f"{len(unseen):,} of {table.rows:,} rows, first in row {unseen[0] + 1}; such "
-                "values are taken as unknown"
-            )
-    return matrix
+        return encode_columns(schema, columns, table.rows, options.warn)
 
 
 def _by_position(
@@ -121,9 +113,7 @@ def _likely_target(table: Table, schema: Schema, left: Sequence[int], options: O
             f"its last holds the model's classes; say which to leave out with {option('target')}"
         )
     if len(ends) > 1:
-        options.warn(
-            f"the last column is taken for the target; if it is not, give {option('target')}"
-        )
+        options.warn(f"the last column is taken for the target; else give {option('target')}")
     return ends[0]
 
 

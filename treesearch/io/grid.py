@@ -23,11 +23,11 @@ def grid_table(
     options: Options,
     schema: Schema | None,
     delimiter: str | None = None,
-    at_once: Callable[[Row, list[str]], list[Cells] | None] = lambda first, names: None,
+    at_once: Callable[[Row, list[str]], list[Cells] | None] = lambda *_: None,
 ) -> Table:
     """Skip blank rows and titles, take the header if there is one, and refuse ragged rows.
 
-    ``at_once`` may give the columns from a first row onwards, sooner than ``rows`` would.
+    ``at_once`` may give the columns from a first row onwards, sooner than ``rows``.
     """
     opening = _opening(rows)
     if not (filled := [row for row in opening if any(row[1])]):
@@ -56,9 +56,8 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
     for line, cells in rows:
         if cells:
             opening.append((line, [cell.strip() for cell in cells]))
-            filled += any(opening[-1][1])
-        if filled == _OPENING_ROWS:
-            break
+            if (filled := filled + any(opening[-1][1])) == _OPENING_ROWS:
+                break
     return opening
 
 

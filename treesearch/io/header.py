@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from enum import Enum, auto
 from statistics import median_high
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -17,14 +17,13 @@ from treesearch.io.options import Options, option
 _NUMBERS_SAMPLED = 20
 
 
-class Sign(Enum):
-    """What one cell of the first row suggests, given the cells below it."""
+class Signs(NamedTuple):
+    """How many cells of a row are of each sort, given the cells below them."""
 
-    WORD_OVER_NUMBERS = auto()
-    NEW_WORD = auto()
-    REPEATED_WORD = auto()
-    NUMBER = auto()
-    NOTHING = auto()
+    over_numbers: int = 0  # Words above numbers.
+    new: int = 0  # Words that never recur in a column whose others do.
+    repeated: int = 0
+    numbers: int = 0
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -76,8 +75,8 @@ class Opening:
 
     def _is_second_header(self, index: int) -> bool:
         signs = self._signs(index)
-        values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
-        return self.schema is None and signs[Sign.WORD_OVER_NUMBERS] > 1 and not values
+        values = signs.numbers + signs.repeated
+        return self.schema is None and signs.over_numbers > 1 and not values
 
     def _after_titles(self) -> int:
         body = [cells for _, cells in self.rows[len(self.rows) * 2 // 3 :]]
@@ -94,8 +93,7 @@ class Opening:
         """A title as wide as the table shows only by the blank line and the header below it."""
         if index + 2 >= len(self.rows) or self.rows[index + 1][0] == self.rows[index][0] + 1:
             return False
-        signs = self._signs(index + 1)
-        return bool(signs[Sign.WORD_OVER_NUMBERS]) and self._is_clear_header(index + 1)
+        return bool(self._signs(index + 1).over_numbers) and self._is_clear_header(index + 1)
 
     def _is_lone_word(self, index: int) -> bool:
         cells = self.rows[index][1]
@@ -107,24 +105,22 @@ class Opening:
         if (known := self._model_says(index)) is not None:
             return known
         signs = self._signs(index)
-        against = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
-        return bool(signs[Sign.WORD_OVER_NUMBERS] + signs[Sign.NEW_WORD]) and not against
+        return bool(signs.over_numbers + signs.new) and not signs.numbers + signs.repeated
 
     def _is_header(self, index: int) -> bool:
         if (known := self._model_says(index)) is not None:
             return known
         (line, cells), signs = self.rows[index], self._signs(index)
-        names = signs[Sign.WORD_OVER_NUMBERS] + signs[Sign.NEW_WORD]
-        values = signs[Sign.NUMBER] + signs[Sign.REPEATED_WORD]
+        names, values = signs.over_numbers + signs.new, signs.numbers + signs.repeated
         doubt = f"line {line} could be column names or data"
         if not names and not values and len(cells) > 1 and index + 1 < len(self.rows):
             self.options.warn(f"{doubt}; it is read as names, unless {option('header', False)}")
-        if not values or (signs[Sign.WORD_OVER_NUMBERS] and names > values):
+        if not values or (signs.over_numbers and names > values):
             return True
-        labels = _counts_up(cells) and not signs[Sign.REPEATED_WORD]
-        if signs[Sign.WORD_OVER_NUMBERS] or (labels and names) or names > values:
+        labels = _counts_up(cells) and not signs.repeated
+        if signs.over_numbers or (labels and names) or names > values:
             raise DataError(f"{doubt}; give {option('header', True)} or {option('header', False)}")
-        if labels or (names and not (signs[Sign.REPEATED_WORD] and signs[Sign.NUMBER])):
+        if labels or (names and not (signs.repeated and signs.numbers)):
             self.options.warn(f"{doubt}; it is read as data, unless {option('header', True)}")
         return False
 
@@ -143,27 +139,24 @@ class Opening:
             return True
         return False if words & values else None
 
-    def _signs(self, index: int) -> Counter[Sign]:
+    def _signs(self, index: int) -> Signs:
         top, body = self.rows[index][1], [cells for _, cells in self.rows[index + 1 :]]
         # Joined files repeat their header, so above numbers a copy of the row is no sign of data.
         signs = self._compared(top, [cells for cells in body if cells != top])
-        return signs if signs[Sign.WORD_OVER_NUMBERS] else self._compared(top, body)
+        return signs if signs.over_numbers else self._compared(top, body)
 
-    def _compared(self, top: list[str], body: list[list[str]]) -> Counter[Sign]:
+    def _compared(self, top: list[str], body: list[list[str]]) -> Signs:
         gaps = self.options.number_gaps
-        signs: Counter[Sign] = Counter()
+        signs: Counter[str] = Counter()
         for place, cell in enumerate(top):
             below = [row[place] for row in body if len(row) > place and row[place] not in gaps]
-            signs[Sign.NOTHING if cell in gaps - {"?"} else _sign(cell, below)] += 1
-        return signs
-
-
-def _sign(cell: str, below: Sequence[str]) -> Sign:
-    if cell == "?" or is_quantity(cell):
-        return Sign.NUMBER
-    sample = below[:_NUMBERS_SAMPLED]
-    if sum(map(is_quantity, sample)) > len(sample) / 2 and cell not in below:
-        return Sign.WORD_OVER_NUMBERS
-    if cell in below:
-        return Sign.REPEATED_WORD
-    return Sign.NEW_WORD if len(set(below)) < 0.8 * len(below) else Sign.NOTHING
+            sample = below[:_NUMBERS_SAMPLED]
+            if cell in gaps or is_quantity(cell):
+                signs["numbers"] += cell == "?" or cell not in gaps
+            elif cell in below:
+                signs["repeated"] += 1
+            elif sum(map(is_quantity, sample)) > len(sample) / 2:
+                signs["over_numbers"] += 1
+            else:
+                signs["new"] += len(set(below)) < 0.8 * len(below)
+        return Signs(**signs)

@@ -48,9 +48,7 @@ def listed(items: Any) -> list[Any]:
 def _delimiter(given: object) -> str:
     mark = _DELIMITER_NAMES.get(str(given), str(given))
     if len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum():
-        raise MethodError(
-            f"delimiter must be one punctuation mark, 'tab' or 'space'; got {given!r}"
-        )
+        raise MethodError(f"delimiter must be a punctuation mark, 'tab' or 'space'; got {given!r}")
     return mark
 
 
@@ -58,9 +56,7 @@ def _encoding(given: Any) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), encoding=given)
     except (LookupError, TypeError, ValueError):
-        raise MethodError(
-            f"encoding must name a text encoding, such as 'utf-8' or 'cp1252'; got {given!r}"
-        ) from None
+        raise MethodError(f"encoding must be one of text, such as cp1252; got {given!r}") from None
     return str(given)
 
 

@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from attrs import evolve
 
 from treesearch.core.errors import DataError, TreesearchError
+from treesearch.core.limits import check_cells, check_size
 from treesearch.data.columns import Column, column_of
 from treesearch.io.cells import NO_ROWS
 from treesearch.io.options import Options, option
-from treesearch.io.source import check_cells, check_size
 from treesearch.io.table import Table
 
 
 def read_parquet(data: bytes, options: Options) -> Table:
-    import pyarrow as pa
-
     try:
         columns, index = _columns(pa.py_buffer(data))
     except TreesearchError:
@@ -37,9 +37,6 @@ def read_parquet(data: bytes, options: Options) -> Table:
 
 def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:
     """The columns, and the names of those that were a pandas frame's index."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     file = pq.ParquetFile(pa.BufferReader(buffer))
     about, schema = file.metadata, file.schema_arrow
     groups = [about.row_group(index) for index in range(about.num_row_groups)]
@@ -65,16 +62,10 @@ def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:
 
 
 def _column(cells: Any, field: Any) -> Column:
-    import pyarrow as pa
-
     if pa.types.is_time(cells.type):
         cells = cells.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
-    if not pa.types.is_dictionary(cells.type):
-        return column_of(cells, field.name)
-    cells = cells.combine_chunks()
-    codes = cells.indices.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    coded = Column(field.name, codes, tuple(cells.dictionary.to_pylist()))
-    if pa.types.is_dictionary(field.type):
-        return evolve(coded, ordered=field.type.ordered)
-    each = column_of(coded.values, field.name)
-    return Column(field.name, coded.recoded(each.numbers), each.values)
+    column = column_of(cells, field.name)
+    if pa.types.is_dictionary(cells.type) and not pa.types.is_dictionary(field.type):
+        each = column_of(column.values, field.name)  # Sorts the values, which came in any order.
+        return Column(field.name, column.recoded(each.numbers), each.values)
+    return evolve(column, ordered=getattr(field.type, "ordered", False))

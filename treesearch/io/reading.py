@@ -117,9 +117,7 @@ def _target_position(table: Table, target: ColumnKey | None, aside: set[int | No
     outputs = [index for index in table.outputs if index not in aside]
     if len(outputs) > 1:
         names = ", ".join(repr(table.names[index]) for index in outputs[:10])
-        raise DataError(
-            f"the file declares the outputs {names}; choose one with {option('target')}"
-        )
+        raise DataError(f"the file declares the outputs {names}; choose with {option('target')}")
     others = aside | table.unused
     left = outputs or [index for index in range(table.width) if index not in others]
     if not left:
@@ -131,9 +129,7 @@ def _feature_positions(table: Table, target: int, aside: set[int | None]) -> lis
     others = {target, *aside, *table.unused}
     names, positions = table.names, [index for index in range(table.width) if index not in others]
     if any(names[index] == names[target] for index in positions):
-        raise DataError(
-            f"the column {names[target]!r} appears more than once; rename or remove one"
-        )
+        raise DataError(f"the column {names[target]!r} appears more than once; rename one")
     if positions:
         return positions
     fix = "give at least one feature"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from treesearch.core import limits
-from treesearch.core.errors import DataError, LimitError
+from treesearch.core.errors import DataError
 from treesearch.io.options import Options, option
 
 _BEST_GZIP_RATIO = 1032
@@ -16,18 +16,6 @@ _BEST_GZIP_RATIO = 1032
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_32": 2, "utf_16_le": 2, "utf_16_be": 2}
 # The library's measure of mess. Tables full of symbols reach 2, and misread UTF-16 about 4.
 _ODD, _MESSY = 0.2, 3
-
-
-def check_size(size: int) -> None:
-    if size > limits.MAX_FILE_BYTES:
-        raise LimitError(
-            f"the data takes more than the limit of {limits.MAX_FILE_BYTES:,} bytes when "
-            "unpacked; give fewer rows or columns"
-        )
-
-
-def check_cells(rows: int, columns: int) -> None:
-    check_size(8 * rows * columns)
 
 
 def without_gz(path: Path) -> Path:
@@ -39,7 +27,7 @@ def load(path: Path) -> bytes:
     try:
         if path.is_dir():
             raise DataError("this is a directory; give a file in it")
-        check_size(path.stat().st_size)
+        limits.check_size(path.stat().st_size)
         with path.open("rb") as stream:
             data = stream.read() if path.is_file() else b"".join(_blocks(stream))
     except OSError as error:
@@ -56,7 +44,7 @@ def _blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
     size = 0
     while block := stream.read(1 << 20):
         size += len(block)
-        check_size(size)
+        limits.check_size(size)
         yield block
 
 
@@ -76,9 +64,8 @@ def as_utf8(data: bytes, options: Options) -> bytes:
     try:
         text = data.decode(options.encoding) if options.encoding else _decoded(data, options)
     except UnicodeError:
-        raise DataError(
-            f"the file is not valid {options.encoding}; name the right {option('encoding')}"
-        ) from None
+        fix = f"name the right {option('encoding')}"
+        raise DataError(f"the file is not valid {options.encoding}; {fix}") from None
     text = text.lstrip("\ufeff").rstrip("\x1a")
     text = text.replace("\0", "") if "\0" in text else text
     same = text.isascii() and len(text) == len(data)  # Spares a third copy.

@@ -48,11 +48,8 @@ class Table:
     @property
     def width(self) -> int:
         """The number of columns, less the nameless blank ones that trailing separators leave."""
-        for count in range(len(self.columns), 1, -1):
-            last = self.columns[count - 1]
-            if self.named or not isinstance(last, Cells) or any(last):
-                return count
-        return 1
+        kept = (self.named or not isinstance(own, Cells) or any(own) for own in self.columns[::-1])
+        return next((len(self.columns) - count for count, own in enumerate(kept) if own), 1)
 
     def find(self, key: object, role: str) -> int:
         """The position of the column that the option ``role`` names or numbers."""
@@ -68,9 +65,7 @@ class Table:
             if "," in str(key):
                 advice = f"give one column to each {option(role)}"
             elif not self.named:
-                advice = (
-                    f"the file seems to have no header; if it has, give {option('header', True)}"
-                )
+                advice = f"the file seems to have no header; else give {option('header', True)}"
             raise DataError(f"there is no column {key!r} for {option(role)}; {advice}")
         if not -width <= number < width:
             raise DataError(

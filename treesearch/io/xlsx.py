@@ -1,16 +1,17 @@
 """Excel workbooks, through openpyxl."""
 
-import datetime
 import io
 import re
 import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import datetime, time, timedelta
 from itertools import islice
 from typing import Any
 
 from treesearch.core.errors import DataError, TreesearchError, suggestion
+from treesearch.core.limits import check_cells, check_size
 from treesearch.data.labels import text_of
 from treesearch.data.schema import Schema
 from treesearch.io.cells import Row
@@ -18,7 +19,6 @@ from treesearch.io.grid import grid_table
 from treesearch.io.header import extent
 from treesearch.io.numerals import EITHER, decimal_shown
 from treesearch.io.options import Options, option
-from treesearch.io.source import check_cells, check_size
 from treesearch.io.table import Table, as_position
 
 _EXCEL_ROWS = 2**20
@@ -35,9 +35,7 @@ def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         cause = " ".join(str(error).split())[:120]
-        raise DataError(
-            f"this is not a sound xlsx workbook ({cause}); save it again as xlsx or CSV"
-        ) from None
+        raise DataError(f"this is not a sound xlsx workbook ({cause}); save it again") from None
     width = max((len(cells) for _, cells in rows), default=0)
     check_cells(len(rows), width)
     padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
@@ -110,10 +108,9 @@ def _rows(sheet: Any, options: Options) -> Iterator[Row]:
 
 def _text(value: object, decimal: str | None) -> str:
     """A cell as text that reads back to the same value, since sheets mix text and numbers."""
-    if isinstance(value, datetime.timedelta):
-        value = value.total_seconds()
-    if isinstance(value, datetime.time):
-        value = value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    if isinstance(value, time):
+        value = datetime.combine(datetime.min, value) - datetime.min
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     text = text_of(value)
     if not isinstance(value, float):
         return unicodedata.normalize("NFC", text).replace("\0", "").strip()

@@ -21,7 +21,6 @@ from treesearch.core.values import Array, Ints
 from treesearch.data import datasets
 from treesearch.data.dataset import Dataset, as_dataset, is_pair
 from treesearch.data.sampling import Split, fold_rows, holdout_rows, splits_of
-from treesearch.io import read
 
 TEST_SHARE = 0.3
 Record: TypeAlias = dict[str, Any]
@@ -120,6 +119,8 @@ def open_source(source: Any, **options: Any) -> Dataset:
         if options:
             raise MethodError(f"{source} is built in, so it takes no {next(iter(options))} option")
         return datasets.load(str(source))
+    from treesearch.io import read  # It loads pyarrow.
+
     return read(source, **options)
 
 
