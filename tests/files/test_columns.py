@@ -241,7 +241,7 @@ def test_dates_are_read_where_the_column_settles_their_order(load, cells):
 
 
 def test_dates_that_read_two_ways_take_an_option(load):
-    text = table(day=["02/01/1970", "01/01/1970"])
+    text = table(day=["02/01/1970", "01/01/1970"] * 2)
     with pytest.warns(DataWarning, match="--dates day-first.*--dates month-first"):
         load(text)
     assert load(text, dates="day-first").X[0, 0] == 86400

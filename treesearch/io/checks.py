@@ -46,7 +46,7 @@ def check_target(target: Column, options: Options, *, chosen: bool, typed: bool)
             f"the target {target.name!r} has {len(labels)} different whole numbers, which are read "
             f"as classes; if they are amounts, give {option('task', 'regression')}"
         )
-    if not chosen and known.sum() > 2 and known.min() == known.max():
+    if not chosen and len(known) > 2 and known.min() == known.max():
         options.warn(
             f"the last column, {target.name!r}, is the target but has one value in every row; "
             f"name another with {option('target')}"
