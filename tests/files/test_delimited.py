@@ -154,6 +154,13 @@ def test_another_encoding_is_noticed_and_can_be_given(load):
         load(content, encoding="utf-8")
 
 
+@pytest.mark.parametrize("labels", [("É", "À"), ("aÉÉÉbÑÑ", "ÀÀÀ"), ("✓", "✗"), ("нет", "да")])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_text_that_is_no_prose_keeps_its_encoding(load, labels, encoding):
+    text = "x,y\n" + "1.5,{}\n2.5,{}\n".format(*labels) * 90
+    assert load(text.encode(encoding)).schema.classes == tuple(sorted(labels))
+
+
 def test_rows_past_the_opening_are_read_and_numbered(load):
     text = "x,class\n" + "".join(f"{row / 8},{'ab'[row % 2]}\n" for row in range(25_000))
     assert load(text).X[:, 0].tolist() == [row / 8 for row in range(25_000)]

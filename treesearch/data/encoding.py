@@ -219,7 +219,9 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
         return column if column.values is None else Column(column.name, column.as_numbers())
     if column.values is not None:
         return column
-    whole = not (np.nan_to_num(column.numbers) % 1).any() and not np.isinf(column.numbers).any()
+    whole = (
+        not (np.floor(column.numbers) < column.numbers).any() and not np.isinf(column.numbers).any()
+    )
     if task is None and not whole:
         return column
     nominal = column.as_nominal()

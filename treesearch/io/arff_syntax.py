@@ -17,9 +17,8 @@ _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def uncommented(line: str) -> str:
-    if "%" in line and (code := _BEFORE_COMMENT.match(line)):
-        line = code[0]
-    return line.strip()
+    code = _BEFORE_COMMENT.match(line) if "%" in line else None
+    return (code[0] if code else line).strip()
 
 
 def items(text: str) -> list[str]:

@@ -88,9 +88,7 @@ def read_c45(names: Names, data: bytes, options: Options) -> Table:
 
 
 def _code(line: str) -> str:
-    if "\\" in line:
-        line = _ESCAPE.sub(lambda escape: _HIDDEN[escape[1]], line)
-    return line.partition("|")[0].strip()
+    return _ESCAPE.sub(lambda escape: _HIDDEN[escape[1]], line).partition("|")[0].strip()
 
 
 def _plain(token: str) -> str:

@@ -18,7 +18,7 @@ class DecimalMarks:
     def of(self, cells: Cells) -> str:
         if self._options.decimal or not self._in_question:
             return self._options.decimal or "."
-        own = self._shown[cells]
+        own = self._shown.get(cells)
         return self._settled(cells) if own == EITHER else own or "."
 
     @cached_property
@@ -27,10 +27,8 @@ class DecimalMarks:
 
     @cached_property
     def _shown(self) -> dict[Cells, str | None]:
-        return {
-            cells: decimal_shown(cells) if cells.contains(b".") or cells.contains(b",") else None
-            for cells in self._columns
-        }
+        marked = (own for own in self._columns if own.contains(b".") or own.contains(b","))
+        return {cells: decimal_shown(cells) for cells in marked}
 
     def _settled(self, cells: Cells) -> str:
         """The mark of a column whose numbers all read both ways."""

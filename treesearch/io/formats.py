@@ -23,10 +23,8 @@ FilePath: TypeAlias = str | PathLike[str]
 def naming(path: FilePath) -> Iterator[None]:
     """Put the file's name before each complaint about its content."""
     if not isinstance(path, str | PathLike) or "\0" in str(path):
-        raise DataError(
-            f"give the path of a file; got {type(path).__name__}. Dataset.from_xy takes tables "
-            "that are in memory"
-        )
+        given = type(path).__name__
+        raise DataError(f"give the path of a file; got {given}. Dataset.from_xy takes tables")
     try:
         yield
     except (DataError, LimitError) as error:

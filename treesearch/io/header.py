@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse, islice, zip_longest
 from statistics import median_high
 from typing import NamedTuple
 
@@ -148,8 +149,8 @@ class Opening:
     def _compared(self, top: list[str], body: list[list[str]]) -> Signs:
         gaps = self.options.number_gaps
         signs: Counter[str] = Counter()
-        for place, cell in enumerate(top):
-            below = [row[place] for row in body if len(row) > place and row[place] not in gaps]
+        for cell, *column in islice(zip_longest(top, *body, fillvalue=""), len(top)):
+            below = list(filterfalse(gaps.__contains__, column))
             sample = below[:_NUMBERS_SAMPLED]
             if cell in gaps or is_quantity(cell):
                 signs["numbers"] += cell == "?" or cell not in gaps

@@ -52,12 +52,9 @@ def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:
     settings = {"read_dictionary": flat, "coerce_int96_timestamp_unit": "us"}
     table = pq.ParquetFile(pa.BufferReader(buffer), **settings).read(flat)
     table.validate(full=True)
-    columns = [
-        _column(table[field.name], field)
-        if field.name in flat
-        else Column(field.name, np.full(table.num_rows, np.nan), ())
-        for field in fields
-    ]
+    plain = {own.name: _column(table[own.name], own) for own in fields if own.name in flat}
+    blank = np.full(table.num_rows, np.nan)
+    columns = [plain.get(field.name) or Column(field.name, blank, ()) for field in fields]
     return columns, [*(schema.pandas_metadata or {}).get("index_columns", ())]
 
 

@@ -14,8 +14,8 @@ from treesearch.io.options import Options, option
 _BEST_GZIP_RATIO = 1032
 # The lowest of those that fit is taken: the library's own ranking suits prose, not tables.
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_32": 2, "utf_16_le": 2, "utf_16_be": 2}
-# The library's measure of mess. Tables full of symbols reach 2, and misread UTF-16 about 4.
-_ODD, _MESSY = 0.2, 3
+# The library's measure of mess. Tables full of symbols reach 3, and UTF-16 read as UTF-8 about 4.
+_ODD, _MESSY = 0.3, 3.9
 
 
 def without_gz(path: Path) -> Path:
@@ -82,11 +82,9 @@ def _decoded(data: bytes, options: Options) -> str:
             f"if it is text, name its {option('encoding')}"
         )
     match = min(matches, key=lambda match: _ENCODINGS[match.encoding])
-    if match.encoding == "cp1252" and match.chaos > _ODD:
-        options.warn(
-            "the text is not UTF-8 and is read as Windows-1252, which looks wrong; name its "
-            f"encoding, as in {option('encoding', 'cp1251')}"
-        )
+    if match.encoding != "utf_8" and not match.bom and match.chaos > _ODD:
+        fix = f"name its encoding, as in {option('encoding', 'cp1251')}"
+        options.warn(f"the text is not UTF-8, and looks wrong as {match.encoding} too; {fix}")
     return str(match)
 
 
