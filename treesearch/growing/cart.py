@@ -104,7 +104,7 @@ def _fitted(model: Any, data: Dataset, pools: Pools) -> Tree:
     with np.errstate(over="ignore"):
         X = data.X.astype(np.float32)
     factors = np.array([enlargement(column) for column in X.T])
-    for index in np.flatnonzero(factors != 1):
+    for index in np.flatnonzero(factors != 1).tolist():
         X[:, index] = X[:, index].astype(np.float64) * factors[index]
     for index, (first, last) in pools.items():
         X[(X[:, index] > first) & (X[:, index] <= last), index] = first

@@ -242,7 +242,8 @@ def score_numeric(
     for i in range(n):
         least_key = min(least_key, np.uint32(work.key[i]))
         greatest_key = max(greatest_key, work.key[i])
-    low, high = np.int64(least_key), np.int64(greatest_key)
+    low: int = np.int64(least_key)  # type: ignore[assignment]
+    high: int = np.int64(greatest_key)  # type: ignore[assignment]
     if high <= low:
         return Score(-1.0, 0.0, 0, 0)
     if (high - low + 1) * classes <= min(4 * n + 48, len(work.bins)):

@@ -25,11 +25,11 @@ def ordered(data: Dataset) -> tuple[Dataset, Pools]:
         known = ~np.isnan(data.X[:, index])
         seen, codes = _seen(data.X[known, index].astype(np.int64), data.weights[known])
         scores, weights = score[known].astype(np.float64), data.weights[known]
-        totals = np.bincount(codes, weights, len(seen))
+        totals = np.bincount(codes, weights, len(seen)).astype(np.float64)
         means = np.bincount(codes, weights * scores, len(seen)) / np.where(totals, totals, 1.0)
         rare = np.zeros(len(seen), bool)
         if len(seen) > _FEW_VALUES:
-            rare = _too_rare(means, totals, weights @ (scores - means[codes]) ** 2)
+            rare = _too_rare(means, totals, float(weights @ (scores - means[codes]) ** 2))
         if rare.any():
             means[rare] = np.average(means[rare], weights=totals[rare])
         order = np.lexsort((rare, means))

@@ -134,7 +134,7 @@ class Kinds:
 
     def _categories(self, cells: Cells) -> Column:
         values = set(cells.values) - self._not_values
-        values -= set(filter(self._stands_among_numbers, values & GAPS))
+        values -= {mark for mark in values & GAPS if self._stands_among_numbers(mark)}
         if "NA" in values and self._options.unknown is None and self._na_is_gap(cells, values):
             values.remove("NA")
         return cells.nominal(sorted(values))
