@@ -32,7 +32,7 @@ def load(path: Path) -> bytes:
             data = stream.read() if path.is_file() else b"".join(_blocks(stream))
     except OSError as error:
         cause = "no such file" if isinstance(error, FileNotFoundError) else error.strerror
-        raise DataError(f"cannot read it: {cause}; check the path") from None
+        raise DataError(f"{cause}; check the path") from None
     if data.startswith(b"\x1f\x8b") or path != without_gz(path):
         data = _gunzipped(data)
     if not data:
