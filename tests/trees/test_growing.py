@@ -50,9 +50,10 @@ def test_targets_of_any_size_give_the_same_tree(scale):
     assert pruned / scale == pytest.approx(ts.TreeRegressor(cv=3).fit(X, y).predict(X))
 
 
-def test_targets_whose_errors_overflow_are_refused():
+@pytest.mark.parametrize("size", [1e80, 1e-200])
+def test_targets_whose_errors_no_float_holds_are_refused(size):
     with pytest.raises(DataError, match="rescale"):
-        ts.TreeRegressor().fit([[0], [1]], [1e80, 3e80])
+        ts.TreeRegressor().fit([[0], [1]], [size, 3 * size])
 
 
 @pytest.mark.parametrize("grower", [ts.C45(), ts.Cart()], ids=repr)

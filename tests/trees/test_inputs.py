@@ -50,7 +50,8 @@ def test_frames_of_each_library_and_length_are_read_alike(make):
 @each_fit
 def test_long_integers_stay_apart(fit):
     long = 2**53 + HALVES
-    assert fit(X, long).predict(X).tolist() == long.tolist()
+    for y in long, pd.Series(long, dtype="Int64"):
+        assert fit(X, y).predict(X).tolist() == long.tolist()
     model = fit(pd.DataFrame({"c": pd.Categorical(long)}), HALVES)
     assert model.predict(pd.DataFrame({"c": long})).tolist() == HALVES.tolist()
 
@@ -63,16 +64,34 @@ def test_masked_cells_are_unknown(fit):
 
 
 @each_fit
-def test_dates_as_labels_come_back_as_dates(fit):
-    model = fit(X, DAYS)
+@pytest.mark.parametrize(
+    "days", [DAYS, DAYS.astype("datetime64[D]").tolist(), pd.Series(DAYS).dt.tz_localize("UTC")]
+)
+def test_dates_as_labels_come_back_as_dates(fit, days):
+    model = fit(X, days)
     assert (model.predict(X) == DAYS).all()
     assert ts.to_text(getattr(model, "tree_", model)).startswith("x0 <= 3: 2024-01-01 ")
 
 
 @each_fit
 def test_labels_that_differ_only_in_type_are_refused(fit):
-    with pytest.raises(DataError, match="both 1 and '1'"):
-        fit(X, [1] * 4 + ["1"] * 4)
+    for y in [1, "1"] * 4, pd.Series([1, "1"] * 4):
+        with pytest.raises(DataError, match="both 1 and '1'"):
+            fit(X, y)
+
+
+def test_a_name_may_repeat_unless_the_tree_needs_it():
+    tree = ts.grow((pd.DataFrame({"x": X[:, 0]}), HALVES))
+    assert tree.predict(pd.DataFrame([[0, 0, 7]], columns=[*"kkx"])).tolist() == [1]
+    with pytest.raises(DataError, match="'x' appears more than once"):
+        tree.predict(pd.DataFrame([[0, 7]], columns=[*"xx"]))
+
+
+def test_pandas_columns_of_arrow_dictionaries_are_categories():
+    cells = pd.array(["b", None, "a"], pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string())))
+    data = ts.Dataset.from_xy(pd.DataFrame({"c": cells}), [0, 1, 0])
+    assert data.schema.features[0].values == ("b", "a")
+    np.testing.assert_equal(data.X[:, 0], [0, NAN, 1])
 
 
 def test_rules_name_the_target_and_show_a_date_as_one(tmp_path):

@@ -178,10 +178,11 @@ def assemble(
     weights = encoding.checked_weights(weights, len(matrix))
     if np.isinf(target.numbers).any():
         raise DataError(f"the target {target.name!r} holds infinity; correct or empty that cell")
-    if (np.abs(target.numbers) > _LARGEST_TARGET).any():
+    size = np.fmax.reduce(np.abs(target.numbers))
+    if size > _LARGEST_TARGET or 0 < size < _LARGEST_TARGET**-2:
         raise DataError(
-            f"the target {target.name!r} has numbers past {_LARGEST_TARGET:g}, whose errors would "
-            "overflow; rescale it"
+            f"the target {target.name!r} has numbers of size {size:.0e}, whose errors a float "
+            "cannot hold; rescale it"
         )
     if np.isinf(matrix).any():
         column = features[int(np.isinf(matrix).any(axis=0).argmax())].name

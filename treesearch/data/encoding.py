@@ -10,6 +10,7 @@ from attrs import evolve
 from treesearch.core.errors import DataError, DataWarning, check_choice, near_matches
 from treesearch.core.limits import MAX_CLASSES
 from treesearch.core.values import Array, Floats
+from treesearch.data import dates
 from treesearch.data.columns import Column, column_of
 from treesearch.data.frames import (
     as_frame,
@@ -18,6 +19,7 @@ from treesearch.data.frames import (
     plain_columns,
     raw_columns,
     real_names,
+    without_spare_twins,
 )
 from treesearch.data.labels import text_of, unmasked
 from treesearch.data.schema import Feature, Schema
@@ -173,6 +175,8 @@ def _check_look_alikes(feature: Feature, column: Column, unseen: Floats) -> None
 def encode_features(schema: Schema, table: Any) -> Floats:
     """A table in the schema's order and codes. A nominal value never seen is unknown."""
     table = table if is_frame(table) else as_matrix(table)
+    if is_frame(table) and schema.named:
+        table = without_spare_twins(table, schema.names)
     rows, width = table.shape
     if is_frame(table) and 0 < rows <= _FEW_ROWS and (rows == 1 or schema.nominal.any()):
         return _encode_few_rows(schema, table)
@@ -205,6 +209,22 @@ def target_column(y: Any, rows: int) -> tuple[Column, bool]:
         raise DataError(f"y must have one value for each of {rows} rows; got shape {cells.shape}")
     column = column_of(y, name, labels=True)
     return column, cells.dtype.kind == "f" and column.exact is None
+
+
+def exact_labels(y: Any) -> Any:
+    """Labels that scikit-learn would round, merge or refuse, as an array that it takes whole."""
+    if np.ma.is_masked(y):
+        raise DataError("y has masked values; leave those rows out")
+    if isinstance(y, np.ndarray) and y.dtype.kind != "O":
+        return y
+    if is_frame(y) or np.asarray(y, dtype=object).ndim != 1:
+        return y
+    column = column_of(y, target_name(y), labels=True)
+    if np.isnan(column.numbers).any():
+        return y
+    if column.date and np.asarray(y).dtype.kind != "M":
+        return np.array(dates.spelled_together(column.numbers.tolist()), "datetime64")
+    return y if column.exact is None else np.array(column.exact.tolist())
 
 
 def settle_target(column: Column, task: Task | None, *, floats: bool = False) -> Column:

@@ -11,7 +11,7 @@ from treesearch.data.labels import EXACT_BELOW, unmasked
 
 
 def is_frame(table: object) -> bool:
-    return hasattr(table, "columns") and hasattr(table, "shape")
+    return hasattr(table, "shape") and hasattr(table, "columns")
 
 
 def as_frame(table: Any) -> Any:
@@ -32,6 +32,13 @@ def as_frame(table: Any) -> Any:
             f"a {type(table).__name__} is not a table in memory; collect it into a pandas, polars "
             "or pyarrow one"
         ) from None
+
+
+def without_spare_twins(table: Any, needed: Sequence[str]) -> Any:
+    """pandas lets names repeat, as they do after a join, and narwhals does not."""
+    if not getattr(table.columns, "has_duplicates", False):
+        return table
+    return table.loc[:, ~table.columns.duplicated() | table.columns.isin(needed)]
 
 
 def real_names(frame: Any) -> list[str] | None:
@@ -73,12 +80,14 @@ def plain_columns(frame: Any) -> list[Sequence[Any]]:
     return list(zip(*frame.rows(), strict=True))
 
 
-def _coded(series: Any) -> tuple[Array, tuple[Any, ...]]:
+def _coded(series: Any) -> tuple[Array, tuple[Any, ...], bool]:
     if series.implementation.is_polars():
         codes = series.to_native().to_physical().cast(int).fill_null(-1)
-        return codes.to_numpy(), tuple(series.dtype.categories)
+        return codes.to_numpy(), tuple(series.dtype.categories), True
     coded = series.to_arrow()
-    return coded.indices.cast("int64").fill_null(-1).to_numpy(), tuple(coded.dictionary.to_pylist())
+    coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+    codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+    return codes, tuple(coded.dictionary.to_pylist()), coded.type.ordered
 
 
 def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
@@ -102,7 +111,7 @@ def cells_of(raw: Any) -> tuple[Array, tuple[Any, ...] | None, bool]:
     kind = series.dtype
     # The categories of polars' Categorical are those of every such column in the process.
     if kind == nw.Enum or (kind == nw.Categorical and not series.implementation.is_polars()):
-        return *_coded(series), nw.is_ordered_categorical(series)
+        return _coded(series)
     cells = series.to_numpy() if kind == nw.Datetime else np.asarray(raw)
     if kind.is_integer() and cells.dtype.kind == "f" and (np.abs(cells) >= EXACT_BELOW).any():
         cells = np.array(series.to_list(), dtype=object)  # Gaps made floats of them.

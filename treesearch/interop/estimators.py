@@ -16,7 +16,7 @@ from treesearch.core.errors import DataError, check_number, check_whole
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.columns import column_of
 from treesearch.data.dataset import Dataset
-from treesearch.data.encoding import checked_weights, target_name
+from treesearch.data.encoding import checked_weights, exact_labels, target_name
 from treesearch.data.extras import group_codes
 from treesearch.data.frames import as_matrix, is_frame
 from treesearch.data.labels import unmasked
@@ -68,11 +68,7 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if np.ma.is_masked(y):
-            raise DataError("y has masked values; leave those rows out")
-        if isinstance(y, list | tuple) and all(map(np.isscalar, y)):
-            column_of(y, "y", labels=True)  # Refuses 1 beside "1", which numpy would make one.
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(exact_labels(y), warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     def _grower(self, seed: int) -> Grower:

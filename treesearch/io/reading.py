@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from treesearch.core.errors import DataError, MethodError, check_choice
 from treesearch.core.values import Floats
@@ -84,6 +85,7 @@ def read(
         check_spelling(features, labels, f"{path}: ")
         row_weights, named = _weights(table, weighing, kinds), table.named
         del table, kinds  # The text need not be held beside the matrix.
+        pa.default_memory_pool().release_unused()
         matrix = stacked([column.numbers for column in columns], len(labels.numbers))
         del columns
         name = without_gz(Path(path)).stem
