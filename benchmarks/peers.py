@@ -47,13 +47,13 @@ def sklearn_seconds(_, data):
         data.X.astype(np.float32),
         DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2),
     )
-    return best_time(lambda: model.fit(X, data.y), 7)
+    return best_time(lambda: model.fit(X, data.y), 15)
 
 
 def on_one_set(path):
     data = ts.read(path)
     tree = ts.grow(data)
-    ours = best_time(lambda: ts.prune(ts.grow(data), "ebp", train=data), 7)
+    ours = best_time(lambda: ts.prune(ts.grow(data), "ebp", train=data), 15)
     selecting = best_time(lambda: ts.prune(tree, "ccp-cv", train=data), 5)
     figures = {"growing + EBP, seconds": ours}
     figures["ccp-cv, in growings (target: at most 12)"] = selecting / best_time(
