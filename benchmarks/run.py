@@ -9,6 +9,7 @@ import rare
 import reading
 import scaling
 import searching
+import seeing
 from measure import report
 
 report(
@@ -19,6 +20,8 @@ report(
         "one-row": reading.one_row,
         "forest": forest.compression,
         "searches": searching.searches,
+        "page": seeing.page,
+        "pictures": seeing.pictures,
         "distil": distilling.beside_ebp,
         "distil-ingredients": distilling.ingredients,
         "distil-sizes": distilling.at_a_size,
