@@ -37,7 +37,7 @@ def test_a_set_routes_and_is_worded_by_its_shorter_side(shades):
         "colour not in {pink, red}",
     ]
     assert "IF colour not in {pink, red} AND size > 3 THEN class = big" in ts.to_rules(tree)
-    assert "not in {pink, red}" in ts.draw_tree(tree).source
+    assert "not {pink, red}" in ts.draw_tree(tree).source
     unseen = pd.DataFrame({"colour": ["mauve"], "size": [4.0]})
     assert tree.predict_proba(unseen)[0].tolist() == pytest.approx([0.6, 0, 0.4])
     assert tree.apply(pd.concat([X[:2], unseen])).tolist() == [1, 3, 4]
