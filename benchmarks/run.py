@@ -6,6 +6,7 @@ import distilling
 import forest
 import peers
 import rare
+import reading
 import scaling
 import searching
 import seeing
@@ -15,6 +16,8 @@ report(
     {
         "growing": peers.growing,
         "fitted-tree": peers.fitted_tree,
+        "reading": reading.csv_files,
+        "one-row": reading.one_row,
         "forest": forest.compression,
         "searches": searching.searches,
         "page": seeing.page,

@@ -15,17 +15,34 @@ from treesearch.core.values import (
     Floats,
     Ints,
     PickledByFields,
+    private,
+    private_floats,
+    private_ints,
     read_only,
-    read_only_floats,
-    read_only_ints,
+    sealed,
 )
 from treesearch.data import encoding
 from treesearch.data.columns import Column
 from treesearch.data.encoding import Task
 from treesearch.data.extras import Extras, checked_extras, frozen_extras, group_codes
-from treesearch.data.labels import label_array, positions_in
+from treesearch.data.labels import positions_in
 from treesearch.data.sampling import holdout_rows
 from treesearch.data.schema import Feature, Schema
+from treesearch.data.spelling import look_alikes
+
+_LARGEST_TARGET = 1e70
+"""The standard error of a squared error takes fourth powers."""
+
+
+def _extremes(X: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest known value. numpy reduces long rows much faster."""
+    whole = len(X) - len(X) % 64
+    blocks = X[:whole].reshape(-1, 64 * X.shape[1])
+    low, high = (
+        pick.reduce([*pick.reduce(blocks, initial=np.nan).reshape(64, -1), *X[whole:]])
+        for pick in (np.fmin, np.fmax)
+    )
+    return low, high
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -44,13 +61,13 @@ class Dataset(PickledByFields):
         groups: Each row's group, or None. Holdouts and folds keep a group's rows together.
     """
 
-    X: Floats = field(converter=read_only_floats)
-    y: Array = field(converter=read_only)
-    weights: Floats = field(converter=read_only_floats)
+    X: Floats = field(converter=private_floats)
+    y: Array = field(converter=private)
+    weights: Floats = field(converter=private_floats)
     schema: Schema
     name: str = "data"
     extras: Extras = field(factory=Extras, converter=frozen_extras, kw_only=True)
-    groups: Ints | None = field(default=None, converter=optional(read_only_ints), kw_only=True)
+    groups: Ints | None = field(default=None, converter=optional(private_ints), kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         rows, classes = len(self.y), self.schema.classes
@@ -68,7 +85,7 @@ class Dataset(PickledByFields):
             raise DataError("weights must be finite, not negative and below 1e140; rescale them")
         # Kernels use codes as indices, unchecked.
         if rows and (nominal := self.schema.nominal).any():
-            low, high = np.fmin.reduce(self.X), np.fmax.reduce(self.X)
+            low, high = _extremes(self.X)
             if (wrong := nominal & ((low < 0) | (high >= self.schema.arities))).any():
                 name = self.schema.names[wrong.argmax()]
                 raise DataError(f"{name!r} has a code out of range; use Dataset.from_xy")
@@ -85,7 +102,7 @@ class Dataset(PickledByFields):
         extras: Any = None,
         groups: Any = None,
     ) -> "Dataset":
-        """A copy of a table from numpy, pandas, polars or lists.
+        """A copy of a table from numpy, pandas, polars, pyarrow or lists.
 
         Strings, booleans and categories are nominal; NaN and None are unknown. Rows of zero
         weight are dropped, and so, with a warning, are rows without a target. Weights count cases;
@@ -99,6 +116,7 @@ class Dataset(PickledByFields):
         matrix, features, named = encoding.infer_features(X)
         target, floats = encoding.target_column(y, len(matrix))
         target = encoding.settle_target(target, task, floats=floats)
+        check_spelling(features, target)
         beside = checked_extras(extras, len(matrix)), group_codes(groups, len(matrix))
         return assemble(matrix, features, target, weights, *beside, named=named, name=name)
 
@@ -113,16 +131,15 @@ class Dataset(PickledByFields):
     @property
     def targets(self) -> Array:
         """Each row's class label, or its numeric target."""
-        classes = self.schema.classes
-        return self.y if classes is None else label_array(classes)[self.y]
+        return self.y if self.schema.is_regression else self.schema.labels[self.y]
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), under the same schema."""
         return evolve(
             self,
-            X=self.X[rows],
-            y=self.y[rows],
-            weights=self.weights[rows],
+            X=sealed(self.X[rows]),
+            y=sealed(self.y[rows]),
+            weights=sealed(self.weights[rows]),
             extras=self.extras.take(rows),
             groups=None if self.groups is None else self.groups[rows],
         )
@@ -161,6 +178,12 @@ def assemble(
     weights = encoding.checked_weights(weights, len(matrix))
     if np.isinf(target.numbers).any():
         raise DataError(f"the target {target.name!r} holds infinity; correct or empty that cell")
+    size = np.fmax.reduce(np.abs(target.numbers))
+    if size > _LARGEST_TARGET or 0 < size < _LARGEST_TARGET**-2:
+        raise DataError(
+            f"the target {target.name!r} has numbers of size {size:.0e}, whose errors a float "
+            "cannot hold; rescale it"
+        )
     if np.isinf(matrix).any():
         column = features[int(np.isinf(matrix).any(axis=0).argmax())].name
         raise DataError(f"column {column!r} holds infinity; correct or empty that cell")
@@ -180,8 +203,23 @@ def assemble(
     if math.isclose(weights.sum(), 1.0, rel_tol=1e-6):
         weights = weights * (len(weights) / weights.sum())
     y = y.astype(np.float64 if target.values is None else np.int64)
-    schema = Schema(features, target.values, target.name, named)
-    return Dataset(matrix, y, weights, schema, name, extras=extras, groups=groups)
+    schema = Schema(features, target.values, target.name, named, dated=target.date)
+    arrays = sealed(matrix), sealed(y), sealed(weights)
+    return Dataset(*arrays, schema, name, extras=extras, groups=groups)
+
+
+def check_spelling(features: Sequence[Feature], target: Column, prefix: str = "") -> None:
+    """Warn of classes and categories that look alike. ``prefix`` opens each warning."""
+    owners = {f"column {own.name!r} has the values": own.values for own in features}
+    owners[f"the target {target.name!r} has the classes"] = target.values
+    for owner, values in owners.items():
+        if twins := look_alikes(values or ()):
+            warnings.warn(
+                f"{prefix}{owner} {twins[0][:40]!r} and {twins[1][:40]!r}, which look alike but "
+                "are kept apart; if they are one, spell them the same",
+                DataWarning,
+                stacklevel=3,
+            )
 
 
 def is_pair(data: Any) -> bool:
@@ -234,7 +272,7 @@ def conform(schema: Schema, data: Data) -> Dataset:
         matrix, name = features_for(schema, table), "data"
         target = encoding.target_column(y, len(matrix))[0]
     if schema.classes is None:
-        target = Column(schema.target, target.as_numbers())
+        target = Column(schema.target, target.as_numbers(date=schema.dated), date=schema.dated)
     else:
         target = _with_classes(schema, encoding.settle_target(target, "classification"))
     return assemble(
@@ -252,4 +290,5 @@ def _with_classes(schema: Schema, target: Column) -> Column:
             "give the labels that it was fitted on"
         )
     positions[new] = len(classes) + np.arange(len(new))
-    return Column(schema.target, target.recoded(positions), (*classes, *(theirs[i] for i in new)))
+    values = *classes, *(theirs[i] for i in new)
+    return Column(schema.target, target.recoded(positions), values, schema.dated)

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treesearch.core.jit import kernel, subroutine
+from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
+from treesearch.growing.scales import C45_GAP, least_gap
 from treesearch.growing.split_scores import SMALL, Workspace, score_nominal, score_numeric
-from treesearch.tree.cases import CASE, divide, takes_shared, with_shared
+from treesearch.tree.cases import CASE, divide, is_vast, takes_shared, with_shared
 from treesearch.tree.split_tests import SPREAD
 from treesearch.tree.statistics import x_log2_x
 
@@ -19,7 +20,8 @@ class Ranked(NamedTuple):
     keys: Array
     values: Floats
     start: Ints  # Feature f's distinct values are values[start[f] : start[f + 1]].
-    arity: Ints  # A nominal feature's number of values, or −1.
+    arity: Ints  # A nominal feature's number of values, or −1 if it is cut like numbers.
+    gap: Floats  # No cut parts values that are this close.
     averaged: Bools  # Whether its gain counts towards the average.
 
 
@@ -32,7 +34,9 @@ class Settings(NamedTuple):
 
 def rank(data: Dataset) -> Ranked:
     features = data.schema.features
-    arity = np.array([-1 if f.values is None else len(f.values) for f in features], dtype=np.int64)
+    arity = np.array(
+        [-1 if f.values is None or f.ordered else len(f.values) for f in features], int
+    )
     keys = np.empty((len(features), len(data)), dtype=np.int32)
     small = _copy_small_wholes(data.X, keys)
     distinct = []
@@ -48,7 +52,8 @@ def rank(data: Dataset) -> Ranked:
     start = np.cumsum([0, *map(len, distinct)])
     many_valued = arity > 0.3 * data.weights.sum() - SMALL
     averaged = ~many_valued | many_valued.all()
-    return Ranked(keys, np.concatenate([np.empty(0), *distinct]), start, arity, averaged)
+    gap = np.array([least_gap(values) for values in distinct])
+    return Ranked(keys, np.concatenate([np.empty(0), *distinct]), start, arity, gap, averaged)
 
 
 @kernel
@@ -89,7 +94,10 @@ def _rank_small_wholes(keys: Array) -> Floats:
 
 def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
     """Whether a threshold and the next training value are one number as float32."""
-    coarse = np.abs(threshold) >= 128  # Below this, float32 parts any two values that a cut can.
+    # Below this, float32 parts any two values that a cut can.
+    coarse = (
+        np.abs(threshold) >= np.where(ranked.gap < 1e-30, 0, 128 * ranked.gap / C45_GAP)[feature]
+    )
     with np.errstate(over="ignore"):
         for f in np.unique(feature[coarse]):
             values, cuts = (
@@ -108,50 +116,59 @@ def workspace_for(data: Dataset, ranked: Ranked, classes: int, *, gini: bool) ->
     wholes = np.arange(0 if gini else min(int(data.weights.sum()), rows) + 1, dtype=np.float64)
     return Workspace(
         key=np.empty(rows, np.int32),
-        label=np.empty(rows, np.int32),
+        label=np.empty(rows, np.uint32),
         weight=np.empty(rows),
         entry=np.empty(rows, np.int64),
         spare=np.empty(rows, np.int64),
-        cell_label=np.empty(rows, np.int32),
-        cell_weight=np.empty(rows),
-        bins=np.zeros(max(4 * cells + 16, int(ranked.arity.max(initial=0)) * classes)),
+        cuts=np.empty((int(np.diff(ranked.start).max(initial=0)) + 1, 3)),
+        bins=np.zeros(max(4 * cells + 48, int(ranked.arity.max(initial=0)) * classes)),
         digits=np.empty(2**11 + 2, np.int64),
         sides=np.empty((4, classes)),
+        scores=np.empty((len(ranked.arity), 4)),
         terms=x_log2_x(wholes),
     )
 
 
-@subroutine
+@borrowing
 def _best_test(
-    ranked: Ranked, settings: Settings, work: Workspace, rows: Ints, classes: int, total: float
+    ranked: Ranked,
+    settings: Settings,
+    work: Workspace,
+    rows: Ints,
+    classes: int,
+    total: float,
+    absent: int,
 ) -> tuple[int, int]:
     """The winning feature, or −1, and for a numeric one the rank of its threshold."""
     n, m, key = len(rows), settings.min_leaf, work.key
-    scores = []
+    scores = work.scores
     gain_sum, averaged = 0.0, 0
     for f in range(len(ranked.arity)):
         keys = ranked.keys[f]
         for i in range(n):
-            key[i] = keys[rows[i]]
+            key[i] = keys[np.uint64(rows[i])]
         if ranked.arity[f] >= 0:
             score = score_nominal(work, n, classes, ranked.arity[f], total, m)
         else:
             values = ranked.values[ranked.start[f] : ranked.start[f + 1]]
-            score = score_numeric(work, n, classes, values, total, m, settings.classes)
-        scores.append(score)
+            score = score_numeric(
+                work, n, classes, values, ranked.gap[f], total, m, settings.classes, absent
+            )
+        scores[f, 0], scores[f, 1], scores[f, 2], scores[f, 3] = score
         if score.gain >= 0 and ranked.averaged[f]:
             gain_sum += score.gain
             averaged += 1
     winner, best = -1, 0.0
     for f in range(len(scores) if averaged else 0):
-        merit = scores[f].ratio if settings.by_ratio else scores[f].gain
-        if scores[f].gain >= gain_sum / averaged - 1e-3 and merit - best > SMALL:
+        gain, ratio = scores[f, 0], scores[f, 1]
+        merit = ratio if settings.by_ratio else gain
+        if gain >= gain_sum / averaged - 1e-3 and merit - best > SMALL:
             winner, best = f, merit
     if winner < 0 or ranked.arity[winner] >= 0:
         return winner, 0
     # The threshold is the largest training value that is not above the midpoint.
     values = ranked.values[ranked.start[winner] :]
-    below, above = scores[winner].below, scores[winner].above
+    below, above = int(scores[winner, 2]), int(scores[winner, 3])
     middle = values[below] / 2 + values[above] / 2
     while above - below > 1:
         half = (below + above) // 2
@@ -162,14 +179,18 @@ def _best_test(
 @kernel
 def induce(
     ranked: Ranked, settings: Settings, work: Workspace, y: Ints, buffer: Array
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Grow from the cases in ``buffer``. Returns each node's end, feature, threshold and counts."""
+) -> tuple[Ints, Ints, Floats, Floats, bool]:
+    """Grow from the cases in ``buffer``. Returns each node's end, feature, threshold and counts.
+
+    Under a vast test, branches are grown from their own cases, and the flag asks for a recount.
+    """
+    partial = False
     scratch, column = np.empty(len(buffer), CASE), np.empty(len(buffer), np.int64)
     count, local = np.empty(settings.classes), np.empty(settings.classes, np.int64)
     parents, features, thresholds, counts = [0][:0], [0][:0], [0.0][:0], [0.0][:0]
-    todo = [(-1, 0, (0, len(buffer), 0, 0, 0.0, len(buffer)))]
+    todo = [(-1, 0, 0, (0, len(buffer), 0, 0, 0.0, len(buffer)))]
     while todo:
-        parent, depth, portion = todo.pop()
+        parent, depth, absent, portion = todo.pop()
         lo, hi, top = portion[0], portion[1], portion[5]
         if takes_shared(portion):
             buffer, lo, hi = with_shared(buffer, portion)
@@ -190,7 +211,7 @@ def induce(
         if large and total - most >= SMALL and depth != settings.max_depth:
             for i in range(hi - lo):
                 work.label[i] = max(min(local[work.label[i]], present - 1), 0)
-            f, cut = _best_test(ranked, settings, work, column[: hi - lo], present, total)
+            f, cut = _best_test(ranked, settings, work, column[: hi - lo], present, total, absent)
         numeric = f >= 0 and ranked.arity[f] < 0
         parents.append(parent)
         features.append(f)
@@ -203,12 +224,15 @@ def induce(
         arity = 2 if numeric else ranked.arity[f]
         share = np.zeros(arity)
         bound = divide(buffer, lo, hi, column, share, scratch)
+        vast = is_vast(arity, hi - bound[arity])
+        partial |= vast
+        absent += (hi - bound[arity]) * vast
         for b in range(arity - 1, -1, -1):
-            portion = (bound[b], bound[b + 1], bound[arity], hi, share[b], top)
-            todo.append((len(parents) - 1, depth + 1, portion))
+            portion = (bound[b], bound[b + 1], bound[arity], hi, 0.0 if vast else share[b], top)
+            todo.append((len(parents) - 1, depth + 1, absent, portion))
     end = np.zeros(len(parents), np.int64)
     for t in range(len(parents) - 1, -1, -1):
         end[t] = max(end[t], t + 1)
         if t:
             end[parents[t]] = max(end[parents[t]], end[t])
-    return end, np.array(features), np.array(thresholds), np.array(counts)
+    return end, np.array(features), np.array(thresholds), np.array(counts), partial

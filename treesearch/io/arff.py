@@ -2,27 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
 from attrs import evolve
 
 from treesearch.core.errors import DataError
-from treesearch.io.arff_syntax import (
-    QUOTED,
-    date_reader,
-    items,
-    quote,
-    uncommented,
-    unquote,
-    words,
-)
-from treesearch.io.declared import Attribute, declared_column, of_width
+from treesearch.core.limits import check_cells
+from treesearch.io.arff_dates import date_reader
+from treesearch.io.arff_syntax import QUOTED, WORD, items, quote, uncommented, unquote
+from treesearch.io.cells import Row
+from treesearch.io.declared import Attribute, declared_columns
 from treesearch.io.numerals import number
 from treesearch.io.options import Options, shown
-from treesearch.io.source import check_cells, lines_of
-from treesearch.io.table import Row, Table, as_position, packed
+from treesearch.io.source import lines_of
+from treesearch.io.table import Table, as_position
 
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
@@ -38,25 +33,16 @@ def is_arff(text: bytes) -> bool:
 
 
 def read_arff(text: bytes, options: Options) -> Table:
-    lines = _lines(text)
+    lines = (row for row in enumerate(map(uncommented, lines_of(text)), 1) if row[1])
     attributes, roles = _header(lines)
     # A few bytes of sparse rows can stand for a vast table, so count them first.
     if b"{" in text:
         check_cells(len(re.findall(rb"[\r\n][ \t]*+\{", text)), len(attributes))
     weights: dict[int, float] = {}
-    rows = of_width(_rows(lines, attributes, weights), len(attributes))
-    cells = packed(rows, [attribute.name for attribute in attributes])
-    columns = [
-        declared_column(*pair, unquote, options) for pair in zip(attributes, cells, strict=True)
-    ]
-    weighted = np.array([weights.get(line, 1.0) for line in cells[0].lines]) if weights else None
+    rows = _rows(lines, attributes, weights)
+    columns, numbers = declared_columns(attributes, rows, unquote, options)
+    weighted = np.array([weights.get(line, 1.0) for line in numbers]) if weights else None
     return _with_roles(Table(columns, declared=True, weights=weighted), roles)
-
-
-def _lines(text: bytes) -> Lines:
-    for line, content in enumerate(lines_of(text), 1):
-        if content := uncommented(content):
-            yield line, content
 
 
 def _header(lines: Lines) -> tuple[list[Attribute], dict[str, list[str]]]:
@@ -91,8 +77,7 @@ def _continued(declaration: str, lines: Lines) -> str:
 
 
 def _list(text: str) -> list[str]:
-    tokens = items(text)
-    return [unquote(token.strip()) for token in tokens if token]
+    return [unquote(token.strip()) for token in items(text) if token]
 
 
 def _attribute(declaration: str, line: int) -> Attribute:
@@ -112,9 +97,7 @@ def _attribute(declaration: str, line: int) -> Attribute:
     )
 
 
-def _rows(
-    lines: Lines, attributes: Sequence[Attribute], weights: dict[int, float]
-) -> Iterator[Row]:
+def _rows(lines: Lines, attributes: list[Attribute], weights: dict[int, float]) -> Iterator[Row]:
     """Each row's cells, still quoted. Weights are noted under their line's number."""
     zeros = [_zero(attribute) for attribute in attributes]
     for line, content in lines:
@@ -127,7 +110,7 @@ def _rows(
         cells = content.split(",")
         if len(cells) != len(zeros):
             cells = items(content)
-            cells = words(content) if len(cells) == 1 < len(zeros) else cells
+            cells = WORD.findall(content) if len(cells) == 1 < len(zeros) else cells
         yield line, cells
 
 

@@ -1,14 +1,12 @@
 """Columns that read without fault, but are probably not what was meant."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.data.columns import Column
-from treesearch.io.options import Options, option, shown
+from treesearch.io.options import Options, option
 
 _ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?id|index|row(?:[ _.]?(?:id|no|num|number|names?))?|unnamed: 0)|.*[a-z]I[dD]"
@@ -18,74 +16,47 @@ _FEWEST_ROWS = 10
 _MANY_CLASSES = 20
 
 
-def is_index(first: Column, options: Options) -> bool:
-    """Whether the first column is the nameless one in which R and pandas write row labels."""
-    index = first.name == "Unnamed: 0" and _differs_in_every_row(first, called_id=True)
-    if index:
-        options.warn(
-            f"the nameless first column, {first.name!r}, holds row ids and is left out; give it a "
-            "name if it is a real feature"
-        )
-    return index
-
-
-def check_ids(features: Sequence[Column], options: Options) -> None:
-    """Ids let a tree learn the order of the rows, which often gives the class away."""
-    for column in features:
-        called_id = bool(_ID_NAME.fullmatch(column.name))
-        unique = _differs_in_every_row(column, called_id)
-        if not (unique or (called_id and _seldom_repeats(column))):
-            continue
-        fix = f"leave it out with {option('ignore', [column.name])}"
-        if unique and called_id and len(features) > 1 and len(column.numbers) >= _FEWEST_ROWS:
-            raise DataError(
-                f"column {column.name!r} holds row ids, which a tree would learn by heart; {fix}, "
-                "or rename it if it is a real feature"
-            )
-        if called_id or column.values is not None or len(features) > 1:
-            options.warn(f"column {column.name!r} looks like row ids; if so, {fix}")
-
-
-def _differs_in_every_row(column: Column, called_id: bool) -> bool:
-    """Numbers must also be whole and, unless the name says id, consecutive."""
-    numbers = column.numbers
-    if len(numbers) < (3 if called_id else _FEWEST_ROWS) or not np.isfinite(numbers).all():
+def is_identifier(column: Column, alone: bool, options: Options) -> bool:
+    """Whether to leave a feature out. Ids let a tree learn the order of the rows by heart."""
+    name, called_id = column.name, bool(_ID_NAME.fullmatch(column.name))
+    numbers, rows = column.numbers, len(column.numbers)
+    known = np.isfinite(numbers)
+    # Numbers must be whole and, unless the name says id, consecutive.
+    suspect = called_id or float(numbers.max()) - float(numbers.min()) == rows - 1
+    if not suspect or (numbers[known] % 1).any():
         return False
-    if column.values is not None:
-        if len(column.values) < len(numbers):
-            return False
-    elif (numbers % 1).any() or not (
-        called_id or numbers.max() == numbers.min() + len(numbers) - 1
-    ):
-        return False
-    return len(np.unique(numbers)) == len(numbers)
+    distinct = len(np.unique((numbers if column.exact is None else column.exact)[known]))
+    unique = distinct == rows >= (3 if called_id else _FEWEST_ROWS)
+    # R and pandas write row labels in a nameless first column.
+    if unique and called_id and not alone and (rows >= _FEWEST_ROWS or name == "Unnamed: 0"):
+        options.warn(f"one column, {name!r}, holds row ids and is left out; rename it to keep it")
+        return True
+    seldom_repeats = called_id and distinct > max(0.8 * known.sum(), 20)
+    if seldom_repeats or (unique and (called_id or column.values is not None or not alone)):
+        fix = option("ignore", [name])
+        options.warn(f"column {name!r} looks like row ids; if so, leave it out with {fix}")
+    return False
 
 
-def _seldom_repeats(column: Column) -> bool:
-    numbers = column.numbers[np.isfinite(column.numbers)]
-    return not (numbers % 1).any() and len(np.unique(numbers)) > max(0.8 * len(numbers), 20)
-
-
-def check_quantity(target: Column, options: Options) -> None:
-    labels = target.values or ()
-    if len(labels) > _MANY_CLASSES and all(isinstance(label, int) for label in labels):
+def check_target(target: Column, options: Options, *, chosen: bool, typed: bool) -> None:
+    """``chosen`` and ``typed`` tell whether the user or the file named it, and gave its kind."""
+    labels, known = target.values or (), target.numbers[~np.isnan(target.numbers)]
+    if not typed and len(labels) > _MANY_CLASSES and all(isinstance(own, int) for own in labels):
         options.warn(
             f"the target {target.name!r} has {len(labels)} different whole numbers, which are read "
             f"as classes; if they are amounts, give {option('task', 'regression')}"
         )
+    if not chosen and len(known) > 2 and known.min() == known.max():
+        options.warn(
+            f"the last column, {target.name!r}, is the target but has one value in every row; "
+            f"name another with {option('target')}"
+        )
 
 
-def plain_spelling(label: str) -> str:
-    """What labels that look alike have in common."""
-    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-
-
-def check_spelling(target: Column, options: Options) -> None:
-    seen: dict[str, str] = {}
-    for label in map(str, target.values or ()):
-        if (twin := seen.setdefault(plain_spelling(label), label)) != label:
-            options.warn(
-                f"the target {target.name!r} has the classes {shown(twin)} and {shown(label)}, "
-                "which look alike but are kept apart; if they are one, spell them the same"
-            )
-            return
+def check_finite(column: Column, options: Options) -> None:
+    if np.isinf(column.numbers).any():
+        fix = option("unknown", [*sorted(options.unknown or ()), "Inf"])
+        raise DataError(
+            f"column {column.name!r} holds infinity in row {np.isinf(column.numbers).argmax() + 1};"
+            f" correct or empty that cell, or if it means unknown give {fix}"
+        )

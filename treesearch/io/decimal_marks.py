@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from treesearch.core.errors import DataError
+from treesearch.io.cells import Cells
 from treesearch.io.numerals import EITHER, decimal_shown
 from treesearch.io.options import Options, option, shown
-from treesearch.io.table import Cells
 
 
 class DecimalMarks:
@@ -18,19 +18,17 @@ class DecimalMarks:
     def of(self, cells: Cells) -> str:
         if self._options.decimal or not self._in_question:
             return self._options.decimal or "."
-        own = self._shown[cells]
+        own = self._shown.get(cells)
         return self._settled(cells) if own == EITHER else own or "."
 
     @cached_property
     def _in_question(self) -> bool:
-        return self._delimiter == ";" or any(cells.contains(",") for cells in self._columns)
+        return self._delimiter == ";" or any(cells.contains(b",") for cells in self._columns)
 
     @cached_property
     def _shown(self) -> dict[Cells, str | None]:
-        return {
-            cells: decimal_shown(cells) if cells.contains(".") or cells.contains(",") else None
-            for cells in self._columns
-        }
+        marked = (own for own in self._columns if own.contains(b".") or own.contains(b","))
+        return {cells: decimal_shown(cells) for cells in marked}
 
     def _settled(self, cells: Cells) -> str:
         """The mark of a column whose numbers all read both ways."""

@@ -5,15 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+import pyarrow as pa
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from treesearch.core.errors import DataError
+from treesearch.core.limits import check_cells
+from treesearch.data.encoding import default_names
 from treesearch.data.schema import Schema
+from treesearch.io.cells import Cells, Row
 from treesearch.io.grid import grid_table
 from treesearch.io.numerals import is_quantity
 from treesearch.io.options import Options
 from treesearch.io.source import lines_of
-from treesearch.io.table import Row, Table
+from treesearch.io.table import Table
 
 # On a full tie the earlier wins: commas turn up inside cells more often than tabs and semicolons.
 _DELIMITERS = "\t;,|"
@@ -29,7 +37,38 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], delimiter or hint[1].decode()
     delimiter = delimiter or _sniffed(text, suffix)
-    return grid_table(_rows(lines_of(text), delimiter), options, schema, delimiter)
+    rows = _rows(lines_of(text), delimiter)
+    return grid_table(rows, options, schema, delimiter, partial(_parsed, text, delimiter))
+
+
+def _parsed(text: bytes, delimiter: str, first: Row, names: list[str]) -> list[Cells] | None:
+    """The columns by pyarrow, or None unless every line from ``first`` on is one such row."""
+    if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
+        return None
+    top, width = first[0], len(first[1])
+    tail, newline = text[-1000:], ord("\n" if b"\n" in text else "\r")
+    end = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
+    last = 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == newline))
+    check_cells(last - top, len(names))
+    keys = default_names(max(width, len(names)))
+    block = min(max(1 << 20, len(keys) << 14), 1 << 28)
+    reading = ReadOptions(use_threads=False, block_size=block, skip_rows=top - 1, column_names=keys)
+    as_text = ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
+    parsing = ParseOptions(delimiter=delimiter)
+    try:
+        table = read_csv(pa.BufferReader(text), reading, parsing, as_text)
+    except pa.ArrowInvalid:
+        return None
+    lines = np.arange(top, last + 1)
+    columns = [Cells(name, own, lines) for name, own in zip_longest(names, table.columns)]
+    regular = len(lines) == len(table) and not any(map(any, columns[len(names) :]))
+    return columns[: len(names)] if regular else None
+
+
+def _has_loose_quotes(text: bytes, delimiter: str) -> bool:
+    """pyarrow would not object to an open quote, and would take a padded one for text."""
+    padded = (f'{before} "'.encode() in text for before in (delimiter, " ", "\n", "\r"))
+    return b'"' in text and (text.count(b'"') % 2 == 1 or any(padded) or text.startswith(b" "))
 
 
 def _sniffed(text: bytes, suffix: str) -> str:
@@ -40,24 +79,19 @@ def _sniffed(text: bytes, suffix: str) -> str:
     start = text[:10_000]
     padding = start.count(b"\t") == start.count(b",\t") > 0
     agreement = {mark: _agreement(text, mark) for mark in _DELIMITERS[padding:]}
-    best = max(agreement, key=agreement.__getitem__)
-    if agreement[best]:
-        tied = [mark for mark in agreement if agreement[mark] == agreement[best]]
-        return max(tied, key=lambda mark: _numbers_set_free(text, mark))
+    if best := max(agreement.values()):
+        tied = [mark for mark in agreement if agreement[mark] == best]
+        return max(tied, key=lambda mark: sum(map(is_quantity, chain(*_sample(text, mark)[:20]))))
     # A file named .csv may well be one column of phrases.
     return " " if _agreement(text, " ") >= (1 if suffix in (".csv", ".tsv") else 0.5) else ","
 
 
-def _sample(text: bytes, delimiter: str) -> Iterator[list[str]]:
+def _sample(text: bytes, delimiter: str) -> list[list[str]]:
     lines = islice(filter(str.strip, lines_of(text)), 10 * _SAMPLE_ROWS)
+    rows: list[list[str]] = []
     with suppress(csv.Error):
-        yield from islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
-
-
-def _numbers_set_free(text: bytes, delimiter: str) -> int:
-    return sum(
-        is_quantity(cell) for cells in islice(_sample(text, delimiter), 20) for cell in cells
-    )
+        rows += islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
+    return rows
 
 
 def _agreement(text: bytes, delimiter: str) -> float:
@@ -77,7 +111,7 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[l
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Each record with its first line's number.
+    """Each record with its first line's number, for the opening and for irregular files.
 
     Quoting is strict across lines, where a stray quote would swallow rows, and lenient within
     one, where people leave spaces after a closing quote.

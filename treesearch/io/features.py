@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data.encoding import encode_columns, match_columns
 from treesearch.data.schema import Schema
-from treesearch.io import unknowns
+from treesearch.io.cells import Cells
 from treesearch.io.column_kinds import Kinds
 from treesearch.io.formats import FilePath, naming, read_table
-from treesearch.io.options import Options, listed, option
-from treesearch.io.table import Cells, ColumnKey, Table, as_position
+from treesearch.io.options import GAPS, Options, listed, option
+from treesearch.io.table import ColumnKey, Table, as_position
 
 
 def read_features(
@@ -21,23 +22,16 @@ def read_features(
     schema: Schema,
     *,
     target: ColumnKey | None = None,
-    header: bool | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | int | None = None,
-    unknown: Iterable[str] | None = None,
     ignore: Iterable[ColumnKey] | None = (),
+    **given: Any,
 ) -> Floats:
-    """Every row of a file, in a model's order and codes. The options are those of `read`.
+    """Every row of a file, in a model's order and codes. ``given`` are the `Options`.
 
     Columns are matched by name if the file and the model both have names, and else by position,
     after leaving out ``ignore`` and the target, which need not be there. The schema decides each
-    column's kind, and a category that it does not know is unknown.
+    column's kind, and a category that it does not know is unknown, with a warning.
     """
-    options = Options(
-        str(path), header, delimiter, decimal, encoding, sheet, unknown, every_row=True
-    )
+    options = Options(str(path), **given, every_row=True)
     with naming(path):
         table = read_table(options, schema)
         if table.named and schema.named:
@@ -51,7 +45,7 @@ def read_features(
             else kinds.matched(table.columns[index], feature.values)
             for index, feature in zip(order, schema.features, strict=True)
         ]
-        return encode_columns(schema, columns, table.rows)
+        return encode_columns(schema, columns, table.rows, options.warn)
 
 
 def _by_position(
@@ -119,9 +113,7 @@ def _likely_target(table: Table, schema: Schema, left: Sequence[int], options: O
             f"its last holds the model's classes; say which to leave out with {option('target')}"
         )
     if len(ends) > 1:
-        options.warn(
-            f"the last column is taken for the target; if it is not, give {option('target')}"
-        )
+        options.warn(f"the last column is taken for the target; else give {option('target')}")
     return ends[0]
 
 
@@ -130,6 +122,6 @@ def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
         return True
     column = table.columns[index]
     if isinstance(column, Cells):
-        column = unknowns.without(column.coded(), unknowns.ANYWHERE)
+        column = column.nominal(sorted(set(column.values) - GAPS))
     strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
     return bool(strange.mean() < 0.5)

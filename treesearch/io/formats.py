@@ -22,11 +22,9 @@ FilePath: TypeAlias = str | PathLike[str]
 @contextmanager
 def naming(path: FilePath) -> Iterator[None]:
     """Put the file's name before each complaint about its content."""
-    if not isinstance(path, str | PathLike):
-        raise DataError(
-            f"give the path of a file; got {type(path).__name__}. Dataset.from_xy takes tables "
-            "that are in memory"
-        )
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
+        given = type(path).__name__
+        raise DataError(f"give the path of a file; got {given}. Dataset.from_xy takes tables")
     try:
         yield
     except (DataError, LimitError) as error:

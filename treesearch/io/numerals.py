@@ -1,23 +1,18 @@
 """Numbers as people write them."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-import numpy as np
-from attrs import evolve
-
-from treesearch.core.values import Floats
 from treesearch.data import dates
-from treesearch.io.table import Cells
+from treesearch.data.spelling import plain_spaces
 
 EITHER = "either"
 
 
 def _grouped(thousands: str, decimal: str) -> re.Pattern[str]:
     """Digits in threes, or in the twos and a three of Indian usage."""
-    mark = rf"[{thousands} '’\u00a0\u2009\u202f]"
+    mark = rf"[{thousands} '’]"
     groups = rf"[1-9]\d{{0,2}}({mark})(?:(?:\d{{3}}\1)*|(?:\d\d,)+)\d{{3}}"
     return re.compile(rf"[+-]?{groups}(?:[{decimal}]\d*)?")
 
@@ -27,7 +22,7 @@ _GROUPED = {".": _grouped(",", "."), ",": _grouped(".", ",")}
 
 def number(text: str, decimal: str = ".") -> float | None:
     """The number that a cell spells with this decimal mark, if any."""
-    text = text.replace("\u2212", "-")
+    text = plain_spaces(text).replace("\u2212", "-")
     if grouped := _GROUPED[decimal].fullmatch(text):
         text = text.replace(grouped[1], "")
     # Python would take 1_2 for twelve.
@@ -35,18 +30,6 @@ def number(text: str, decimal: str = ".") -> float | None:
         return None
     try:
         return float(text.replace(decimal, "."))
-    except ValueError:
-        return None
-
-
-def plain_numbers(cells: Cells, decimal: str, unknown: Collection[str]) -> Floats | None:
-    """The quick way through a column with nothing but bare numbers and unknowns."""
-    if cells.contains("_") or (decimal == "," and cells.contains(".")):
-        return None
-    if decimal == ",":
-        cells = evolve(cells, blocks=[block.replace(",", ".") for block in cells.blocks])
-    try:
-        return np.array([math.nan if text in unknown else float(text) for text in cells])
     except ValueError:
         return None
 

@@ -1,16 +1,24 @@
 """The options that say how a file is written, and the way that messages spell them."""
 
 import io
+import math
 import shlex
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from attrs import field, frozen
+from attrs.converters import optional
 
 from treesearch.core.errors import DataWarning, MethodError, check_choice, validator
+from treesearch.data.columns import Column
+from treesearch.data.dates import ORDERS
 from treesearch.data.labels import text_of
+from treesearch.io.numerals import number
 
+GAPS = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<null>"})
+# These can be real categories, but never numbers.
+_NUMBER_GAPS = GAPS | {"NA", "na", "None", "none", "null"}
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -21,12 +29,8 @@ def option(name: str, value: object = ...) -> str:
     if isinstance(value, bool):
         return f"{name}={value} (--{'' if value else 'no-'}{name})"
     items = value if isinstance(value, list) else [value]
-    flags = " ".join(f"--{name} {_for_shell(str(item))}" for item in items)
-    return f"{name}={value!r} ({flags})"
-
-
-def _for_shell(text: str) -> str:
-    return shlex.quote(text) if text.isprintable() else repr(text)
+    texts = (shlex.quote(text) if text.isprintable() else repr(text) for text in map(str, items))
+    return f"{name}={value!r} ({' '.join(f'--{name} {text}' for text in texts)})"
 
 
 def shown(text: str) -> str:
@@ -41,31 +45,27 @@ def listed(items: Any) -> list[Any]:
     return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
-def _delimiter(given: object) -> str | None:
-    if given is None:
-        return None
+def _delimiter(given: object) -> str:
     mark = _DELIMITER_NAMES.get(str(given), str(given))
     if len(mark) != 1 or mark in '"\r\n\0' or mark.isalnum():
-        raise MethodError(
-            f"delimiter must be one punctuation mark, 'tab' or 'space'; got {given!r}"
-        )
+        raise MethodError(f"delimiter must be a punctuation mark, 'tab' or 'space'; got {given!r}")
     return mark
 
 
-def _encoding(given: Any) -> str | None:
-    if given is None:
-        return None
+def _encoding(given: Any) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), encoding=given)
     except (LookupError, TypeError, ValueError):
-        raise MethodError(
-            f"encoding must name a text encoding, such as 'utf-8' or 'cp1252'; got {given!r}"
-        ) from None
+        raise MethodError(f"encoding must be one of text, such as cp1252; got {given!r}") from None
     return str(given)
 
 
-def _tokens(given: object) -> frozenset[str] | None:
-    return None if given is None else frozenset(text_of(item).strip() for item in listed(given))
+def _tokens(given: object) -> frozenset[str]:
+    return frozenset(text_of(item).strip() for item in listed(given))
+
+
+def _one_of(*choices: object) -> Any:
+    return field(default=None, validator=validator(check_choice, (None, *choices)))
 
 
 @frozen
@@ -76,13 +76,30 @@ class Options:
     """
 
     file: str
-    header: bool | None = field(validator=validator(check_choice, (None, True, False)))
-    delimiter: str | None = field(converter=_delimiter)
-    decimal: str | None = field(validator=validator(check_choice, (None, ".", ",")))
-    encoding: str | None = field(converter=_encoding)
-    sheet: str | int | None
-    unknown: frozenset[str] | None = field(converter=_tokens)
+    header: bool | None = _one_of(True, False)
+    delimiter: str | None = field(default=None, converter=optional(_delimiter))
+    decimal: str | None = _one_of(".", ",")
+    encoding: str | None = field(default=None, converter=optional(_encoding))
+    sheet: str | int | None = None
+    unknown: frozenset[str] | None = field(default=None, converter=optional(_tokens))
+    dates: str | None = _one_of(*ORDERS)
     every_row: bool = False
+
+    @property
+    def word_gaps(self) -> frozenset[str]:
+        return GAPS if self.unknown is None else self.unknown | {""}
+
+    @property
+    def number_gaps(self) -> frozenset[str]:
+        return _NUMBER_GAPS.union(self.unknown or ())
+
+    def without_unknown(self, column: Column, decimal: str = ".") -> Column:
+        """Less what the user listed. Among numbers -9 stands for -9.0 too, and Inf for -Inf."""
+        if not self.unknown:
+            return column
+        numbers = {number(text, decimal) for text in self.unknown}
+        numbers |= {-math.inf} if math.inf in numbers else set()
+        return column.without(numbers if column.values is None else self.unknown)
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.file}: {message}", DataWarning, stacklevel=2)
