@@ -60,3 +60,14 @@ def test_every_public_function_gives_its_parameters():
             if inspect.isfunction(function := getattr(module, name)):
                 given = re.findall(r"^ +\**(\w+):", inspect.getdoc(function), re.M)
                 assert set(inspect.signature(function).parameters) <= set(given), (prefix, name)
+
+
+def test_a_kernel_is_compiled_again_when_a_subroutine_in_another_file_changes(tmp_path):
+    head = "from treesearch.core.jit import kernel, subroutine\n"
+    outer = head + "from inner import step\n@kernel\ndef run(x):\n    return step(x)\n"
+    (tmp_path / "outer.py").write_text(outer)
+    for amount in (1, 20):
+        inner = head + f"@subroutine\ndef step(x):\n    return x + {amount}\n"
+        (tmp_path / "inner.py").write_text(inner)
+        run = [sys.executable, "-c", "import outer; print(outer.run(0))"]
+        assert int(subprocess.check_output(run, cwd=tmp_path)) == amount
