@@ -4,6 +4,7 @@ import combining
 import commands
 import distilling
 import forest
+import limits
 import peers
 import rare
 import reading
@@ -31,6 +32,7 @@ report(
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,
+        "limits": limits.limits,
         "waits": commands.waits,
         "plurality": combining.plurality,
         "rule-memory": combining.memory,

@@ -66,7 +66,8 @@ def jobs_at(rows, folder):
     tree = ts.grow(train)
     jobs = {"reading CSV": partial(ts.read, path), "growing": partial(ts.grow, train)}
     prune = partial(ts.prune, tree, train=train, holdout=holdout, cv=2)
-    return tree.n_nodes, jobs | {name: partial(prune, name) for name in ts.names()[1:]}
+    names = [name for name in ts.names() if name not in ("none", "distil")]
+    return tree.n_nodes, jobs | {name: partial(prune, name) for name in names}
 
 
 def rows():
