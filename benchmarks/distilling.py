@@ -13,7 +13,7 @@ import pandas as pd
 from attrs import evolve
 from measure import DATA, best_time
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
 import treesearch as ts
@@ -109,13 +109,12 @@ def as_numbers(data):
     return np.column_stack(columns).astype(float)
 
 
-def race(entrants, seeds):
-    """Mean test accuracy and seconds of pairs of `distil` and a peer, on 70/30 splits."""
+def race(entrants, splitter):
+    """Mean test accuracy and seconds of pairs of `distil` and a peer."""
     rows = []
     for data in unseen_sets().values():
         X = as_numbers(data)
-        for seed in range(seeds):
-            train, test = train_test_split(np.arange(len(X)), test_size=0.3, random_state=seed)
+        for train, test in splitter.split(X, data.y):
             for name, (method, peer) in entrants.items():
                 start, own = time.process_time(), data.take(train)
                 tree = ts.prune(ts.grow(own), method, train=own).tree
@@ -137,7 +136,7 @@ def at_a_size():
             )
             for n in (8, 16)
         },
-        seeds=2,
+        StratifiedKFold(5, shuffle=True, random_state=0),
     )
 
 
@@ -155,7 +154,7 @@ def at_a_depth():
             )
             for n in (3, 4)
         },
-        seeds=1,
+        ShuffleSplit(1, test_size=0.3, random_state=0),
     )
 
 

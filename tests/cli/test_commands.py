@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -96,7 +97,12 @@ def test_an_interrupt_that_python_drops_still_stops_the_command(run, monkeypatch
             time.sleep(0.01)
 
     monkeypatch.setattr("treesearch.interop.importing.models.open_model", compiling)
-    assert run("predict tree.json data.csv")[0] == 130
+    # A job in a shell's background starts with interrupts ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert run("predict tree.json data.csv")[0] == 130
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def test_a_users_method_joins_by_module_and_name(run):
