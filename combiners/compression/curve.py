@@ -1,0 +1,72 @@
+"""Size against score, for the models that a compression weighed."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from treesearch.metrics.metric import Metric, as_loss
+
+if TYPE_CHECKING:
+    from treesearch.view.charts import Plot
+
+_BAND = 1.3
+"""The curve keeps the best model in each band of sizes this wide."""
+
+
+class Point(NamedTuple):
+    """A model that was tried. ``error`` is the curve's metric on the holdout."""
+
+    nodes: int
+    trees: int
+    error: float
+
+
+class SizeCurve(tuple[Point, ...]):
+    """Named tuples of ``nodes``, ``trees`` and ``error``, by rising size.
+
+    Attributes:
+        metric: The name of what ``error`` measures.
+        chosen: The point that was returned.
+        own: The large model's score, or None if it has seen the rows.
+    """
+
+    metric: str = "error"
+    chosen: Point | None = None
+    own: float | None = None
+
+    def plot(self) -> "Plot":
+        """A chart of the curve, to `save` or to show in a notebook."""
+        from treesearch.view.charts import Plot, log_x, short
+        from treesearch.view.drawing import BLUE, GREY, RED
+
+        nodes, _, scores = zip(*self, strict=True)
+
+        def paint(figure: Any) -> None:
+            axes = figure.subplots()
+            axes.plot(nodes, scores, ".-", color=BLUE)
+            if self.own is not None:
+                axes.axhline(self.own, color=GREY, linestyle="--", label="the large model")
+            if self.chosen is not None:
+                label = f"chosen: {self.chosen.nodes:,} nodes"
+                axes.plot(*self.chosen[::2], "o", color=RED, markersize=8, label=label)
+                axes.legend(frameon=False)
+            log_x(axes, nodes[-1] / nodes[0])
+            axes.set(xlabel="nodes", ylabel=f"{short(self.metric)} on held-out rows")
+
+        return Plot((5.5, 3.4), paint)
+
+
+def curve_of(
+    tried: Iterable[Point], metric: Metric, chosen: Point, whole: Point | None, own: float | None
+) -> SizeCurve:
+    def band(point: Point) -> int:
+        return int(math.log(point.nodes, _BAND))
+
+    worst_first = sorted(tried, key=lambda point: -as_loss(metric, point.error))
+    bands = {band(point): point for point in (*worst_first, chosen)}
+    sizes = {point.nodes: point for point in (*bands.values(), *filter(None, [whole]), chosen)}
+    curve = SizeCurve(sorted(sizes.values()))
+    curve.metric = metric.name
+    curve.chosen = chosen
+    curve.own = own
+    return curve

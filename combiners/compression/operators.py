@@ -1,0 +1,117 @@
+"""The moves of a compression. Each makes many like edits at once, since a refit follows it."""
+
+from typing import ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+from attrs import frozen
+
+from combiners.compression.batches import batch_of
+from combiners.compression.candidates import best_splits
+from combiners.compression.objective import View
+from combiners.compression.placing import MOST_CELLS
+from combiners.compression.slopes import sampled
+from combiners.compression.state import TreeSum
+from treesearch.core.jit import kernel
+from treesearch.core.values import Bools, Floats, Ints
+
+Proposal = tuple[TreeSum, float]
+_NOISE = 0.2
+_LONGEST_STEP = 1.0
+
+
+@runtime_checkable
+class Operator(Protocol):
+    """``name`` is what traces call its moves."""
+
+    @property
+    def name(self) -> str: ...
+
+    def propose(self, view: View, nodes: int) -> Proposal | None:
+        """A state with about ``nodes`` more, or fewer if negative, and a guess at its gain."""
+
+
+@frozen
+class AddSplits:
+    """Split the leaves, and start the trees, that gain most for their nodes.
+
+    Any threshold or set of values may be tested, whether or not the large model has it.
+    """
+
+    name: ClassVar[str] = "add"
+
+    def propose(self, view: View, nodes: int) -> Proposal | None:
+        """At most ``nodes`` more nodes on the ``view``'s state, and the gain expected."""
+        state, table = view.state, view.objective.table
+        if nodes < 2 or not len(table.features):
+            return None
+        slopes = sampled(view.gradient, view.hessian, _NOISE)
+        found = best_splits(view, slopes, np.arange(state.n_trees))
+        roots = found.gain[state.n_nodes :]
+        room = max(MOST_CELLS // len(table.binned) - state.n_trees, 0)
+        roots[np.argsort(-roots)[room:]] = 0
+        chosen, steps, gain = batch_of(view, slopes, found, nodes)
+        if not len(chosen):
+            return None
+        tests = []
+        for own, at in zip(steps, chosen.tolist(), strict=True):
+            test, swapped = table.bins.test(int(found.feature[at]), found.second[at])
+            tests.append(test._replace(feature=int(table.features[test.feature])))
+            own[:] = own[::-1] if swapped else own
+        outputs = (chosen - state.n_nodes) // len(table.features)
+        places = np.where(outputs < 0, chosen, -1 - outputs)
+        # The quadratic model of a loss holds only nearby. The refit goes the rest of the way.
+        return state.split(places, tests, steps.clip(-_LONGEST_STEP, _LONGEST_STEP)), gain
+
+
+@frozen
+class DropTwigs:
+    """Drop the twigs of least worth, one after another. A tree goes with its last split."""
+
+    name: ClassVar[str] = "drop"
+
+    def propose(self, view: View, nodes: int) -> Proposal | None:
+        """At least ``-nodes`` fewer nodes on the ``view``'s state, and the gain expected."""
+        state = view.state
+        if nodes >= 0 or not state.n_nodes:
+            return None
+        marks = weakest_twigs(state, view.worth / view.charges, -nodes)
+        return state.cut(marks, view.means), -float((view.worth / view.charges)[marks].sum())
+
+
+@frozen
+class DropTrees:
+    """Drop the whole trees of least worth for their nodes."""
+
+    name: ClassVar[str] = "drop trees"
+
+    def propose(self, view: View, nodes: int) -> Proposal | None:
+        """At least ``-nodes`` fewer nodes on the ``view``'s state, and the gain expected."""
+        state = view.state
+        if nodes >= 0 or not state.n_nodes:
+            return None
+        worth = np.bincount(state.tree, view.worth / view.charges)
+        sizes = np.diff(state.bounds)
+        trees = _first(np.argsort(worth / sizes, kind="stable"), sizes, -nodes)
+        return state.cut(np.isin(state.tree, trees), view.means), -float(worth[trees].sum())
+
+
+def weakest_twigs(state: TreeSum, worth: Floats, nodes: int) -> Bools:
+    """A mask of the splits to drop, to free that many nodes."""
+    freed = np.where(state.parent < 0, 3, 2)
+    levels = _highest_below(state.parent, worth.copy())
+    forks = np.flatnonzero(state.feature >= 0)[::-1]  # Of equals, a child goes before its parent.
+    marks = np.zeros(state.n_nodes, bool)
+    marks[_first(forks[np.argsort(levels[forks], kind="stable")], freed, nodes)] = True
+    return marks
+
+
+def _first(order: Ints, sizes: Ints, total: int) -> Ints:
+    return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1]
+
+
+@kernel
+def _highest_below(parent: Ints, levels: Floats) -> Floats:
+    for node in range(len(parent) - 1, -1, -1):
+        if parent[node] >= 0:
+            levels[parent[node]] = max(levels[parent[node]], levels[node])
+    return levels

@@ -1,0 +1,161 @@
+"""Which leaf of each tree a row ends in, carried from one state to the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from combiners.compression.state import TreeSum
+from treesearch.core.jit import kernel
+from treesearch.core.values import Array, Floats, Ints
+
+MOST_CELLS = 100_000_000
+"""Trees × rows. It bounds the memory of a search, which holds about three such tables."""
+
+
+class Placed(NamedTuple):
+    """A state, and trees × rows of leaves, as positions within their trees."""
+
+    state: TreeSum
+    leaves: Array
+
+
+def place(state: TreeSum, columns: Floats, arities: Ints, before: Placed | None = None) -> Placed:
+    """Send rows, given as features × rows, down the trees, from where they stood ``before``."""
+    kind = np.uint16 if np.diff(state.bounds).max(initial=0) < 2**16 else np.uint32
+    leaves = np.zeros((state.n_trees, columns.shape[1]), kind)
+    waiting = state.feature >= 0
+    if before is not None and before.state.n_nodes and state.n_nodes:
+        old = before.state
+        heirs = _heirs(old, state)
+        kept = heirs[old.bounds[:-1]]
+        for tree in np.flatnonzero(kept >= 0).tolist():
+            own = heirs[old.bounds[tree] : old.bounds[tree + 1]] - kept[tree]
+            _renumber(before.leaves[tree], own, leaves[state.tree[kept[tree]]])
+        waiting[heirs[(old.feature >= 0) & (heirs >= 0)]] = False
+    starts, table = _value_table(state, arities)
+    tests = state.feature, state.threshold, state.unknown, state.end, starts, table
+    _descend(np.unique(state.tree[waiting]), state.bounds, *tests, columns, leaves)
+    return Placed(state, leaves)
+
+
+def _heirs(old: TreeSum, new: TreeSum) -> Ints:
+    """The new position of each old node, or of its nearest ancestor that is left; else −1."""
+    order = np.argsort(new.ids)
+    found = order[np.minimum(np.searchsorted(new.ids, old.ids, sorter=order), len(order) - 1)]
+    return _inherit(old.parent, np.where(new.ids[found] == old.ids, found, -1))
+
+
+def _value_table(state: TreeSum, arities: Ints) -> tuple[Ints, Array]:
+    """At a nominal test, value v takes the branch ``table[starts[node] + v]``."""
+    sizes = np.append(arities, 0)[state.feature]
+    starts = np.where(sizes > 0, np.cumsum(sizes) - sizes, -1)
+    table = np.ones(sizes.sum(), np.int8)
+    nominal = np.flatnonzero(sizes)
+    subsets = state.subsets[nominal].tolist()
+    codes = np.array([code for subset in subsets for code in subset], np.int64)
+    table[np.repeat(starts[nominal], list(map(len, subsets))) + codes] = 0
+    return starts, table
+
+
+def scores_of(placed: Placed, base: Floats, values: Floats) -> Array:
+    """Rows × outputs in float32, output by output in memory, for these values at the nodes."""
+    state, leaves = placed
+    scores = np.repeat(base.astype(np.float32)[:, None], leaves.shape[1], axis=1)
+    if state.width == 1:
+        _add_numbers(state.bounds, state.output, values[:, 0].astype(np.float32), leaves, scores)
+        return scores.T
+    # Vector instructions take whole groups of eight.
+    padded = np.zeros((len(values), -(-state.width // 8) * 8), np.float32)
+    padded[:, : state.width] = values
+    _add_vectors(state.bounds, padded, leaves, scores)
+    return scores.T
+
+
+@kernel
+def _inherit(parent: Ints, heirs: Ints) -> Ints:
+    for node in range(len(parent)):
+        if heirs[node] < 0 and parent[node] >= 0:
+            heirs[node] = heirs[parent[node]]
+    return heirs
+
+
+@kernel
+def _renumber(old: Array, heirs: Ints, new: Array) -> None:
+    for row in range(len(old)):
+        new[row] = heirs[old[row]]
+
+
+@kernel
+def _descend(
+    trees: Ints,
+    bounds: Ints,
+    feature: Ints,
+    threshold: Floats,
+    unknown: Ints,
+    end: Ints,
+    starts: Ints,
+    table: Array,
+    columns: Floats,
+    leaves: Array,
+) -> None:
+    live = np.empty(leaves.shape[1], np.uint32)
+    for tree in trees:
+        root, own, count = bounds[tree], leaves[tree], 0
+        tested = feature[root:]
+        for row in range(len(own)):
+            live[np.uint64(count)] = row
+            count += tested[own[row]] >= 0
+        while count:
+            still = 0
+            for lane in range(count):
+                row = live[lane]
+                node = np.uint64(root + own[row])
+                x = columns[np.uint64(feature[node]), row]
+                if x != x:
+                    branch = unknown[node]
+                elif starts[node] < 0:
+                    branch = np.int64(x > threshold[node])
+                else:
+                    branch = np.int64(table[starts[node] + np.int64(x)])
+                first = np.int64(node) + 1
+                child = first + branch * (end[first] - first)
+                own[row] = child - root
+                live[np.uint64(still)] = row
+                still += feature[np.uint64(child)] >= 0
+            count = still
+
+
+@kernel
+def _add_numbers(bounds: Ints, output: Ints, values: Array, leaves: Array, scores: Array) -> None:
+    for tree in range(len(leaves)):
+        own, at, total = values[bounds[tree] :], leaves[tree], scores[output[bounds[tree]]]
+        for row in range(len(at)):
+            total[row] += own[at[row]]
+
+
+@kernel
+def _add_vectors(bounds: Ints, values: Array, leaves: Array, scores: Array) -> None:
+    total = np.empty(values.shape[1], np.float32)
+    for row in range(leaves.shape[1]):
+        total[:] = 0
+        for tree in range(len(leaves)):
+            leaf = np.uint64(bounds[tree] + leaves[tree, row])
+            for k in range(len(total)):
+                total[k] += values[leaf, k]
+        for k in range(len(scores)):
+            scores[k, row] += total[k]
+
+
+def leaf_weights(placed: Placed, weights: Floats) -> Floats:
+    """The weight that ends at each node, of the first rows, which have these weights."""
+    return _leaf_weights(placed.state.bounds, placed.leaves, weights)
+
+
+@kernel
+def _leaf_weights(bounds: Ints, leaves: Array, weights: Floats) -> Floats:
+    totals = np.zeros(bounds[-1])
+    for tree in range(len(leaves)):
+        own, at = totals[bounds[tree] :], leaves[tree]
+        for row in range(len(weights)):
+            own[at[row]] += weights[row]
+    return totals

@@ -1,0 +1,62 @@
+"""A way to compress, as a value."""
+
+from typing import Any
+
+from attrs import field, frozen
+
+from combiners.compression.evaluation import StudentLoss
+from combiners.compression.operators import AddSplits, DropTrees, DropTwigs, Operator
+from combiners.compression.refit import NewtonRefit
+from combiners.compression.space import CompressionSpace, Refit
+from combiners.compression.strategy import GrowAndPrune
+from treesearch.core.errors import MethodError, check_choice, validator
+from treesearch.core.space import Strategy, check_pairing
+
+
+def _operators(given: Any) -> tuple[Operator, ...]:
+    listed = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not listed or any(isinstance(own, type) or not isinstance(own, Operator) for own in listed):
+        raise MethodError(
+            "operators must be objects with a name and a propose method, such as "
+            f"[AddSplits(), DropTwigs()]; got {given!r}"
+        )
+    return listed
+
+
+@frozen
+class Compression:
+    """The parts of a compression. Give one to `compress` as its ``recipe``.
+
+    Attributes:
+        operators: What edits a sum of trees.
+        evaluation: What the edits and the refit lower.
+        strategy: What walks the space. `HillClimbing`, `Beam` and the like will do.
+        refit: A function from a view to a view with better leaves, or None to keep them.
+        start: "nothing", or "model" for the large model's own trees.
+
+    >>> Compression([DropTwigs()], start="model").strategy
+    GrowAndPrune(overshoot=1.6, cycles=2)
+    """
+
+    operators: tuple[Operator, ...] = field(
+        default=(AddSplits(), DropTwigs(), DropTrees()), converter=_operators
+    )
+    evaluation: StudentLoss = StudentLoss()
+    strategy: Strategy = GrowAndPrune()
+    refit: Refit | None = NewtonRefit()
+    start: str = field(
+        default="nothing", kw_only=True, validator=validator(check_choice, ("nothing", "model"))
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.evaluation, StudentLoss):
+            raise MethodError(
+                f"evaluation must be a StudentLoss, which can hold your loss; got {self.evaluation!r}"
+            )
+        if self.refit is not None and (isinstance(self.refit, type) or not callable(self.refit)):
+            raise MethodError(f"refit must be such as NewtonRefit(), or None; got {self.refit!r}")
+        check_pairing(self.strategy, CompressionSpace.offers, "a compression")
+
+
+PRUNING_ONLY = Compression([DropTwigs(), DropTrees()], refit=None, start="model")
+"""It keeps monotonic constraints, since each new leaf is a mean of those that it replaces."""
