@@ -13,6 +13,8 @@ from combiners.compression.objective import View
 from combiners.compression.placing import Placed, leaf_weights, place, scores_of
 from combiners.compression.problem import Problem
 from combiners.compression.state import TreeSum
+from combiners.compression.curve import Point
+from combiners.compression.teachers import Teacher
 from treesearch.core.errors import DataError
 from treesearch.core.values import Floats, read_only
 from treesearch.data.dataset import Dataset
@@ -34,15 +36,14 @@ class Trial:
     """A state, calibrated, and how it did.
 
     Attributes:
+        state: As the search has it, before the adjustment.
         loss: The held-out rows' loss of the kind that was trained on, times their shares.
         score: The metric.
         losses: Each row's part of the metric, if that is a sum.
         ensemble: Builds the model.
     """
 
-    size: int
-    nodes: int
-    trees: int
+    state: TreeSum
     cost: float
     adjustment: Adjustment
     loss: Floats
@@ -50,12 +51,35 @@ class Trial:
     losses: Floats | None
     ensemble: Callable[[], TreeEnsemble]
 
+    @property
+    def size(self) -> int:
+        return self.state.size
+
+    @property
+    def point(self) -> Point:
+        return Point(max(self.state.n_nodes, 1), max(self.state.n_trees, 1), self.score)
+
+
+def scored(
+    teacher: Teacher, metric: Metric, held: Dataset, answers: Floats
+) -> tuple[float, Floats | None]:
+    """The metric of a model's probabilities or numbers, and each row's part if it is a sum."""
+    given = answers[:, 0] if metric.reads == "numbers" else answers
+    if metric.reads == "labels":
+        given = labels_of(answers, teacher.shell.decision)
+    if metric.is_sum:
+        parts = row_losses(metric, held.y, given) * held.weights / held.weights.sum()
+        return float(parts.sum()), parts
+    if (value := measure(metric, held.y, given, held.weights, held.schema.classes)) is None:
+        raise DataError(f"{undefined(metric, 'the holdout')}; give a larger one")
+    return value, None
+
 
 class Judge:
-    """With an ``adjustment``, that is used and none is fitted."""
+    """Without a ``metric`` nothing is scored. With an ``adjustment``, none is fitted."""
 
     def __init__(
-        self, problem: Problem, held: Dataset, metric: Metric, adjustment: Adjustment | None = None
+        self, problem: Problem, held: Dataset, metric: Metric | None, adjustment: Adjustment | None = None
     ) -> None:
         self.problem = problem
         self.held = held
@@ -67,19 +91,6 @@ class Judge:
 
     def place(self, state: TreeSum, before: Placed | None) -> Placed:
         return place(state, self._columns, self.problem.table.arities, before)
-
-    def score(self, answers: Floats) -> tuple[float, Floats | None]:
-        """The metric of a model's probabilities or numbers, and each row's part if it is a sum."""
-        metric, held = self.metric, self.held
-        given = answers[:, 0] if metric.reads == "numbers" else answers
-        if metric.reads == "labels":
-            given = labels_of(answers, self.problem.teacher.shell.decision)
-        if metric.is_sum:
-            parts = row_losses(metric, held.y, given) * self._shares
-            return float(parts.sum()), parts
-        if (value := measure(metric, held.y, given, held.weights, held.schema.classes)) is None:
-            raise DataError(undefined(metric, "the holdout"))
-        return value, None
 
     def trial(self, view: View, placed: Placed) -> Trial:
         problem, state = self.problem, view.state
@@ -93,13 +104,11 @@ class Judge:
         classes = not shell.schema.is_regression
         answers = linked(shell.link, scores * problem.unit + problem.centre, classes=classes)
         return Trial(
-            state.size,
-            max(state.n_nodes, 1),
-            max(state.n_trees, 1),
+            state,
             view.cost,
             adjustment,
             view.objective.loss(scores, self._truth)[0].sum(axis=1) * self._shares,
-            *self.score(answers),
+            *scored(problem.teacher, self.metric, self.held, answers) if self.metric else (0.0, None),
             cache(lambda: ensemble_of(final, problem, weights)),
         )
 
@@ -107,15 +116,15 @@ class Judge:
         problem = self.problem
         train = problem.train
         outputs = scores.shape[1]
-        if view.objective.loss is not problem.loss or (problem.is_squared and problem.aim.imitates):
+        labelled = train.schema.is_regression and not problem.aim.imitates
+        if view.objective.loss is not problem.loss or (problem.is_squared and not labelled):
             return Adjustment(1.0, np.zeros(outputs))
         real = view.scores[: len(train)]
         if problem.is_squared:  # Mixed rows need not have the real rows' mean.
             return Adjustment(1.0, np.average(problem.truth(train) - real, 0, train.weights))
         # Scores are drawn towards those of the classes' shares, or away from them.
-        shares = np.average(view.objective.targets[: len(train)], 0, train.weights).clip(1e-6, 1 - 1e-6)
-        prior = np.log(shares if problem.teacher.shell.link == "softmax" else shares / (1 - shares))
-        prior = prior.astype(np.float32)
+        shares = np.average(view.objective.targets[: len(train)], 0, train.weights)
+        prior = problem.scores_for_mean(shares).astype(np.float32)
         factor = best_factor(problem.loss, prior, scores - prior, self._truth, self.held.weights)
         shift = (1 - factor) * prior.astype(np.float64)
         if problem.aim.imitates:

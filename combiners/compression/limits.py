@@ -4,19 +4,23 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from attrs import field, frozen
 
+from combiners.compression.teachers import Teacher
+from treesearch.data.dataset import Dataset
 from treesearch.core.errors import MethodError, check_choice, check_number, check_whole, validator
-from treesearch.metrics.metric import Metric, optional_metric
+from treesearch.metrics.metric import Metric, bound, metric, optional_metric
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_storage import to_json
 
 
 def _native(ensemble: TreeEnsemble) -> bytes:
+    from combiners.compression.stock import stock_library
     from treesearch.interop.native.models import native_bytes, to_native
 
     if ensemble.source is None or ensemble.source.library == "sklearn":
-        return pickle.dumps(to_native(ensemble))
+        return pickle.dumps(to_native(ensemble, library=stock_library(ensemble)))
     return native_bytes(ensemble)
 
 
@@ -60,6 +64,15 @@ class Limits:
     def __attrs_post_init__(self) -> None:
         if self.max_nodes is None and self.max_bytes is None and self.max_loss is None:
             raise MethodError("say how small: give max_nodes, max_bytes or max_loss")
+
+    def metric_for(self, teacher: Teacher, train: Dataset) -> Metric:
+        """The one given, or else the usual one. A forest's curve counts its errors."""
+        classes = train.schema.classes
+        if classes is None:
+            return bound(self.metric or metric("mse"), None)
+        counted = teacher.shell.link == "step" or (teacher.is_forest and self.max_loss is None)
+        chosen = self.metric or metric("error" if counted else "log-loss")
+        return bound(chosen, classes, np.bincount(train.y, train.weights, len(classes)))
 
     def bytes_of(self, ensemble: TreeEnsemble) -> int:
         return len(EXPORTS[self.export](ensemble))

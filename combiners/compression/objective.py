@@ -46,6 +46,11 @@ class Objective:
     ridge: float
     depth_charge: float
 
+    @property
+    def mean(self) -> Floats:
+        """The weighted mean of each output's targets."""
+        return np.asarray(np.average(self.targets, 0, self.weights.astype(np.float64)))
+
     def view(self, state: TreeSum, before: "View | None" = None) -> "View":
         """A state on these rows. It is found sooner from the view of a state near it."""
         near = None if before is None else before.placed

@@ -23,6 +23,7 @@ _BINS = 127
 _LOSSES = {"logistic": losses.logistic, "one-versus-all": losses.logistic}
 _LOSSES |= {"softmax": losses.softmax}
 _LEAST_CHANCE = 1e-4
+_SAMPLE = 20_000
 
 
 class Aim(NamedTuple):
@@ -63,12 +64,20 @@ class Problem:
     def is_squared(self) -> bool:
         return self.loss is losses.squared
 
+    def scores_for_mean(self, mean: Floats) -> Floats:
+        """The constant scores that give these mean targets."""
+        if self.is_squared:
+            return mean
+        shares = mean.clip(1e-6, 1 - 1e-6)
+        return np.log(shares if self.loss is losses.softmax else shares / (1 - shares))
+
     def truth(self, rows: Dataset) -> Floats:
         """Rows × outputs of what the small model should give for real rows."""
         if self.aim.imitates:
             targets = _targets(self.teacher, self.aim, rows.X)
         else:
-            targets = _labels(rows)[:, -self.taught.shape[1] :]
+            known = len(self.teacher.shell.schema.classes or [0])
+            targets = _labels(rows)[:, :known][:, -self.taught.shape[1] :]
         return (targets - self.centre) / self.unit
 
 
@@ -81,7 +90,8 @@ def aim_of(teacher: Teacher, train: Dataset, held: Dataset, *, unseen: bool) -> 
     """``unseen`` says whether the teacher was fitted without the rows ``held``."""
     if teacher.has_own_aim:
         return Aim(imitates=True)
-    samples = [(rows, teacher.answer(rows.X)) for rows in (train.take(slice(None, None, 1 + len(train) // 20_000)), held)]
+    sample = train.take(slice(None, None, 1 + len(train) // _SAMPLE))
+    samples = [(rows, teacher.answer(rows.X)) for rows in (sample, held)]
     _check_skill(*samples[0])
     if train.schema.is_regression:
         return Aim(teacher.whole is None and any(_is_biased(*sample) for sample in samples))

@@ -9,6 +9,7 @@ from combiners.compression.operators import AddSplits, DropTrees, DropTwigs, Ope
 from combiners.compression.refit import NewtonRefit
 from combiners.compression.space import CompressionSpace, Refit
 from combiners.compression.strategy import GrowAndPrune
+from combiners.compression.teachers import Teacher
 from treesearch.core.errors import MethodError, check_choice, validator
 from treesearch.core.space import Strategy, check_pairing
 
@@ -58,5 +59,7 @@ class Compression:
         check_pairing(self.strategy, CompressionSpace.offers, "a compression")
 
 
-PRUNING_ONLY = Compression([DropTwigs(), DropTrees()], refit=None, start="model")
-"""It keeps monotonic constraints, since each new leaf is a mean of those that it replaces."""
+def usual_recipe(teacher: Teacher) -> Compression:
+    if teacher.monotone:  # Each new leaf is a mean of those that it replaces, and so in order.
+        return Compression([DropTwigs(), DropTrees()], refit=None, start="model")
+    return Compression()

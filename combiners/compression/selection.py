@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from attrs import evolve
 
 from combiners.compression.curve import Point
 from combiners.compression.judging import Trial
@@ -68,9 +69,15 @@ class Selection:
         return max(min(sizes), 1)
 
     @property
-    def chosen(self) -> Trial | None:
+    def chosen(self) -> Trial:
         """The smallest that is good enough, or else the best within the limits of size."""
-        return self.good_enough or min(self._contenders, key=lambda t: t.cost, default=None)
+        return self.good_enough or min(self._contenders, key=lambda trial: trial.cost)
+
+    def begin(self) -> None:
+        """Start on another search, whose costs are not those of the last."""
+        if self._contenders:
+            self._contenders = [evolve(min(self._contenders, key=lambda t: t.cost), cost=math.inf)]
+        self._lowest, self._stalled = (math.inf, 0), False
 
     def loss_of(self, trial: Trial) -> float:
         """Lower is better."""
@@ -79,7 +86,7 @@ class Selection:
         return float(as_loss(self._metric, trial.score))
 
     def note(self, trial: Trial) -> None:
-        self.points.append(Point(trial.nodes, trial.trees, trial.score))
+        self.points.append(trial.point)
         if not self._blind:
             self._lowest = min(self._lowest, (float(trial.loss.sum()), trial.size))
             self._stalled |= trial.size > _PATIENCE * self._lowest[1] + self._grace
@@ -109,7 +116,7 @@ class Selection:
         if limit is None or trial.size > self._most:
             return trial.size <= self._most
         taken = self._limits.bytes_of(trial.ensemble())
-        if trial.nodes == 1:
+        if not trial.state.n_nodes:
             self._bare_bytes = taken
             if taken > limit:
                 raise MethodError(

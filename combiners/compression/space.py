@@ -49,7 +49,6 @@ class CompressionSpace:
         self._values: WeakKeyDictionary[TreeSum, float] = WeakKeyDictionary()
         # Tables of leaves are large, so only those of the last state and its moves are kept.
         self._recent: dict[TreeSum, _Seen] = {}
-        self.states: WeakKeyDictionary[Any, TreeSum] = WeakKeyDictionary()
 
     @property
     def target(self) -> int:

@@ -51,6 +51,11 @@ class Teacher:
         return 1 if scalar else len(self.shell.base)
 
     @property
+    def per_round(self) -> int:
+        """The number of trees that it takes to serve every output."""
+        return len(self.shell.base) // self.width
+
+    @property
     def has_own_aim(self) -> bool:
         """Whether it aims at other than probabilities or means, so that labels would mislead."""
         shell = self.shell
@@ -77,6 +82,20 @@ class Teacher:
         return Dataset(X, rows.y, rows.weights, evolve(shell.schema, classes=rows.schema.classes))
 
 
+def unwrapped(model: Any) -> Any:
+    """The model inside a `FrozenEstimator`, or the best of a search over settings."""
+    while type(model).__name__ == "FrozenEstimator" or hasattr(model, "best_estimator_"):
+        frozen = type(model).__name__ == "FrozenEstimator"
+        model = model.estimator if frozen else model.best_estimator_
+    return model
+
+
+def is_forest(model: Any) -> bool:
+    """Whether it is one of scikit-learn's forests, fitted or not."""
+    _, estimator = stock_class(model) or ("", "")
+    return estimator.startswith(FORESTS) and is_sum_of_trees(model)
+
+
 def is_sum_of_trees(model: Any) -> bool:
     if isinstance(model, TreeEnsemble | str | os.PathLike) or _is_ranker(model):
         return True
@@ -93,9 +112,11 @@ def _is_ranker(model: Any) -> bool:
 
 def teacher_of(model: Any, data: Data) -> Teacher:
     table = data[0] if isinstance(data, tuple | list) else None
+    if isinstance(getattr(model, "ensemble_", None), TreeEnsemble):
+        model = model.ensemble_
     if is_sum_of_trees(model):
         return of_trees(from_model(model, table), _is_monotone(model))
-    _check_usable(model)
+    check_fitted(model)
     schema = _schema_for(model, data)
     count = len(schema.classes or ())
     link = "identity" if not count else "logistic" if count == 2 else "softmax"
@@ -131,17 +152,18 @@ def _is_monotone(model: Any) -> bool:
     return bool(np.any(list(signs.values()) if isinstance(signs, dict) else signs))
 
 
-def _check_usable(model: Any) -> None:
+def check_fitted(model: Any) -> None:
     kind = type(model).__name__
     if isinstance(model, type) or not hasattr(model, "predict"):
-        raise DataError(f"the model must be a fitted one with predict, or its file; got {model!r}")
+        raise DataError(f"the model must be a fitted one with predict, or its file; got {model!r:.80}")
     # Only scikit-learn's own models are sure to show that they are fitted. Others are just asked.
-    if type(model).__module__.startswith(("sklearn.", "combiners.", "treesearch.interop.")):
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    if type(last).__module__.startswith(("sklearn.", "combiners.", "treesearch.interop.")):
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
         try:
-            check_is_fitted(model)
+            check_is_fitted(last)
         except NotFittedError:
             raise DataError(f"this {kind} is not fitted; fit or load it first") from None
 

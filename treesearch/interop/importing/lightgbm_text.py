@@ -64,12 +64,13 @@ def from_text(text: str, X: Any, estimator: str = "Booster", classes: Any = None
     if "average_output" in head and trees:
         scale /= len(trees) // width
     schema, labels = _columns(head, trees, tail, _classes(objective, estimator, classes, width), X)
+    settings = '{"monotone": true}' if "1" in head.get("monotone_constraints", "") else "{}"
     empty = TreeEnsemble(
         schema=schema,
         base=np.zeros(width),
         link=link,
         missing=_missing(trees),
-        source=Source("lightgbm", estimator, objective, link_of(objective)[1], labels),
+        source=Source("lightgbm", estimator, objective, link_of(objective)[1], labels, settings),
     )
     codes = codes_of(empty)
     read = (_tree(tree, number % width, scale, codes) for number, tree in enumerate(trees))

@@ -1,0 +1,138 @@
+"""`compress`, which takes a fitted model or pipeline as the user holds it."""
+
+import copy
+import sys
+from typing import Any
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+
+from combiners.compression import estimators
+from combiners.compression.recipe import Compression
+from combiners.compression.teachers import check_fitted, is_forest, teacher_of, unwrapped
+from treesearch.core.errors import DataError
+from treesearch.core.progress import Report
+from treesearch.data.dataset import Data, Dataset, is_pair
+from treesearch.data.mixing import as_table
+
+_KINDS = {
+    (False, False): estimators.CompressedClassifier,
+    (False, True): estimators.CompressedRegressor,
+    (True, False): estimators.CompressedForestClassifier,
+    (True, True): estimators.CompressedForestRegressor,
+}
+"""By whether the model is a forest, and whether it predicts numbers."""
+
+
+def compress(
+    model: Any = None,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_nodes: int | None = None,
+    max_bytes: int | None = None,
+    max_loss: float | None = None,
+    metric: Any = None,
+    export: str = "json",
+    holdout: Data | None = None,
+    sample_weight: Any = None,
+    recipe: Compression | None = None,
+    seed: int = 0,
+    trace: bool = False,
+    progress: bool | Report | None = None,
+    forest: Any = None,
+) -> Any:
+    """Find a small sum of trees that does the work of a fitted model. Give at least one limit.
+
+    The result is a fitted `CompressedClassifier` or `CompressedRegressor`, or for a `Pipeline`, a
+    copy of it with that as its last step. A model that is within the limits of size is kept whole,
+    unless ``max_loss`` allows a smaller one.
+
+    Args:
+        model: Whatever `from_model` reads, a `Pipeline`, or any other fitted model with
+            ``predict``. It is not changed.
+        X: The rows that it was fitted on, or a `Dataset` or (X, y) pair of them.
+        y: Their targets.
+        max_nodes: The most nodes in all the trees, leaves included.
+        max_bytes: The most bytes of the ``export``.
+        max_loss: Find the smallest whose metric is within this share of the model's own: 0.02 for
+            2%.
+        metric: Whatever `treesearch.metric` takes. It chooses the result, and is on the curve. By
+            default log loss or squared error.
+        export: What ``max_bytes`` measures: "json", "native", "onnx", "c" or "sql".
+        holdout: Rows that the model has not seen, as (X, y), (X, y, weights) or a `Dataset`. They
+            choose and calibrate, and are not trained on. Without them, the search is rehearsed
+            with a quarter of the training rows set aside.
+        sample_weight: The training rows' weights.
+        recipe: A `Compression`, to search with other parts.
+        seed: The seed of the mixed rows and of the rows set aside.
+        trace: Keep the record of the search in ``trace_``.
+        progress: True for a bar on stderr, or a function of (steps done, None). By default there
+            is a bar if stderr is a terminal.
+        forest: Another name for ``model``.
+
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.ensemble import GradientBoostingClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> large = GradientBoostingClassifier(n_estimators=20).fit(X, y)
+    >>> small = compress(large, X, y, max_nodes=40)
+    >>> small.n_nodes_ <= 40 and small.score(X, y) > 0.95
+    True
+    """
+    if y is None and (sample_weight is not None or not (isinstance(X, Dataset) or is_pair(X))):
+        raise DataError("give X and y, or else a Dataset or (X, y, weights) with its own weights")
+    if holdout is not None and not (isinstance(holdout, Dataset) or is_pair(holdout)):
+        raise DataError("holdout must be (X, y), (X, y, weights) or a Dataset")
+    settings = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_loss": max_loss}
+    others = {"metric": metric, "export": export, "recipe": recipe, "seed": seed}
+    shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+
+    def compressed(large: Any, train: Data, held: Data | None) -> Any:
+        large = unwrapped(large)
+        if isinstance(large, Pipeline):
+            check_fitted(large)
+            name, last = large.steps[-1]
+            rows = _transformed(large, train), None if held is None else _transformed(large, held)
+            small = copy.copy(large)
+            small.steps = [*copy.deepcopy(large.steps[:-1]), (name, compressed(last, *rows))]
+            return small
+        teacher = teacher_of(large, train)
+        kind = _KINDS[teacher.is_forest and is_forest(large), teacher.shell.schema.is_regression]
+        small = kind(_settings_of(large), **settings, **others)
+        estimators.learn(small, large, teacher, train, held, trace=trace, progress=shown)
+        return small
+
+    given = X if y is None else (X, y, sample_weight)
+    return compressed(forest if model is None else model, given, holdout)
+
+
+def _transformed(pipeline: Pipeline, data: Data) -> Data:
+    if isinstance(data, Dataset):
+        data = as_table(data.schema, data.X), data.targets, data.weights
+    table = data[0]
+    for name, step in pipeline.steps[:-1]:
+        # Steps that resample act only in fitting.
+        if step is not None and not isinstance(step, str) and not hasattr(step, "fit_resample"):
+            try:
+                table = step.transform(table)
+            except (ValueError, KeyError, TypeError) as error:
+                raise DataError(
+                    f"the step {name!r} cannot transform these rows ({error}); give the columns "
+                    "that the pipeline was fitted on"
+                ) from error
+    return (table, *data[1:])  # type: ignore[return-value]
+
+
+def _settings_of(model: Any) -> Any:
+    """An unfitted copy that needs no rows to stop early on, or None if there can be none."""
+    if not isinstance(model, BaseEstimator):
+        return None
+    try:
+        unfitted = clone(model)
+    except (TypeError, RuntimeError, AttributeError):  # It does not keep to the conventions.
+        return None
+    if getattr(model, "early_stopping_rounds", None) and hasattr(model, "best_iteration"):
+        unfitted.set_params(early_stopping_rounds=None, n_estimators=model.best_iteration + 1)
+    elif getattr(model, "best_iteration_", None) and hasattr(model, "booster_"):
+        unfitted.set_params(n_estimators=model.best_iteration_)
+    return unfitted

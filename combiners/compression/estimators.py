@@ -1,0 +1,298 @@
+"""The scikit-learn models that `compress` returns."""
+
+import warnings
+from functools import partial
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from combiners.compression.limits import Limits
+from combiners.compression.recipe import Compression
+from combiners.compression.run import Job, shrink
+from combiners.compression.stock import mean_members, stock_forest, stock_library
+from combiners.compression.teachers import Teacher, is_forest, teacher_of, unwrapped
+from combiners.compression.twins import twin_of
+from treesearch.core.errors import DataError, DataWarning, check_whole
+from treesearch.core.progress import Report, progress_bar
+from treesearch.core.values import Array, Floats
+from treesearch.data.columns import as_matrix, is_frame
+from treesearch.data.dataset import Data
+from treesearch.data.encoding import checked_weights
+from treesearch.data.labels import label_array
+from treesearch.interop.fitting import fitted_copy
+from treesearch.interop.native.models import to_native
+from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.tree import Tree
+
+
+class CompressedModel(BaseEstimator):  # type: ignore[misc]
+    """What the classifiers and the regressors share."""
+
+    ensemble_: TreeEnsemble
+    _allows_nan = True
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        max_nodes: int | None = None,
+        max_bytes: int | None = None,
+        max_loss: float | None = None,
+        metric: Any = None,
+        export: str = "json",
+        recipe: Compression | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.model = model
+        self.max_nodes = max_nodes
+        self.max_bytes = max_bytes
+        self.max_loss = max_loss
+        self.metric = metric
+        self.export = export
+        self.recipe = recipe
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a clone of the large model to ``X``, ``y`` and ``sample_weight``, and compress it."""
+        _job(self)
+        y = self._target(y)
+        self._allows_nan = get_tags(self).input_tags.allow_nan
+        X = X if is_frame(X) else self._matrix(X, reset=True)
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+        large = unwrapped(fitted_copy(self._large(), X, y, weights, "the model"))
+        data = X, y, weights
+        learn(self, large, teacher_of(large, data), data)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class or the number for each row of ``X``."""
+        rows = self._rows(X)
+        predictions = self.ensemble_.predict(rows)
+        return predictions.astype(self.classes_.dtype) if hasattr(self, "classes_") else predictions
+
+    def to_native(self, library: str | None = None) -> Any:
+        """A stock model that predicts as this one does, and loads without this package.
+
+        Args:
+            library: As for `treesearch.to_native`; by default the large model's, and its class.
+                Where a forest cannot hold the probabilities, a warning says what stands in.
+        """
+        check_is_fitted(self)
+        if library is None and (library := stock_library(self.ensemble_)):
+            warnings.warn(
+                "a forest takes a mean, and cannot hold these probabilities, so this is a "
+                f'HistGradientBoostingClassifier; give library="{library}" or "lightgbm" to '
+                "choose, or use to_sklearn() for a forest with the same labels",
+                DataWarning,
+                stacklevel=2,
+            )
+        return to_native(self.ensemble_, library=library)
+
+    @property
+    def n_nodes_(self) -> int:
+        """The number of nodes in all the trees."""
+        check_is_fitted(self)
+        return self.ensemble_.n_nodes
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the variance of scores that the splits make."""
+        check_is_fitted(self)
+        return self.ensemble_.importances
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "ensemble_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        if isinstance(large := self._large(), BaseEstimator):
+            own = get_tags(large).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = own.allow_nan, own.sparse
+        return tags
+
+    def _large(self) -> Any:
+        if self.model is not None:
+            return self.model
+        classes = isinstance(self, ClassifierMixin)
+        kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+        return kind(random_state=self.seed)
+
+    def _target(self, y: Any) -> Array:
+        if y is None:
+            name = type(self).__name__
+            raise DataError(f"{name} requires y to be passed, but the target y is None")
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        if is_classifier(self):
+            check_classification_targets(y)
+        return np.asarray(y)
+
+    def _rows(self, X: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        # scikit-learn's checks would take longer than the trees do for one row.
+        if type(X) is np.ndarray:
+            plain = X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,)
+            if plain and self._allows_nan:
+                return X
+        elif is_frame(X) or not (hasattr(X, "__array__") or hasattr(X, "tocsr")):
+            return X
+        return self._matrix(X, reset=False)
+
+    def _matrix(self, X: Any, *, reset: bool) -> Any:
+        X = as_matrix(X) if isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 else X
+        finite = "allow-nan" if self._allows_nan else True
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*feature names")
+            try:
+                return validate_data(
+                    self, X, reset=reset, dtype=None, accept_sparse="csr", ensure_all_finite=finite
+                )
+            except ValueError as error:
+                raise DataError(str(error)) from None
+
+
+class CompressedClassifier(ClassifierMixin, CompressedModel):  # type: ignore[misc]
+    """A small sum of trees that stands in for a large model. `compress` returns one fitted.
+
+    The settings other than ``model`` are those of `compress`.
+
+    Args:
+        model: What ``fit`` clones, fits and compresses; by default HistGradientBoosting.
+            `compress` puts an unfitted clone here, so that the large model is not kept.
+
+    Attributes:
+        ensemble_: The `TreeEnsemble`, to save, draw or export.
+        n_nodes_: Its number of nodes.
+        curve_: Named tuples of ``nodes``, ``trees`` and ``error``, which is the metric on held-out
+            rows, by rising size. ``curve_.plot()`` draws it.
+        trace_: The `Trace` of the search that won, if `compress` was asked for it.
+        feature_importances_: Each feature's share of the variance that the splits make.
+        classes_: The large model's labels.
+    """
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows × classes, for the table or array ``X``."""
+        rows = self._rows(X)
+        return self.ensemble_.predict_proba(rows)
+
+
+class CompressedRegressor(RegressorMixin, CompressedModel):  # type: ignore[misc]
+    """As `CompressedClassifier`, for numbers."""
+
+
+class _OfForest(CompressedModel):
+    def __init__(
+        self,
+        forest: Any,
+        *,
+        max_nodes: int | None = 5000,
+        max_bytes: int | None = None,
+        max_loss: float | None = None,
+        metric: Any = None,
+        export: str = "json",
+        recipe: Compression | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.forest = forest
+        self.max_nodes = max_nodes
+        self.max_bytes = max_bytes
+        self.max_loss = max_loss
+        self.metric = metric
+        self.export = export
+        self.recipe = recipe
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a clone of the forest to ``X``, ``y`` and ``sample_weight``, and compress it."""
+        if not is_forest(unwrapped(self.forest)):
+            raise DataError(
+                "forest must be a random forest, extra trees or bagging of trees; for a "
+                f"{type(self.forest).__name__}, use CompressedClassifier or CompressedRegressor"
+            )
+        return super().fit(X, y, sample_weight)
+
+    @property
+    def trees_(self) -> tuple[Tree, ...]:
+        """Trees whose mean gives the labels or the numbers."""
+        check_is_fitted(self)
+        return mean_members(self.ensemble_)
+
+    def to_sklearn(self) -> Any:
+        """A stock forest of the same trees, which predicts the same labels or numbers.
+
+        It loads without this package. A classifier's probabilities keep only their order, and a
+        warning says so; `to_native` keeps them whole.
+        """
+        check_is_fitted(self)
+        if self.ensemble_.link != "identity":
+            warnings.warn(
+                "this forest gives the same labels, but much flatter probabilities; "
+                'to_native(library="sklearn-boosting") keeps them',
+                DataWarning,
+                stacklevel=2,
+            )
+        forest = stock_forest(self.ensemble_, unwrapped(self.forest))
+        if hasattr(self, "classes_"):
+            forest.classes_ = self.classes_.copy()
+        return forest
+
+    def _large(self) -> Any:
+        return self.forest
+
+
+class CompressedForestClassifier(_OfForest, CompressedClassifier):
+    """The `CompressedClassifier` of a forest, which also has ``trees_`` and `to_sklearn`.
+
+    Args:
+        forest: The forest that ``fit`` clones, fits and compresses.
+    """
+
+
+class CompressedForestRegressor(_OfForest, CompressedRegressor):
+    """The `CompressedRegressor` of a forest. See `CompressedForestClassifier`."""
+
+
+def _job(small: CompressedModel, **watching: Any) -> Job:
+    check_whole("seed", small.seed, 0)
+    names = "max_nodes", "max_bytes", "max_loss", "metric", "export"
+    limits = Limits(**{name: getattr(small, name) for name in names})
+    return Job(limits=limits, recipe=small.recipe, seed=int(small.seed), **watching)
+
+
+def learn(
+    small: CompressedModel,
+    large: Any,
+    teacher: Teacher,
+    train: Data,
+    holdout: Data | None = None,
+    *,
+    trace: bool = False,
+    progress: bool | Report | None = None,
+) -> None:
+    """Fit ``small`` from a model that is fitted already."""
+    schema = teacher.shell.schema
+    if schema.is_regression == is_classifier(small):
+        raise DataError(
+            f"a {type(small).__name__} cannot hold a {type(large).__name__}; "
+            "use the compressed model of the other kind"
+        )
+    with progress_bar(progress, "Compressing") as report:
+        steps = count(1)  # They run on from one search to the next.
+        counting = report and (lambda *_: report(next(steps), None))
+        job = _job(small, trace=trace, progress=counting)
+        twin = partial(twin_of, large, teacher, job.seed)
+        small.ensemble_, small.curve_, small.trace_ = shrink(teacher, train, holdout, twin, job)
+    small.n_features_in_ = len(schema.features)
+    vars(small).pop("feature_names_in_", None)
+    if schema.named:
+        small.feature_names_in_ = np.array(schema.names, dtype=object)
+    if schema.classes is not None:
+        own = getattr(large, "classes_", None)
+        small.classes_ = own.copy() if isinstance(own, np.ndarray) else label_array(schema.classes)

@@ -1,1 +1,0 @@
-"""Shrinking a fitted forest to a budget of nodes."""
