@@ -6,7 +6,6 @@ holdout of 2 to 32 leaves at four rates, each at its best round.
 """
 
 import itertools
-import subprocess
 import sys
 import time
 from functools import partial
@@ -15,7 +14,6 @@ import lightgbm
 import numpy as np
 import xgboost
 from measure import DATA, best_time
-from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 

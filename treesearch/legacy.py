@@ -6,6 +6,7 @@ old name hands out what the new ones hold. A field added since takes its default
 """
 
 import sys
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -17,6 +18,10 @@ _MOVED: dict[str, str | None] = {
     "treesearch.sklearn.estimators": "treesearch.interop.estimators",
     "treesearch.tree.c45": "treesearch.growing.c45",
     "treesearch.tree.cart": "treesearch.growing.cart",
+    "combiners.forest": None,
+    "combiners.forest.calibration": __name__,
+    "combiners.forest.models": __name__,
+    "combiners.forest.space": "combiners.compression.curve",
     "combiners.profile": "combiners.profiles.profile",
     "combiners.rules.features": "treesearch.data.embedding",
     "combiners.selection.losses": "combiners.selection.scorers",
@@ -41,6 +46,79 @@ def _tree_fields(*, anonymous: bool, **old: Any) -> dict[str, Any]:
         "origin": Origin(old.pop("criterion"), old.pop("saw_unknowns"), old.pop("too_fine")),
         **old,
     }
+
+
+class Calibration:
+    """How release 0.1 made probabilities of a compressed forest's mean. No link is like it."""
+
+    power: float
+    stretch: float
+
+    def __call__(self, shares: Any) -> Any:
+        import numpy as np
+
+        centred = (shares - shares.mean(axis=1, keepdims=True)) * self.stretch + 1 / shares.shape[1]
+        logits = self.power * np.arcsinh(centred / 0.1)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+@cache
+def _compressed_forest(name: str) -> type:
+    """Today's class of that name, which takes the state of release 0.1: trees, and no ensemble."""
+    today: Any = getattr(import_module("combiners.compression.estimators"), name)
+
+    def set_state(self: Any, state: dict[str, Any]) -> None:
+        if "trees_" in state:
+            ensemble = _ensemble_of(state.pop("trees_"), state["forest"])
+            curve = import_module("combiners.compression.curve").SizeCurve(state["curve_"])
+            state |= {"ensemble_": ensemble, "curve_": curve, "trace_": None}
+            state["_calibrated"] = ensemble, state.pop("_calibration")
+        today.__setstate__(self, vars(today(None)) | state)
+
+    def calibration_of(self: Any) -> Any:
+        """It lapses when the model is fitted again."""
+        ensemble, calibration = getattr(self, "_calibrated", (None, None))
+        return calibration if ensemble is getattr(self, "ensemble_", None) else None
+
+    def predict_proba(self: Any, X: Any) -> Any:
+        shares, calibration = today.predict_proba(self, X), calibration_of(self)
+        return shares if calibration is None else calibration(shares)
+
+    def to_native(self: Any, library: str | None = None) -> Any:
+        if calibration_of(self) is not None:
+            from treesearch.core.errors import DataError
+
+            raise DataError(
+                "no export can hold the probabilities of a forest that release 0.1 compressed; "
+                "compress it again, or use to_sklearn() for its labels"
+            )
+        return today.to_native(self, library)
+
+    members = {"__module__": __name__, "__setstate__": set_state, "to_native": to_native}
+    if hasattr(today, "predict_proba"):
+        members["predict_proba"] = predict_proba
+    return type(name, (today,), members)
+
+
+def _ensemble_of(trees: Any, forest: Any) -> Any:
+    from treesearch.interop.importing.models import stock_class
+    from treesearch.tree.ensemble import TreeEnsemble
+    from treesearch.tree.members import arrays_of, with_trees
+    from treesearch.tree.source import Source
+
+    found = stock_class(forest) or stock_class(forest.estimator)  # It may be frozen.
+    assert found is not None
+    base = [0.0] * trees[0].values.shape[1]
+    empty = TreeEnsemble(schema=trees[0].schema, base=base, float32=True, source=Source(*found))
+    members = (arrays_of(tree)._replace(values=tree.values / len(trees)) for tree in trees)
+    return with_trees(empty, members, base)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in ("CompressedForestClassifier", "CompressedForestRegressor"):
+        raise AttributeError(name)
+    return _compressed_forest(name)
 
 
 _RENAMED: dict[tuple[str, str], Any] = {

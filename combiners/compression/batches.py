@@ -12,7 +12,9 @@ _RANKS = (0.4, 1, 2, 4, 8, 16)
 """In each round, a split must still gain what the candidate of this rank did, in batches."""
 
 
-def batch_of(view: View, slopes: Slopes, found: Candidates, nodes: int) -> tuple[Ints, Floats, float]:
+def batch_of(
+    view: View, slopes: Slopes, found: Candidates, nodes: int
+) -> tuple[Ints, Floats, float]:
     """The candidates taken for at most ``nodes``, their steps, and their summed gain.
 
     Each is weighed again on the gradients that those before it have left.

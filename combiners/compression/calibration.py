@@ -11,7 +11,9 @@ _PRIOR = 10.0
 _SHIFTS = np.array(sorted(np.linspace(-1, 1, 81), key=abs))
 
 
-def best_factor(loss: Loss, centre: Array | float, gaps: Array, targets: Array, weights: Floats) -> float:
+def best_factor(
+    loss: Loss, centre: Array | float, gaps: Array, targets: Array, weights: Floats
+) -> float:
     """The factor of ``gaps`` that gives ``centre + factor * gaps`` the least loss."""
     factor = 1.0
     weights = weights / weights.mean()

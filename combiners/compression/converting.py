@@ -2,18 +2,15 @@
 
 import numpy as np
 
+from combiners.compression.objective import Objective
 from combiners.compression.operators import weakest_twigs
 from combiners.compression.placing import MOST_CELLS
 from combiners.compression.problem import Problem
 from combiners.compression.state import TreeSum, without_trees
-from combiners.compression.objective import Objective
 from treesearch.core.errors import MethodError
 from treesearch.core.values import Array, Floats
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.members import TreeArrays, arrays_of, with_trees
-
-_SPARE = 1.6
-"""A model's trees are cut to this multiple of the size, which leaves the operators a choice."""
 
 
 def ensemble_of(state: TreeSum, problem: Problem, weights: Floats) -> TreeEnsemble:
@@ -47,18 +44,18 @@ def _summing_exactly(shell: TreeEnsemble, trees: list[TreeArrays], base: Floats)
     return with_trees(shell, rounded, np.round(base / grid) * grid)
 
 
-def start_of(problem: Problem, objective: Objective, start: str, nodes: int) -> TreeSum:
-    """The state that a recipe's ``start`` names, for a search that aims at this many nodes."""
+def start_of(problem: Problem, objective: Objective, nodes: int) -> TreeSum:
+    """The large model's trees, cut to about this many nodes; or no trees."""
     teacher = problem.teacher
-    if start == "nothing":
+    if not nodes:
         return without_trees(problem.scores_for_mean(objective.mean), teacher.width)
     if teacher.whole is None:
-        raise MethodError('this model has no trees to start from; use start="nothing"')
-    return _own_trees(problem, int(_SPARE * nodes))
+        raise MethodError("this model has no trees to start from; use start=0")
+    return _own_trees(problem, nodes)
 
 
 def _own_trees(problem: Problem, nodes: int) -> TreeSum:
-    """The large model's trees, cut to about this many nodes by their own statistics."""
+    """They are cut by their own statistics, since a table of all their leaves could be huge."""
     teacher = problem.teacher
     whole = teacher.whole
     assert whole is not None

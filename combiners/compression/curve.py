@@ -26,7 +26,7 @@ class SizeCurve(tuple[Point, ...]):
 
     Attributes:
         metric: The name of what ``error`` measures.
-        chosen: The point that was returned.
+        chosen: The point that was returned, or None if that is the large model and has no score.
         own: The large model's score, or None if it has seen the rows.
     """
 
@@ -49,6 +49,7 @@ class SizeCurve(tuple[Point, ...]):
             if self.chosen is not None:
                 label = f"chosen: {self.chosen.nodes:,} nodes"
                 axes.plot(*self.chosen[::2], "o", color=RED, markersize=8, label=label)
+            if self.own is not None or self.chosen is not None:
                 axes.legend(frameon=False)
             log_x(axes, nodes[-1] / nodes[0])
             axes.set(xlabel="nodes", ylabel=f"{short(self.metric)} on held-out rows")
@@ -57,14 +58,18 @@ class SizeCurve(tuple[Point, ...]):
 
 
 def curve_of(
-    tried: Iterable[Point], metric: Metric, chosen: Point, whole: Point | None, own: float | None
+    tried: Iterable[Point],
+    metric: Metric,
+    chosen: Point | None,
+    whole: Point | None,
+    own: float | None,
 ) -> SizeCurve:
     def band(point: Point) -> int:
         return int(math.log(point.nodes, _BAND))
 
     worst_first = sorted(tried, key=lambda point: -as_loss(metric, point.error))
-    bands = {band(point): point for point in (*worst_first, chosen)}
-    sizes = {point.nodes: point for point in (*bands.values(), *filter(None, [whole]), chosen)}
+    bands = {band(point): point for point in (*worst_first, *filter(None, [chosen]))}
+    sizes = {point.nodes: point for point in (*bands.values(), *filter(None, [whole, chosen]))}
     curve = SizeCurve(sorted(sizes.values()))
     curve.metric = metric.name
     curve.chosen = chosen

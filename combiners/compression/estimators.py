@@ -2,7 +2,6 @@
 
 import warnings
 from functools import partial
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +17,8 @@ from combiners.compression.run import Job, shrink
 from combiners.compression.stock import mean_members, stock_forest, stock_library
 from combiners.compression.teachers import Teacher, is_forest, teacher_of, unwrapped
 from combiners.compression.twins import twin_of
-from treesearch.core.errors import DataError, DataWarning, check_whole
-from treesearch.core.progress import Report, progress_bar
+from treesearch.core.errors import DataError, DataWarning
+from treesearch.core.progress import Report
 from treesearch.core.values import Array, Floats
 from treesearch.data.columns import as_matrix, is_frame
 from treesearch.data.dataset import Data
@@ -260,10 +259,9 @@ class CompressedForestRegressor(_OfForest, CompressedRegressor):
 
 
 def _job(small: CompressedModel, **watching: Any) -> Job:
-    check_whole("seed", small.seed, 0)
     names = "max_nodes", "max_bytes", "max_loss", "metric", "export"
     limits = Limits(**{name: getattr(small, name) for name in names})
-    return Job(limits=limits, recipe=small.recipe, seed=int(small.seed), **watching)
+    return Job(limits=limits, recipe=small.recipe, seed=small.seed, **watching)
 
 
 def learn(
@@ -283,12 +281,9 @@ def learn(
             f"a {type(small).__name__} cannot hold a {type(large).__name__}; "
             "use the compressed model of the other kind"
         )
-    with progress_bar(progress, "Compressing") as report:
-        steps = count(1)  # They run on from one search to the next.
-        counting = report and (lambda *_: report(next(steps), None))
-        job = _job(small, trace=trace, progress=counting)
-        twin = partial(twin_of, large, teacher, job.seed)
-        small.ensemble_, small.curve_, small.trace_ = shrink(teacher, train, holdout, twin, job)
+    job = _job(small, trace=trace, progress=progress)
+    twin = partial(twin_of, large, teacher, job.seed)
+    small.ensemble_, small.curve_, small.trace_ = shrink(teacher, train, holdout, twin, job)
     small.n_features_in_ = len(schema.features)
     vars(small).pop("feature_names_in_", None)
     if schema.named:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from combiners.compression.losses import Loss
 from combiners.compression.objective import Objective
@@ -11,9 +11,12 @@ from combiners.compression.problem import Problem
 from treesearch.core.errors import MethodError, check_number, validator
 
 _LABEL_SHARE = 0.5
-_RIDGES = {True: (10.0, 60.0), False: (1.0, 8.0)}
-"""For a squared loss and for the others: one for clean data, and one for noisy."""
-_MIXED = 0.5, 2.0
+_SETTINGS = {
+    "numbers": ((10.0, 0.5, 0.5), (60.0, 1.0, 3.0)),
+    "vectors": ((3.0, 0.2, 0.25), (20.0, 1.0, 3.0)),
+    "classes": ((1.0, 0.5, 0.5), (20.0, 1.0, 3.0)),
+}
+"""``ridge``, ``mixed`` and ``depth_charge`` for clean data, and for noisy."""
 
 
 def _check_loss(_: Any, attribute: Any, loss: Any) -> None:
@@ -34,7 +37,7 @@ class StudentLoss:
         ridge: The weight of half the squared steps from each node to its children, in rows. By
             default it is chosen on the holdout.
         mixed: The mixed rows' weight, as a multiple of the training rows'. Likewise.
-        depth_charge: When splits are ranked, a gain is divided by 1 + this × the depth.
+        depth_charge: When splits are ranked, a gain is divided by 1 + this × the depth. Likewise.
     """
 
     loss: Loss | None = field(default=None, validator=_check_loss)
@@ -44,18 +47,19 @@ class StudentLoss:
     mixed: float | None = field(
         default=None, kw_only=True, validator=validator(check_number, 0, optional=True)
     )
-    depth_charge: float = field(default=0.5, kw_only=True, validator=validator(check_number, 0))
+    depth_charge: float | None = field(
+        default=None, kw_only=True, validator=validator(check_number, 0, optional=True)
+    )
 
 
 def settled(evaluation: StudentLoss, problem: Problem) -> list[StudentLoss]:
     """The evaluations to try, with nothing left open."""
+    given = asdict(evaluation, recurse=False, filter=lambda _, value: value is not None)
+    vectors = problem.teacher.width > 1 or problem.teacher.is_forest
+    kind = "numbers" if problem.is_squared else "vectors" if vectors else "classes"
     filled = (
-        evolve(
-            evaluation,
-            ridge=evaluation.ridge or ridge,
-            mixed=mixed if evaluation.mixed is None else evaluation.mixed,
-        )
-        for ridge, mixed in zip(_RIDGES[problem.is_squared], _MIXED, strict=True)
+        evolve(StudentLoss(ridge=ridge, mixed=mixed, depth_charge=charge), **given)
+        for ridge, mixed, charge in _SETTINGS[kind]
     )
     return list(dict.fromkeys(filled))
 
@@ -63,6 +67,7 @@ def settled(evaluation: StudentLoss, problem: Problem) -> list[StudentLoss]:
 def objective_of(evaluation: StudentLoss, problem: Problem) -> Objective:
     assert evaluation.ridge is not None
     assert evaluation.mixed is not None
+    assert evaluation.depth_charge is not None
     train = problem.train
     real = len(train)
     targets = np.array(problem.taught, np.float32, order="F")

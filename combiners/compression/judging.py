@@ -9,11 +9,11 @@ from attrs import frozen
 
 from combiners.compression.calibration import best_factor, matching_shifts
 from combiners.compression.converting import ensemble_of
+from combiners.compression.curve import Point
 from combiners.compression.objective import View
 from combiners.compression.placing import Placed, leaf_weights, place, scores_of
 from combiners.compression.problem import Problem
 from combiners.compression.state import TreeSum
-from combiners.compression.curve import Point
 from combiners.compression.teachers import Teacher
 from treesearch.core.errors import DataError
 from treesearch.core.values import Floats, read_only
@@ -79,7 +79,11 @@ class Judge:
     """Without a ``metric`` nothing is scored. With an ``adjustment``, none is fitted."""
 
     def __init__(
-        self, problem: Problem, held: Dataset, metric: Metric | None, adjustment: Adjustment | None = None
+        self,
+        problem: Problem,
+        held: Dataset,
+        metric: Metric | None,
+        adjustment: Adjustment | None = None,
     ) -> None:
         self.problem = problem
         self.held = held
@@ -108,7 +112,9 @@ class Judge:
             view.cost,
             adjustment,
             view.objective.loss(scores, self._truth)[0].sum(axis=1) * self._shares,
-            *scored(problem.teacher, self.metric, self.held, answers) if self.metric else (0.0, None),
+            *scored(problem.teacher, self.metric, self.held, answers)
+            if self.metric
+            else (0.0, None),
             cache(lambda: ensemble_of(final, problem, weights)),
         )
 

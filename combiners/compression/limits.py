@@ -8,8 +8,8 @@ import numpy as np
 from attrs import field, frozen
 
 from combiners.compression.teachers import Teacher
-from treesearch.data.dataset import Dataset
 from treesearch.core.errors import MethodError, check_choice, check_number, check_whole, validator
+from treesearch.data.dataset import Dataset
 from treesearch.metrics.metric import Metric, bound, metric, optional_metric
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_storage import to_json

@@ -109,7 +109,9 @@ def _is_biased(rows: Dataset, answers: Floats) -> bool:
     labels = _labels(rows)
     bias = shares @ (answers - labels)
     spread = np.sqrt(shares @ (answers - labels - bias) ** 2)
-    usual = spread if rows.schema.is_regression else np.minimum(shares @ labels, shares @ (1 - labels))
+    usual = (
+        spread if rows.schema.is_regression else np.minimum(shares @ labels, shares @ (1 - labels))
+    )
     doubt = spread * np.sqrt(shares @ shares) + (not rows.schema.is_regression) / len(rows)
     return bool(((np.abs(bias) > 3.5 * doubt) & (np.abs(bias) > 0.2 * usual)).any())
 

@@ -5,12 +5,13 @@ from typing import Any
 from attrs import field, frozen
 
 from combiners.compression.evaluation import StudentLoss
+from combiners.compression.limits import Limits
 from combiners.compression.operators import AddSplits, DropTrees, DropTwigs, Operator
 from combiners.compression.refit import NewtonRefit
 from combiners.compression.space import CompressionSpace, Refit
 from combiners.compression.strategy import GrowAndPrune
 from combiners.compression.teachers import Teacher
-from treesearch.core.errors import MethodError, check_choice, validator
+from treesearch.core.errors import MethodError, check_number, validator
 from treesearch.core.space import Strategy, check_pairing
 
 
@@ -33,9 +34,10 @@ class Compression:
         evaluation: What the edits and the refit lower.
         strategy: What walks the space. `HillClimbing`, `Beam` and the like will do.
         refit: A function from a view to a view with better leaves, or None to keep them.
-        start: "nothing", or "model" for the large model's own trees.
+        start: Begin with the large model's own trees, cut to this multiple of the size aimed at.
+            At 0, begin with no trees.
 
-    >>> Compression([DropTwigs()], start="model").strategy
+    >>> Compression([DropTwigs()], start=2).strategy
     GrowAndPrune(overshoot=1.6, cycles=2)
     """
 
@@ -45,9 +47,7 @@ class Compression:
     evaluation: StudentLoss = StudentLoss()
     strategy: Strategy = GrowAndPrune()
     refit: Refit | None = NewtonRefit()
-    start: str = field(
-        default="nothing", kw_only=True, validator=validator(check_choice, ("nothing", "model"))
-    )
+    start: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.evaluation, StudentLoss):
@@ -59,7 +59,10 @@ class Compression:
         check_pairing(self.strategy, CompressionSpace.offers, "a compression")
 
 
-def usual_recipe(teacher: Teacher) -> Compression:
+def usual_recipe(teacher: Teacher, limits: Limits) -> Compression:
     if teacher.monotone:  # Each new leaf is a mean of those that it replaces, and so in order.
-        return Compression([DropTwigs(), DropTrees()], refit=None, start="model")
+        return Compression([DropTwigs(), DropTrees()], refit=None, start=1.6)
+    if teacher.is_forest and limits.max_loss is None:
+        # A forest's budget is large, and its own splits fill most of it sooner than a search does.
+        return Compression(strategy=GrowAndPrune(1.25, 1), refit=NewtonRefit(1), start=0.6)
     return Compression()

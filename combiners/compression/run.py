@@ -1,10 +1,13 @@
 """From a teacher and its rows to a small ensemble: the searches, and the choice among them."""
 
+import math
 import warnings
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
-from attrs import evolve, frozen
+import numpy as np
+from attrs import evolve, field, frozen
 
 from combiners.compression.converting import start_of
 from combiners.compression.curve import Point, SizeCurve, curve_of
@@ -13,22 +16,24 @@ from combiners.compression.judging import Adjustment, Judge, Trial, scored
 from combiners.compression.limits import Limits
 from combiners.compression.problem import Aim, Problem, aim_of, problem_of
 from combiners.compression.recipe import Compression, usual_recipe
+from combiners.compression.rows import held_rows, set_aside, training_rows, without_copies
 from combiners.compression.selection import Selection
 from combiners.compression.space import CompressionSpace
 from combiners.compression.state import TreeSum
 from combiners.compression.teachers import Teacher
 from combiners.compression.tracing import ending_at
 from treesearch.core.driver import Watch, walk
-from treesearch.core.errors import BudgetWarning, DataError, MethodError
-from treesearch.core.progress import Report
+from treesearch.core.errors import BudgetWarning, MethodError, check_whole, validator
+from treesearch.core.progress import Report, progress_bar
 from treesearch.core.trace import Trace
 from treesearch.data.dataset import Data, Dataset
 from treesearch.metrics.metric import Metric, as_loss
 from treesearch.tree.ensemble import TreeEnsemble
 
-SET_ASIDE = 0.25
 MOST_NODES = 20_000
 """How far to grow for a teacher that has no nodes of its own, unless `max_nodes` says."""
+_CLEAN = 0.25
+"""Classes are not noisy if a search leaves less than this share of a constant's loss."""
 _BLIND_ROWS = 2_000
 
 Twin = Callable[[Dataset], Teacher]
@@ -41,9 +46,13 @@ class Job:
 
     limits: Limits
     recipe: Compression | None
-    seed: int
+    seed: int = field(validator=validator(check_whole, 0))
     trace: bool = False
-    progress: Report | None = None
+    progress: bool | Report | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.recipe is not None and not isinstance(self.recipe, Compression):
+            raise MethodError(f"recipe must be a Compression, or None; got {self.recipe!r}")
 
 
 class Shrunk(NamedTuple):
@@ -62,54 +71,40 @@ class _Found(NamedTuple):
 
 
 def shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job: Job) -> Shrunk:
-    train = _training_rows(teacher, data)
+    with progress_bar(job.progress, "Compressing") as report:
+        steps = count(1)  # They run on from one search to the next.
+        counting = None if report is None else lambda *_: report(next(steps), None)
+        recipe = job.recipe or usual_recipe(teacher, job.limits)
+        return _shrink(teacher, data, holdout, twin, evolve(job, recipe=recipe, progress=counting))
+
+
+def _shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job: Job) -> Shrunk:
+    train = training_rows(teacher, data)
     metric = job.limits.metric_for(teacher, train)
-    job = evolve(job, recipe=job.recipe or usual_recipe(teacher))
     if holdout is not None:
-        stand_in, rest, held = teacher, train, _known_classes(teacher, teacher.rows(holdout))
+        stand_in, rest, held = teacher, train, held_rows(teacher, holdout)
     else:
-        rest, held = _set_aside(train, job.seed)
+        train = without_copies(train)
+        rest, held = set_aside(train, job.seed)
         # A forest remembers its rows, and a limit on the loss needs a fair score to compare with.
         regrown = teacher.is_forest or job.limits.max_loss is not None
         stand_in = twin(rest) if regrown else teacher
-        rest, held = stand_in.rows(rest), _known_classes(stand_in, stand_in.rows(held))
+        rest, held = stand_in.rows(rest), held_rows(stand_in, held)
     unseen = holdout is not None or stand_in is not teacher
     own = scored(stand_in, metric, held, stand_in.answer(held.X))[0] if unseen else None
     found, selection = _explore(stand_in, rest, held, metric, own, job)
     ensemble, trace = found.trial.ensemble(), found.trace
     whole = teacher.whole
     large = None if whole is None or own is None else Point(whole.n_nodes, len(whole.trees), own)
-    chosen = found.trial.point
+    chosen: Point | None = found.trial.point
     if whole is not None and _keeps_whole(whole, job.limits, selection):
         ensemble, chosen = whole, large
     elif job.limits.max_loss is not None and selection.good_enough is None:
-        raise MethodError(_out_of_reach(job.limits, metric, chosen, own))
+        raise MethodError(_out_of_reach(job.limits, metric, found.trial.point, own))
     elif holdout is None:
         final, trace = _on_all_rows(teacher, train, metric, found, job)
         ensemble = final.ensemble()
     return Shrunk(ensemble, curve_of(selection.points, metric, chosen, large, own), trace)
-
-
-def _training_rows(teacher: Teacher, data: Data) -> Dataset:
-    train, known = teacher.rows(data), len(teacher.shell.schema.classes or ())
-    if known and train.y.max() >= known:
-        label = (train.schema.classes or ())[train.y.max()]
-        raise DataError(f"the model has no class {label!r}; give the rows that it was fitted on")
-    return train
-
-
-def _known_classes(teacher: Teacher, held: Dataset) -> Dataset:
-    """Rows of a class that the teacher lacks cannot tell one small model from another."""
-    schema = teacher.shell.schema
-    if schema.classes is None:
-        return held
-    return evolve(held.take(held.y < len(schema.classes)), schema=schema)
-
-
-def _set_aside(train: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    if len(train) < 2:
-        raise DataError("1 sample is too few to set some aside; give more rows, or a holdout")
-    return train.split(SET_ASIDE, seed=seed)
 
 
 def _explore(
@@ -130,6 +125,8 @@ def _explore(
         trace = _search(problem, recipe, judge, selection, job)
         if found is None or selection.chosen.state is not found.trial.state:
             found = _Found(selection.chosen, recipe, aim, ending_at(trace, selection.chosen.state))
+        if not problem.is_squared and selection.unexplained < _CLEAN:
+            break
     assert found is not None
     return found, selection
 
@@ -140,7 +137,9 @@ def _on_all_rows(
     """The search again, with the settings, size and calibration that the rehearsal chose."""
     problem = problem_of(teacher, found.aim, train, job.seed)
     sample = train.take(slice(None, None, 1 + len(train) // _BLIND_ROWS))
-    adjustment: Adjustment = found.trial.adjustment
+    adjustment = found.trial.adjustment
+    if adjustment.shift.shape != teacher.shell.base.shape:  # The rehearsal lacked a class.
+        adjustment = Adjustment(1.0, np.zeros(len(teacher.shell.base)))
     judge = Judge(problem, sample, None, adjustment)
     limits = evolve(job.limits, max_nodes=found.trial.size, max_loss=None)
     selection = Selection(limits, metric, found.trial.size, None, teacher.per_round, blind=True)
@@ -154,9 +153,9 @@ def _search(
     objective = objective_of(recipe.evaluation, problem)
     space = CompressionSpace(objective, recipe.operators, recipe.refit, judge, selection)
     # The sum of no trees is always judged, so that any possible budget has an answer.
-    start = space.enter(start_of(problem, objective, "nothing", 0))
-    if recipe.start != "nothing":
-        start = space.enter(start_of(problem, objective, recipe.start, space.target))
+    start = space.enter(start_of(problem, objective, 0))
+    if recipe.start:
+        start = space.enter(start_of(problem, objective, math.ceil(recipe.start * space.target)))
     watch = Watch(job.trace, None, job.progress)
     return walk(space, start, recipe.strategy, watch, keep=job.trace)[0].trace
 

@@ -16,6 +16,8 @@ CAUTION = 0.5
 """A state that fits the training rows worse must be this many standard errors better held out."""
 _PATIENCE, _GRACE = 3, 60
 """Growth ends at this multiple of the best size, plus this many nodes for each tree of a round."""
+_LEAST_BYTES = 20
+"""A first guess at a node's bytes, until an export has been measured."""
 _PROBE = 0.8
 """Once a size is good enough, this share of it is aimed at."""
 
@@ -54,6 +56,7 @@ class Selection:
             self._bar = as_loss(metric, own) + limits.max_loss * abs(own)
         self._contenders: list[Trial] = []
         self._lowest = math.inf, 0
+        self._first_loss = 0.0
         self._stalled = False
         self._bare_bytes: int | None = None
         self._affordable = most
@@ -73,6 +76,11 @@ class Selection:
         """The smallest that is good enough, or else the best within the limits of size."""
         return self.good_enough or min(self._contenders, key=lambda trial: trial.cost)
 
+    @property
+    def unexplained(self) -> float:
+        """The chosen state's held-out loss, as a share of the first state's."""
+        return float(self.chosen.loss.sum()) / (self._first_loss or 1.0)
+
     def begin(self) -> None:
         """Start on another search, whose costs are not those of the last."""
         if self._contenders:
@@ -86,6 +94,8 @@ class Selection:
         return float(as_loss(self._metric, trial.score))
 
     def note(self, trial: Trial) -> None:
+        if not self.points:
+            self._first_loss = float(trial.loss.sum())
         self.points.append(trial.point)
         if not self._blind:
             self._lowest = min(self._lowest, (float(trial.loss.sum()), trial.size))
@@ -105,7 +115,9 @@ class Selection:
 
     def _is_near(self, trial: Trial, best: Trial) -> bool:
         ours, theirs = (self._row_losses(own) for own in (trial, best))
-        error = 0.0 if ours is None or theirs is None else (ours - theirs).std() * np.sqrt(len(ours))
+        error = (
+            0.0 if ours is None or theirs is None else (ours - theirs).std() * np.sqrt(len(ours))
+        )
         return bool(self.loss_of(trial) - self.loss_of(best) <= CAUTION * error)
 
     def _row_losses(self, trial: Trial) -> Floats | None:
@@ -123,6 +135,7 @@ class Selection:
                     f"max_bytes={limit:,} is impossible: as {self._limits.export}, this model "
                     f"takes {taken:,} bytes with no test at all; raise it, or choose another export"
                 )
+            self._affordable = min(self._affordable, (limit - taken) // _LEAST_BYTES + 3)
         elif self._bare_bytes is not None and taken > self._bare_bytes:
             share = (limit - self._bare_bytes) / (taken - self._bare_bytes)
             self._affordable = int(trial.size * share * (1 if taken <= limit else 0.99))

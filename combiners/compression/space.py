@@ -19,6 +19,8 @@ from treesearch.core.watching import itself
 Refit = Callable[[View], View]
 _GROWTH, _SHRINKAGE, _FIRST_NODES = 1 / 6, 1 / 10, 6
 """A move's most nodes: shares of the size, or this many for each tree of a round."""
+_DESCENT = 1 / 2
+"""Below the target, dropping only fills in the curve, so it may go faster."""
 _HOPELESS = 1.0
 """A proposal is not refitted if it is expected to lose this much more than the best, as a share."""
 
@@ -71,7 +73,8 @@ class CompressionSpace:
         self._recent = {state: seen}
         least = _FIRST_NODES * len(state.base) // state.width
         most = max(int(_GROWTH * state.size), least)
-        nodes = min(max(size - state.size, -max(int(_SHRINKAGE * state.size), 2)), most)
+        share = _SHRINKAGE if state.size > self.target else _DESCENT
+        nodes = min(max(size - state.size, -max(int(share * state.size), 2)), most)
         proposals = [(own, self._proposal(own, seen.view, nodes)) for own in self._operators]
         offered = [(own.name, *proposal) for own, proposal in proposals if proposal is not None]
         best = max((guess for *_, guess in offered), default=0.0)

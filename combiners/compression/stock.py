@@ -30,7 +30,9 @@ def as_mean(ensemble: TreeEnsemble) -> TreeEnsemble:
     if ensemble.link == "logistic":
         scores = [np.hstack([np.zeros_like(own), own]) for own in scores]
     shares = np.split(_on_simplex(np.concatenate(scores)), np.cumsum(list(map(len, scores))))
-    trees = (tree.with_values(own / count) for tree, own in zip(ensemble.trees, shares, strict=False))
+    trees = (
+        tree.with_values(own / count) for tree, own in zip(ensemble.trees, shares, strict=False)
+    )
     return evolve(ensemble, trees=trees, base=np.zeros(scores[0].shape[1]), link="identity")
 
 
@@ -65,4 +67,6 @@ def stock_forest(ensemble: TreeEnsemble, template: Any) -> Any:
     if isinstance(template, getattr(stock, name)):
         given = clone(template)
         forest.set_params(**{setting: getattr(given, setting) for setting in forest.get_params()})
-    return forest.set_params(n_estimators=len(forest.estimators_), oob_score=False, warm_start=False)
+    return forest.set_params(
+        n_estimators=len(forest.estimators_), oob_score=False, warm_start=False
+    )

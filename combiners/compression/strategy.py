@@ -13,7 +13,8 @@ from treesearch.core.space import Move
 class GrowAndPrune:
     """Grow past the size aimed at, and drop back to it; then again.
 
-    Splits that later ones have made needless are thus exchanged for better.
+    Splits that later ones have made needless are thus exchanged for better. A search that
+    started from trees has seen no small sums, so it ends by dropping all.
 
     Attributes:
         overshoot: How far to grow, as a multiple of the size aimed at.
@@ -31,6 +32,8 @@ class GrowAndPrune:
         for _ in range(self.cycles):
             state = yield from _towards(space, state, self.overshoot, 1)
             state = yield from _towards(space, state, 1.0, -1)
+        if start.n_nodes:
+            yield from _towards(space, state, 0.0, -1)
 
 
 def _towards(space: Any, state: Any, multiple: float, sign: int) -> Generator[Move[Any], None, Any]:

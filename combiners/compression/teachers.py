@@ -155,7 +155,9 @@ def _is_monotone(model: Any) -> bool:
 def check_fitted(model: Any) -> None:
     kind = type(model).__name__
     if isinstance(model, type) or not hasattr(model, "predict"):
-        raise DataError(f"the model must be a fitted one with predict, or its file; got {model!r:.80}")
+        raise DataError(
+            f"the model must be a fitted one with predict, or its file; got {model!r:.80}"
+        )
     # Only scikit-learn's own models are sure to show that they are fitted. Others are just asked.
     last = model.steps[-1][1] if hasattr(model, "steps") else model
     if type(last).__module__.startswith(("sklearn.", "combiners.", "treesearch.interop.")):
@@ -175,9 +177,18 @@ def classes_of(model: Any) -> Any:
     return classes if classes is not None and len(classes) else None
 
 
+def predicts_classes(model: Any) -> bool:
+    """A `Tree` or a `TreeEnsemble` has ``predict_proba`` whatever it predicts."""
+    if isinstance(schema := getattr(model, "schema", None), Schema):
+        return not schema.is_regression
+    if is_sum_of_trees(model) and not hasattr(model, "fit"):
+        return not from_model(model).schema.is_regression
+    return classes_of(model) is not None or hasattr(model, "predict_proba")
+
+
 def _schema_for(model: Any, data: Data) -> Schema:
     classes = classes_of(model)
-    labelled = classes is not None or hasattr(model, "predict_proba")
+    labelled = predicts_classes(model)
     schema = as_dataset(data, "classification" if labelled else "regression").schema
     if labelled == schema.is_regression:
         wanted = "classes" if labelled else "numbers"

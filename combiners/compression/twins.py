@@ -3,7 +3,7 @@
 from numbers import Integral
 from typing import Any
 
-from combiners.compression.run import SET_ASIDE
+from combiners.compression.rows import SET_ASIDE
 from combiners.compression.teachers import Teacher, teacher_of
 from treesearch.core.errors import MethodError
 from treesearch.data.dataset import Dataset

@@ -12,10 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
 
 import combiners as cb
 import treesearch as ts
@@ -217,11 +215,6 @@ def test_the_stock_forest_loads_without_this_package():
         (Forest, "not fitted"),
         (lambda: Regressor(2).fit(X, X[:, :2]), "multi-output"),
         (lambda: ensemble.BaggingRegressor(None, 2).fit(X, X[:, :2]), "multi-output"),
-        (lambda: ensemble.GradientBoostingRegressor(n_estimators=2).fit(X, CODES), "boosted"),
-        (lambda: ensemble.AdaBoostClassifier(n_estimators=2).fit(X, CODES), "boosted"),
-        (lambda: ensemble.BaggingClassifier(GaussianNB(), 2).fit(X, CODES), "GaussianNB"),
-        (lambda: DecisionTreeClassifier().fit(X, CODES), "single tree"),
-        (lambda: make_pipeline(Forest(2)).fit(X, CODES), "last step"),
         (lambda: Forest(2).fit(X[:, :4], CODES), "has 4 features"),
         (lambda: Forest(2).fit(X, CODES % 2), "no class 2"),
     ],

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from treesearch.cli import options as opt
+from treesearch.cli.models import TrustPickle, opened
 from treesearch.cli.output import check_outputs, emit_predictions
 
 
@@ -21,6 +22,7 @@ def predict(
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
     output: opt.Output = None,
     as_json: opt.Json = False,
+    trust_pickle: TrustPickle = False,
     target: opt.Target = None,
     header: opt.Header = None,
     delimiter: opt.Delimiter = None,
@@ -34,14 +36,18 @@ def predict(
     import treesearch as ts
     from treesearch.core.values import read_only
     from treesearch.data.dataset import features_for
-    from treesearch.interop.importing.models import open_model
+    from treesearch.interop.importing.models import from_model
     from treesearch.io import read_features
     from treesearch.study.design import is_built_in
     from treesearch.tree.ensemble import predictions_from, scores_for, shares_from
     from treesearch.tree.prediction import predictions_for, shares_for
 
     check_outputs([output], [tree, data])
-    model = open_model(tree)
+    model = opened(tree, trusted=trust_pickle)
+    if not isinstance(model, ts.Tree):
+        held = (getattr(model, name, None) for name in ("ensemble_", "tree_"))
+        ours = (own for own in held if isinstance(own, ts.Tree | ts.TreeEnsemble))
+        model = next(ours, None) or from_model(model)
     if is_built_in(data):
         X = features_for(model.schema, ts.datasets.load(data))
     else:

@@ -93,10 +93,15 @@ def _refusal(model: Any) -> str:
     return f"a {kind} cannot be read as a sum of trees; {fix}"
 
 
+def is_pickle(content: bytes) -> bool:
+    """Whether it starts as a pickle does, or as one that joblib has compressed."""
+    return content.startswith((b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00"))
+
+
 def open_model(path: PathLike, X: Any = None) -> Any:
     """A saved tree or ensemble, or the ensemble in a file of XGBoost or LightGBM."""
     content = content_of(path)
-    if content.startswith((b"\x80", b"\x78", b"\x1f\x8b")):
+    if is_pickle(content):
         raise DataError(
             f"{path} is a pickle or is compressed, and is not opened; "
             "save the model with its own save_model method"
