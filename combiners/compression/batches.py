@@ -29,7 +29,7 @@ def batch_of(
     ranked = np.sort(rate[rate > 0])[::-1]
     steps = np.zeros((len(rate), 2, state.width))
     taken = np.zeros(len(rate), bool)
-    live = slopes._replace(gradient=slopes.gradient.copy())
+    live = slopes.starts, slopes.rows, slopes.gradient.copy(), slopes.hessian
     for rank in _RANKS if len(ranked) else ():
         bar = ranked[min(int(rank * nodes / 2), len(ranked) - 1)] * (1 - 1e-3)
         hopeful = np.flatnonzero((rate >= bar) & ~taken)
@@ -106,10 +106,10 @@ def _take(
             if hopeful[leaf]:
                 taken[low + leaf] = True
                 nodes -= price
-                for side in range(2):
+                for branch in range(2):
                     for k in range(width):
-                        step = -sums[leaf, side, k, 0] / (sums[leaf, side, k, 1] + ridge)
-                        steps[low + leaf, side, k] = step
+                        step = -sums[leaf, branch, k, 0] / (sums[leaf, branch, k, 1] + ridge)
+                        steps[low + leaf, branch, k] = step
         for k in range(width if hopeful.any() else 0):
             for i in range(edges[k], edges[k + 1]):
                 own = entries[i]

@@ -1,6 +1,6 @@
 """The best split of every leaf, and of a new root on every feature, by histograms."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,9 @@ def best_splits(view: View, slopes: Slopes, trees: Ints) -> Candidates:
     most = int(np.diff(table.bins.layout.start).max(initial=0))
     found = Candidates(np.zeros(count), np.zeros(count, np.int64), np.zeros((count, most), bool))
     shape = trees, state.bounds, state.output, view.placed.leaves, state.width
-    _search(*shape, *slopes, table.binned, *table.bins.layout, view.objective.ridge, *found)
+    cells, nominal = table.bins.layout
+    bins = table.binned, cells, nominal
+    _search(*shape, *slopes, *bins, view.objective.ridge, *found)
     return found
 
 
@@ -235,7 +237,7 @@ def _by_mean(sums: Array, present: Ints, start: int, ridge: float, bins: Ints, k
 
 
 @borrowing
-def _gains(sums: Array, present: Ints, start: int, ridge: float, bins: Ints, work: Array) -> None:
+def _gains(sums: Array, present: Ints, start: int, ridge: Any, bins: Ints, work: Array) -> None:
     """Into ``work[1]``, twice the gain of cutting after each of the bins."""
     gains, gradients, hessians = work[1], work[2], work[3]
     for i in range(len(bins)):

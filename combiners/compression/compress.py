@@ -4,10 +4,10 @@ import copy
 import sys
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from combiners.compression import estimators
+from combiners.compression.fitting import settings_of
 from combiners.compression.recipe import Compression
 from combiners.compression.teachers import check_fitted, is_forest, teacher_of, unwrapped
 from treesearch.core.errors import DataError
@@ -83,8 +83,12 @@ def compress(
         raise DataError("give X and y, or else a Dataset or (X, y, weights) with its own weights")
     if holdout is not None and not (isinstance(holdout, Dataset) or is_pair(holdout)):
         raise DataError("holdout must be (X, y), (X, y, weights) or a Dataset")
-    settings = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_loss": max_loss}
-    others = {"metric": metric, "export": export, "recipe": recipe, "seed": seed}
+    settings: dict[str, Any] = {
+        "max_nodes": max_nodes,
+        "max_bytes": max_bytes,
+        "max_loss": max_loss,
+    }
+    settings |= {"metric": metric, "export": export, "recipe": recipe, "seed": seed}
     shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
 
     def compressed(large: Any, train: Data, held: Data | None) -> Any:
@@ -98,7 +102,7 @@ def compress(
             return small
         teacher = teacher_of(large, train)
         kind = _KINDS[teacher.is_forest and is_forest(large), teacher.shell.schema.is_regression]
-        small = kind(_settings_of(large), **settings, **others)
+        small = kind(settings_of(large), **settings)
         estimators.learn(small, large, teacher, train, held, trace=trace, progress=shown)
         return small
 
@@ -120,19 +124,4 @@ def _transformed(pipeline: Pipeline, data: Data) -> Data:
                     f"the step {name!r} cannot transform these rows ({error}); give the columns "
                     "that the pipeline was fitted on"
                 ) from error
-    return (table, *data[1:])  # type: ignore[return-value]
-
-
-def _settings_of(model: Any) -> Any:
-    """An unfitted copy that needs no rows to stop early on, or None if there can be none."""
-    if not isinstance(model, BaseEstimator):
-        return None
-    try:
-        unfitted = clone(model)
-    except (TypeError, RuntimeError, AttributeError):  # It does not keep to the conventions.
-        return None
-    if getattr(model, "early_stopping_rounds", None) and hasattr(model, "best_iteration"):
-        unfitted.set_params(early_stopping_rounds=None, n_estimators=model.best_iteration + 1)
-    elif getattr(model, "best_iteration_", None) and hasattr(model, "booster_"):
-        unfitted.set_params(n_estimators=model.best_iteration_)
-    return unfitted
+    return (table, *data[1:])

@@ -23,10 +23,11 @@ def ensemble_of(state: TreeSum, problem: Problem, weights: Floats) -> TreeEnsemb
     vectors = state.width > 1 or problem.teacher.is_forest
     trees = []
     for low, high in zip(state.bounds[:-1].tolist(), state.bounds[1:].tolist(), strict=True):
-        tests = (own[low:high] for own in (state.feature, state.threshold, state.unknown))
+        at = slice(low, high)
+        tests = state.end[at] - low, state.feature[at], state.threshold[at], state.unknown[at]
         output = None if vectors else int(state.output[low])
-        rest = weights[low:high, 0], values[low:high], state.subsets[low:high], output
-        trees.append(TreeArrays(state.end[low:high] - low, *tests, *rest))  # type: ignore[call-arg]
+        subsets = state.subsets[at].tolist()
+        trees.append(TreeArrays(*tests, weights[at, 0], values[at], subsets, output))
     if not trees:
         nothing = np.zeros((1, state.width))
         total = [problem.train.weights.sum()]
@@ -99,7 +100,8 @@ def _own_trees(problem: Problem, nodes: int) -> TreeSum:
         ids=np.arange(len(parent)),
         unused_id=len(parent),
     )
-    worth = np.bincount(parent + 1, joined("weights") * (steps**2).sum(axis=1), len(parent) + 1)[1:]
+    moved = joined("weights") * (steps**2).sum(axis=1)
+    worth = np.bincount(parent + 1, moved, len(parent) + 1)[1:].astype(np.float64)
     marks = weakest_twigs(state, worth, state.n_nodes - nodes) & (state.n_nodes > nodes)
     surplus = np.argsort(-np.bincount(state.tree, worth))[MOST_CELLS // len(problem.taught) :]
     return state.cut(marks | np.isin(state.tree, surplus) | (state.feature < 0))

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from combiners.compression.fitting import fitted_large
 from combiners.compression.limits import Limits
 from combiners.compression.recipe import Compression
 from combiners.compression.run import Job, shrink
@@ -24,7 +25,6 @@ from treesearch.data.columns import as_matrix, is_frame
 from treesearch.data.dataset import Data
 from treesearch.data.encoding import checked_weights
 from treesearch.data.labels import label_array
-from treesearch.interop.fitting import fitted_copy
 from treesearch.interop.native.models import to_native
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.tree import Tree
@@ -64,7 +64,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
         self._allows_nan = get_tags(self).input_tags.allow_nan
         X = X if is_frame(X) else self._matrix(X, reset=True)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
-        large = unwrapped(fitted_copy(self._large(), X, y, weights, "the model"))
+        large = fitted_large(self._large(), X, y, weights, self.seed)
         data = X, y, weights
         learn(self, large, teacher_of(large, data), data)
         return self
@@ -121,7 +121,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
             return self.model
         classes = isinstance(self, ClassifierMixin)
         kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-        return kind(random_state=self.seed)
+        return kind()
 
     def _target(self, y: Any) -> Array:
         if y is None:
@@ -285,9 +285,10 @@ def learn(
     twin = partial(twin_of, large, teacher, job.seed)
     small.ensemble_, small.curve_, small.trace_ = shrink(teacher, train, holdout, twin, job)
     small.n_features_in_ = len(schema.features)
-    vars(small).pop("feature_names_in_", None)
     if schema.named:
         small.feature_names_in_ = np.array(schema.names, dtype=object)
+    elif hasattr(small, "feature_names_in_"):
+        del small.feature_names_in_
     if schema.classes is not None:
         own = getattr(large, "classes_", None)
         small.classes_ = own.copy() if isinstance(own, np.ndarray) else label_array(schema.classes)

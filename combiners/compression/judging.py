@@ -16,7 +16,7 @@ from combiners.compression.problem import Problem
 from combiners.compression.state import TreeSum
 from combiners.compression.teachers import Teacher
 from treesearch.core.errors import DataError
-from treesearch.core.values import Floats, read_only
+from treesearch.core.values import Array, Floats, read_only
 from treesearch.data.dataset import Dataset
 from treesearch.metrics.decisions import labels_of
 from treesearch.metrics.metric import Metric, measure, row_losses, undefined
@@ -64,7 +64,7 @@ def scored(
     teacher: Teacher, metric: Metric, held: Dataset, answers: Floats
 ) -> tuple[float, Floats | None]:
     """The metric of a model's probabilities or numbers, and each row's part if it is a sum."""
-    given = answers[:, 0] if metric.reads == "numbers" else answers
+    given: Array = answers[:, 0] if metric.reads == "numbers" else answers
     if metric.reads == "labels":
         given = labels_of(answers, teacher.shell.decision)
     if metric.is_sum:

@@ -69,7 +69,8 @@ class Problem:
         if self.is_squared:
             return mean
         shares = mean.clip(1e-6, 1 - 1e-6)
-        return np.log(shares if self.loss is losses.softmax else shares / (1 - shares))
+        odds = shares if self.loss is losses.softmax else shares / (1 - shares)
+        return np.asarray(np.log(odds))
 
     def truth(self, rows: Dataset) -> Floats:
         """Rows × outputs of what the small model should give for real rows."""

@@ -44,15 +44,15 @@ class Compression:
     operators: tuple[Operator, ...] = field(
         default=(AddSplits(), DropTwigs(), DropTrees()), converter=_operators
     )
-    evaluation: StudentLoss = StudentLoss()
-    strategy: Strategy = GrowAndPrune()
-    refit: Refit | None = NewtonRefit()
+    evaluation: StudentLoss = field(factory=StudentLoss)
+    strategy: Strategy = field(factory=GrowAndPrune)
+    refit: Refit | None = field(factory=NewtonRefit)
     start: float = field(default=0.0, kw_only=True, validator=validator(check_number, 0))
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.evaluation, StudentLoss):
             raise MethodError(
-                f"evaluation must be a StudentLoss, which can hold your loss; got {self.evaluation!r}"
+                f"evaluation must be a StudentLoss, which takes a loss; got {self.evaluation!r}"
             )
         if self.refit is not None and (isinstance(self.refit, type) or not callable(self.refit)):
             raise MethodError(f"refit must be such as NewtonRefit(), or None; got {self.refit!r}")

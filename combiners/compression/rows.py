@@ -9,7 +9,7 @@ from treesearch.data.dataset import Data, Dataset
 
 SET_ASIDE = 0.25
 _MOST_COPIES = 5
-"""Rows that recur more often than this, on average, do so because their features have few values."""
+"""Rows that recur more often than this, on average, are no copies: the features have few values."""
 
 
 def training_rows(teacher: Teacher, data: Data) -> Dataset:

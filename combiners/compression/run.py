@@ -115,7 +115,7 @@ def _explore(
     aim = aim_of(teacher, train, held, unseen=own is not None)
     problem = problem_of(teacher, aim, train, job.seed)
     judge = Judge(problem, held, metric)
-    sizes = job.limits.max_nodes, teacher.whole and teacher.whole.n_nodes
+    sizes = job.limits.max_nodes, None if teacher.whole is None else teacher.whole.n_nodes
     most = min(filter(None, sizes), default=MOST_NODES)
     selection = Selection(job.limits, metric, most, own, teacher.per_round)
     found = None

@@ -1,5 +1,6 @@
 """Sums of trees, joined by an operator's edits and the refit that follows."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -23,6 +24,7 @@ _DESCENT = 1 / 2
 """Below the target, dropping only fills in the curve, so it may go faster."""
 _HOPELESS = 1.0
 """A proposal is not refitted if it is expected to lose this much more than the best, as a share."""
+_PATIENCE, _LEAST_GAIN = 50, 1e-3
 
 
 class _Seen(NamedTuple):
@@ -51,6 +53,7 @@ class CompressionSpace:
         self._values: WeakKeyDictionary[TreeSum, float] = WeakKeyDictionary()
         # Tables of leaves are large, so only those of the last state and its moves are kept.
         self._recent: dict[TreeSum, _Seen] = {}
+        self._lowest, self._smallest, self._idle = math.inf, math.inf, 0
 
     @property
     def target(self) -> int:
@@ -62,7 +65,13 @@ class CompressionSpace:
         return self._made(state, None)
 
     def moves(self, state: TreeSum) -> Iterator[Move[TreeSum]]:
-        """Those towards the target, and those towards nothing."""
+        """Those towards the target, and those towards nothing.
+
+        No state recurs exactly, so a strategy could go round for ever. There are therefore no
+        more moves once many states in a row have neither gained nor been the smallest yet.
+        """
+        if self._idle > _PATIENCE:
+            return
         if state.size < self.target:
             yield from self.moves_at(state, self.target)
         yield from self.moves_at(state, 0)
@@ -99,20 +108,28 @@ class CompressionSpace:
         made: Any = operator.propose(view, nodes)
         if made is not None and not (isinstance(made, tuple) and isinstance(made[0], TreeSum)):
             raise MethodError(f"{operator!r} must propose (state, gain) or None; got {made!r}")
-        return made  # type: ignore[no-any-return]
+        return made
 
     def _seen(self, state: TreeSum, before: _Seen | None) -> _Seen:
         view, held = before or (None, None)
         return _Seen(self._objective.view(state, view), self._judge.place(state, held))
 
+    def _count_idle(self, state: TreeSum, cost: float) -> None:
+        self._idle += 1
+        if cost < self._lowest - _LEAST_GAIN * abs(cost):
+            self._lowest, self._smallest, self._idle = cost, state.size, 0
+        elif state.size < self._smallest:
+            self._smallest, self._idle = state.size, 0
+
     def _made(self, edited: TreeSum, before: _Seen | None) -> TreeSum:
         view, held = self._seen(edited, before)
         if self._refit is not None and not isinstance(view := self._refit(view), View):
             raise MethodError(f"a refit must return a view, as view.refitted does; got {view!r}")
-        if not abs(view.cost) < float("inf"):
+        if not math.isfinite(view.cost):
             raise MethodError("the loss is NaN or infinite; check the evaluation and the refit")
         state = view.state
         seen = self._recent[state] = _Seen(view, Placed(state, held.leaves))
         self._values[state] = -view.cost
+        self._count_idle(state, view.cost)
         self._selection.note(self._judge.trial(*seen))
         return state

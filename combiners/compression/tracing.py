@@ -27,7 +27,7 @@ class _Visited:
 
 
 def ending_at(trace: Trace[TreeSum] | None, end: TreeSum) -> Trace[TreeSum] | None:
-    """The selection may choose a state that the strategy only weighed. The path then leads there."""
+    """The selection may choose a state that the strategy only weighed. The path then goes there."""
     if trace is None:
         return None
     edges = tuple(move for look in trace.looks for move in look)

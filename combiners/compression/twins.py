@@ -3,6 +3,7 @@
 from numbers import Integral
 from typing import Any
 
+from combiners.compression.fitting import settings_of
 from combiners.compression.rows import SET_ASIDE
 from combiners.compression.teachers import Teacher, teacher_of
 from treesearch.core.errors import MethodError
@@ -10,16 +11,17 @@ from treesearch.data.dataset import Dataset
 from treesearch.data.mixing import as_table
 from treesearch.interop.fitting import fitted_copy
 
+_UNSEEN = "the model must be scored on rows that it has not seen, and no copy of it can be fitted"
+
 
 def twin_of(model: Any, teacher: Teacher, seed: int, rows: Dataset) -> Teacher:
     """A forest that came without its settings, as a file does, stands for itself."""
-    from sklearn.base import clone
-
     if teacher.is_forest and not hasattr(model, "fit"):
         return teacher
+    if (twin := settings_of(model)) is None:
+        raise MethodError(f"{_UNSEEN}; give a holdout")
     table = as_table(rows.schema, rows.X)
     try:
-        twin = clone(model)
         if teacher.is_forest:
             twin.set_params(oob_score=False, verbose=0, random_state=seed % 2**32)
             if isinstance(twin.max_samples, Integral):
@@ -27,8 +29,5 @@ def twin_of(model: Any, teacher: Teacher, seed: int, rows: Dataset) -> Teacher:
                 twin.max_samples = min(max(count, 1), len(rows))
         twin = fitted_copy(twin, table, rows.targets, rows.weights, "the model")
     except Exception as error:  # A user's model may raise anything.
-        raise MethodError(
-            "the model must be scored on rows that it has not seen, and no copy of it could be "
-            f"fitted ({str(error)[:100]}); give a holdout"
-        ) from error
+        raise MethodError(f"{_UNSEEN} ({str(error)[:100]}); give a holdout") from error
     return teacher_of(twin, (table, rows.targets))

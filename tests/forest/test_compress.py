@@ -19,6 +19,7 @@ import combiners as cb
 import treesearch as ts
 from treesearch.core.errors import DataError, MethodError
 
+pytestmark = pytest.mark.filterwarnings("ignore:this forest gives the same labels")
 Forest, Regressor = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
 X, CODES = make_classification(300, 6, n_informative=4, n_classes=3, random_state=0)
 NUMBERS = X[:, 0] * X[:, 1] + X[:, 2]
@@ -240,3 +241,38 @@ def test_the_forests_class_weights_outlive_the_refit():
     )
     small = cb.compress(forest.fit(*train), *train, max_nodes=150, holdout=holdout)
     assert small.predict(rare).mean() > forest.predict(rare).mean() - 0.1
+
+
+@pytest.mark.parametrize("holdout", [True, False])
+def test_a_balanced_forest_keeps_its_decisions_on_a_rare_class(shared, holdout):
+    data = ts.read(shared / "data" / "tables" / "lending.csv.gz")
+    train, rest = data.split(0.6)
+    held, test = rest.split(0.5)
+    forest = Forest(30, class_weight="balanced", random_state=0).fit(train.X, train.y)
+    options = {
+        "max_nodes": nodes_in(forest) // 10,
+        "holdout": (held.X, held.y) if holdout else None,
+    }
+    small = cb.compress(forest, train.X, train.y, **options)
+    ours, theirs = small.predict(test.X), forest.predict(test.X)
+    assert ours.mean() == pytest.approx(theirs.mean(), abs=0.01)
+    assert (ours == theirs).mean() > 0.97
+
+
+def test_an_export_that_cannot_keep_the_probabilities_names_one_that_does():
+    _, small = shrunk(KINDS[0], X, CODES)
+    with pytest.warns(ts.DataWarning, match="flatter.*to_native"):
+        small.to_sklearn()
+    with pytest.warns(ts.DataWarning, match="HistGradientBoostingClassifier"):
+        stock = small.to_native()
+    np.testing.assert_allclose(stock.predict_proba(X), small.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS[:2], ids=["classes", "numbers"])
+def test_the_mean_of_the_trees_is_the_prediction(kind):
+    _, small = shrunk(kind, X, target_for(kind))
+    if is_classifier(kind):
+        mean = np.mean([tree.predict_proba(X) for tree in small.trees_], axis=0).argmax(axis=1)
+    else:
+        mean = np.mean([tree.predict(X) for tree in small.trees_], axis=0)
+    np.testing.assert_allclose(mean, small.predict(X))

@@ -102,6 +102,7 @@ _ABILITIES = {
     "places": "moves at places that are ordered as in a tree",
     "optimum": "a LeafCost, and operators that only cut anywhere or graft any child",
     "rules": "an ensemble to install itself in, being a combination rule",
+    "sizes": "a sum of trees, and a size to aim at",
 }
 
 

@@ -1,0 +1,105 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitted_models import table
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import treesearch as ts
+from treesearch.cli import main
+
+X, SIGNAL = table("frame")
+X = X.assign(branch=pd.Categorical(np.array(["007", "08", "1"])[np.arange(400) % 3]))
+Y = np.where(SIGNAL + 3 * (X["branch"] == "007") > 2, "yes", "no")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    lightgbm = pytest.importorskip("lightgbm")
+    monkeypatch.chdir(tmp_path)
+    model = lightgbm.LGBMClassifier(n_estimators=30, min_data_per_group=5, verbose=-1)
+    model.fit(X[:300], Y[:300]).booster_.save_model("model.txt")
+    X.assign(paid=Y)[:300].to_csv("train.csv", index=False)
+    X.assign(paid=Y)[300:].to_csv("held.csv", index=False)
+
+    def run(command):
+        status, captured = main(command.split()), capsys.readouterr()
+        return status, captured.out, captured.err
+
+    run.model = model
+    return run
+
+
+def test_a_model_file_is_shrunk_and_then_predicts(run):
+    command = "compress model.txt train.csv --holdout held.csv --max-nodes 50 --output small.json"
+    status, printed, said = run(f"{command} --curve curve.svg --json")
+    figures = json.loads(printed)
+    assert status == 0
+    assert "0 is no, 1 is yes" in said
+    assert figures["nodes"] == ts.load("small.json").n_nodes <= 50
+    assert figures["bytes"] == Path("small.json").stat().st_size
+    own = log_loss(Y[300:], run.model.predict_proba(X[300:]))
+    assert figures["original_held_out"] == pytest.approx(own)
+    shares = json.loads(run("predict small.json held.csv --proba --json")[1])["probabilities"]
+    assert log_loss(Y[300:], shares) == pytest.approx(figures["held_out"], rel=1e-4)
+    assert figures["held_out"] < 1.1 * own
+    assert "log-loss" in Path("curve.svg").read_text()
+
+
+def test_the_output_can_be_the_librarys_own_file_within_a_size(run):
+    import lightgbm
+
+    command = "compress model.txt train.csv --max-bytes 3000 --export native --output small.txt"
+    assert run(command)[0] == 0
+    assert Path("small.txt").stat().st_size <= 3000
+    shares = lightgbm.Booster(model_file="small.txt").predict(X[300:])
+    assert ((shares > 0.5) == (Y[300:] == "yes")).mean() > 0.75
+
+
+class Touch:
+    def __reduce__(self):
+        return Path.touch, (Path("opened"),)
+
+
+@pytest.mark.parametrize("command", ["predict", "compress --max-nodes 9 --output s.json"])
+def test_a_pickle_is_opened_only_if_trusted(run, command):
+    Path("model.pkl").write_bytes(pickle.dumps(Touch()))
+    status, _, said = run(f"{command} model.pkl train.csv")
+    assert (status, Path("opened").exists()) == (2, False)
+    assert "--trust-pickle" in said
+    Path("model.pkl").write_bytes(pickle.dumps(run.model))
+    assert run(f"{command} model.pkl train.csv --trust-pickle")[0] == 0
+
+
+def test_a_pickled_pipeline_becomes_trees_on_the_tables_own_columns(run):
+    encode = make_column_transformer((OneHotEncoder(), ["colour"]), ("passthrough", ["count"]))
+    large = make_pipeline(encode, LogisticRegression()).fit(X[:300], Y[:300])
+    Path("model.pkl").write_bytes(pickle.dumps(large))
+    assert run("compress model.pkl train.csv --trust-pickle --max-nodes 60 --output s.json")[0] == 0
+    labels = np.array(run("predict s.json held.csv")[1].split())
+    assert (labels == Y[300:]).mean() > large.score(X[300:], Y[300:]) - 0.03
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--output s.json", "--max-nodes"),
+        ("--output s.bin --max-nodes 9", "--export"),
+        ("--output model.txt --export native --max-nodes 9", "already uses it"),
+        ("--output s.json --max-loss 0.02", "holdout"),
+        ("--output s.json --max-nodes 9 --target colour", "one of the model's features"),
+        ("--output s.json --max-nodes 9 --ignore colour", "lacks the column 'colour'"),
+    ],
+)
+def test_mistakes_are_named_and_nothing_is_written(run, options, message):
+    status, _, said = run(f"compress model.txt train.csv {options}")
+    assert status == 2
+    assert message in said
+    assert not list(Path().glob("s.*"))
