@@ -2,6 +2,9 @@
 
 import pickle
 from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,20 @@ def _native(ensemble: TreeEnsemble) -> bytes:
     if ensemble.source is None or ensemble.source.library == "sklearn":
         return pickle.dumps(to_native(ensemble, library=stock_library(ensemble)))
     return native_bytes(ensemble)
+
+
+def _resaved_bytes(ensemble: TreeEnsemble) -> int:
+    """When XGBoost or LightGBM saves the stock model, it writes more than the model needs."""
+    from treesearch.interop.native.models import to_native
+
+    library = ensemble.source.library if ensemble.source else "sklearn"
+    if library == "sklearn" or find_spec(library) is None:
+        return 0
+    stock = to_native(ensemble)
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "model.json")
+        getattr(stock, "booster_", stock).save_model(file)
+        return file.stat().st_size
 
 
 def _onnx(ensemble: TreeEnsemble) -> bytes:
@@ -75,7 +92,8 @@ class Limits:
         return bound(chosen, classes, np.bincount(train.y, train.weights, len(classes)))
 
     def bytes_of(self, ensemble: TreeEnsemble) -> int:
-        return len(EXPORTS[self.export](ensemble))
+        resaved = _resaved_bytes(ensemble) if self.export == "native" else 0
+        return max(len(EXPORTS[self.export](ensemble)), resaved)
 
     def hold(self, ensemble: TreeEnsemble) -> bool:
         """Whether it is within those of size."""

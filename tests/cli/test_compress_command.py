@@ -24,7 +24,7 @@ Y = np.where(SIGNAL + 3 * (X["branch"] == "007") > 2, "yes", "no")
 def run(tmp_path, monkeypatch, capsys):
     lightgbm = pytest.importorskip("lightgbm")
     monkeypatch.chdir(tmp_path)
-    model = lightgbm.LGBMClassifier(n_estimators=30, min_data_per_group=5, verbose=-1)
+    model = lightgbm.LGBMClassifier(n_estimators=30, min_data_per_group=5, n_jobs=1, verbose=-1)
     model.fit(X[:300], Y[:300]).booster_.save_model("model.txt")
     X.assign(paid=Y)[:300].to_csv("train.csv", index=False)
     X.assign(paid=Y)[300:].to_csv("held.csv", index=False)

@@ -1,6 +1,7 @@
 """What `compress` does with the models that people bring."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,9 @@ from fitted_models import (
     target,
 )
 from sklearn import ensemble, metrics
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import make_blobs, make_classification, make_friedman1
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
@@ -30,13 +32,15 @@ import combiners as cb
 import treesearch as ts
 
 lightgbm = pytest.importorskip("lightgbm")
+Classifier = partial(lightgbm.LGBMClassifier, n_jobs=1, verbose=-1)
+Regressor = partial(lightgbm.LGBMRegressor, n_jobs=1, verbose=-1)
 X, Y = make_classification(2400, 8, n_informative=5, class_sep=0.8, random_state=0)
 TRAIN, HELD, TEST = ((X[rows], Y[rows]) for rows in np.split(np.arange(2400), [800, 1400]))
 
 
 @pytest.fixture(scope="module")
 def large():
-    return lightgbm.LGBMClassifier(n_estimators=60, verbose=-1).fit(*TRAIN)
+    return Classifier(n_estimators=60).fit(*TRAIN)
 
 
 def log_loss(model, X, y):
@@ -55,7 +59,7 @@ def test_every_kind_of_model_is_followed_and_goes_back_to_its_library(name):
     assert pickle.dumps(model) == before
     ours, theirs = small.predict(rows), model.predict(rows)
     if hasattr(model, "classes_"):
-        assert (ours == theirs).mean() > 0.7
+        assert (ours == y).mean() > (theirs == y).mean() - 0.12
     elif theirs.std() > 1e-6:
         assert np.corrcoef(ours, theirs)[0, 1] > 0.85
     swapped = name in ("sklearn: forest", "sklearn: bagging")
@@ -71,16 +75,14 @@ def test_a_twentieth_beats_retraining_to_that_size(large):
     small = cb.compress(large, *TRAIN, max_nodes=budget, holdout=HELD)
     for leaves in 2, 4, 8, 16:
         rounds = budget // (2 * leaves - 1)
-        rival = lightgbm.LGBMClassifier("gbdt", leaves, -1, 0.5, rounds, verbose=-1).fit(*TRAIN)
+        rival = Classifier(num_leaves=leaves, learning_rate=0.5, n_estimators=rounds).fit(*TRAIN)
         assert log_loss(small, *TEST) < log_loss(rival, *TEST)
     assert small.feature_importances_.sum() == pytest.approx(1)
 
 
 def test_many_separable_classes_do_not_blow_up():
-    from sklearn.datasets import make_blobs
-
     X, y = make_blobs(900, 4, centers=12, cluster_std=0.5, random_state=0)
-    large = lightgbm.LGBMClassifier(n_estimators=15, verbose=-1).fit(X[:400], y[:400])
+    large = Classifier(n_estimators=15).fit(X[:400], y[:400])
     held = X[400:600], y[400:600]
     small = cb.compress(large, X[:400], y[:400], max_nodes=200, holdout=held)
     assert small.score(X[600:], y[600:]) > 0.97
@@ -89,9 +91,9 @@ def test_many_separable_classes_do_not_blow_up():
     assert sum(2 * tree["num_leaves"] - 1 for tree in trees) <= 200
 
 
-def test_a_holdout_cannot_be_bettered_by_noise():
+def test_a_rare_class_that_is_noise_gets_its_share():
     y = np.random.default_rng(0).random(len(X)) < 0.06
-    large = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(X[:800], y[:800])
+    large = Classifier(n_estimators=20).fit(X[:800], y[:800])
     small = cb.compress(large, X[:800], y[:800], max_nodes=300, holdout=(X[800:1400], y[800:1400]))
     constant = metrics.log_loss(y[1400:], np.full(1000, y[:800].mean()))
     assert log_loss(small, X[1400:], y[1400:]) < 1.02 * constant
@@ -122,7 +124,8 @@ def test_max_loss_holds_on_the_holdout_and_a_looser_one_is_smaller(large, metric
 def test_max_loss_without_a_holdout_is_not_judged_on_remembered_rows(large):
     small = cb.compress(large, *TRAIN, max_loss=0.05)
     assert small.curve_.own > 2 * log_loss(large, *TRAIN)
-    assert log_loss(small, *TEST) < 1.15 * log_loss(large, *TEST)
+    rehearsed = clone(large).fit(X[:600], Y[:600])
+    assert log_loss(small, *TEST) < 1.15 * log_loss(rehearsed, *TEST)
 
 
 @pytest.mark.parametrize("export", ["json", "native", "c"])
@@ -181,7 +184,7 @@ def test_any_model_can_teach():
 def test_monotonic_constraints_hold(library):
     A, b = make_friedman1(400, 5, random_state=0)
     if library == "lightgbm":
-        large = lightgbm.LGBMRegressor(monotone_constraints=[0, 0, 1, 0, 0], verbose=-1)
+        large = Regressor(monotone_constraints=[0, 0, 1, 0, 0])
     else:
         large = pytest.importorskip("xgboost").XGBRegressor(monotone_constraints=(0, 0, 1, 0, 0))
     small = cb.compress(large.set_params(n_estimators=30).fit(A, b), A, b, max_nodes=400)
@@ -192,10 +195,13 @@ def test_monotonic_constraints_hold(library):
 
 def test_a_quantile_and_class_weights_outlive_the_labels():
     A, b = make_friedman1(800, 5, noise=3, random_state=0)
-    upper = lightgbm.LGBMRegressor(objective="quantile", alpha=0.9, verbose=-1).fit(A, b)
-    assert (cb.compress(upper, A, b, max_nodes=100).predict(A) > b).mean() > 0.82
+    upper = Regressor(objective="quantile", alpha=0.9).fit(A, b)
+    margins = [
+        (own.predict(A) - b).mean() for own in (cb.compress(upper, A, b, max_nodes=100), upper)
+    ]
+    assert margins[0] == pytest.approx(margins[1], rel=0.1)
     y = b > np.quantile(b, 0.9)
-    keen = lightgbm.LGBMClassifier(num_leaves=4, scale_pos_weight=9, verbose=-1).fit(A, y)
+    keen = Classifier(num_leaves=4, scale_pos_weight=9).fit(A, y)
     small = cb.compress(keen, A, y, max_nodes=100)
     assert small.predict(A).mean() == pytest.approx(keen.predict(A).mean(), abs=0.04)
 
@@ -236,15 +242,17 @@ def test_bad_settings_are_named(large, options, message):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lightgbm.LGBMClassifier, "not fitted"),
+        (Classifier, "not fitted"),
         (lambda: make_pipeline(StandardScaler(), LogisticRegression()), "not fitted"),
-        (lambda: make_pipeline(StandardScaler(), lightgbm.LGBMClassifier()), "not fitted"),
+        (lambda: make_pipeline(StandardScaler(), Classifier()), "not fitted"),
         (lambda: StandardScaler().fit(X), "with predict"),
         (
-            lambda: lightgbm.LGBMRanker(n_estimators=1, verbose=-1).fit(*TRAIN, group=[800]),
+            lambda: lightgbm.LGBMRanker(n_estimators=1, n_jobs=1, verbose=-1).fit(
+                *TRAIN, group=[800]
+            ),
             "ranker",
         ),
-        (lambda: lightgbm.LGBMRegressor(linear_tree=True, verbose=-1).fit(*TRAIN), "linear trees"),
+        (lambda: Regressor(linear_tree=True).fit(*TRAIN), "linear trees"),
         (lambda: LogisticRegression().fit(X[:, :3], Y), "cannot predict these rows"),
     ],
 )

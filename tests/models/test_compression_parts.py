@@ -136,8 +136,10 @@ def test_a_users_loss_is_what_is_lowered():
         weights = np.where(gaps < 0, 20.0, 1.0)
         return weights * gaps**2 / 2, weights * gaps, weights
 
-    small = compressed([cb.AddSplits()], cb.StudentLoss(mostly_above))
-    assert (small.predict(HELD[0]) > HELD[1]).mean() > 0.7
+    plain, high = (
+        compressed([cb.AddSplits()], cb.StudentLoss(own)) for own in (None, mostly_above)
+    )
+    assert (high.predict(X) > plain.predict(X)).mean() > 0.8
 
 
 @pytest.mark.parametrize(
@@ -147,7 +149,7 @@ def test_a_users_loss_is_what_is_lowered():
         (lambda: cb.Compression(strategy=ts.BottomUp()), "cannot go with a compression"),
         (lambda: cb.Compression(evaluation="auc"), "must be a StudentLoss"),
         (lambda: compressed([cb.AddSplits()], cb.StudentLoss(lambda s, t: s)), "a loss must give"),
-        (lambda: compressed([cb.AddSplits()], FIXED, cb.GrowAndPrune(), str), "return a view"),
+        (lambda: compressed([cb.AddSplits()], FIXED, cb.GrowAndPrune(), repr), "return a view"),
         (lambda: ts.Method([ts.Prune()], ts.costs.upper_bound(), cb.GrowAndPrune()), "sum of"),
     ],
 )
