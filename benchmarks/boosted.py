@@ -6,12 +6,15 @@ holdout of 2 to 32 leaves at four rates, each at its best round.
 """
 
 import itertools
+import resource
 import sys
 import time
+import timeit
 from functools import partial
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import xgboost
 from measure import DATA, best_time
 from sklearn.metrics import log_loss, root_mean_squared_error
@@ -44,6 +47,7 @@ FIGURES = (
     "compressed, % above",
     "time over the fit",
     "batch, times as fast",
+    "one row, times as fast",
 )
 
 
@@ -53,7 +57,9 @@ def split(name, file, seed):
     data = data.take(np.random.default_rng(seed).permutation(len(data))[: MOST_ROWS.get(name)])
     rest, test = data.split(0.3, seed=seed)
     parts = *rest.split(0.25, seed=seed), test
-    return [(as_table(p.schema, p.X), np.log(p.y) if name == "diamonds" else p.y) for p in parts]
+    tables = (pd.DataFrame(as_table(part.schema, part.X)) for part in parts)
+    targets = (np.log(part.y) if name == "diamonds" else part.y for part in parts)
+    return list(zip(tables, targets, strict=True))
 
 
 def fitted(library, train, holdout, seed, rate=0.05, rounds=2000, leaves=None):
@@ -101,7 +107,25 @@ def trial(library, parts, seed):
     own, *others = (loss(model, *test) for model in (full, rival, small))
     batch = test[0].sample(20_000, replace=True, random_state=0)
     slow, fast = (best_time(partial(model.predict, batch), 2) for model in (full, small))
-    return [own, *(100 * (other / own - 1) for other in others), own_time / fit_time, slow / fast]
+    excess = (100 * (other / own - 1) for other in others)
+    return [own, *excess, own_time / fit_time, slow / fast, one_row(full, small, test[0])]
+
+
+def one_row(full, small, table):
+    """Against the bare booster, which answers sooner than its estimator does."""
+    coded = table.iloc[:1].apply(lambda own: own.cat.codes if own.dtype == "category" else own)
+    row = coded.to_numpy(float)
+    row[(row < 0) & (table.dtypes == "category").to_numpy()] = np.nan
+    if hasattr(full, "booster_"):
+        bare = partial(full.booster_.predict, num_threads=1)
+    else:
+        rounds = 0, full.best_iteration + 1
+        bare = partial(
+            full.get_booster().inplace_predict, iteration_range=rounds, validate_features=False
+        )
+    calls = bare, getattr(small, "predict_proba", small.predict)
+    slow, fast = (min(timeit.repeat(partial(call, row), number=50, repeat=5)) for call in calls)
+    return slow / fast
 
 
 def compression(sets):
@@ -119,8 +143,54 @@ def compression(sets):
                 means = zip(FIGURES, np.mean(trials[-3:], axis=0), strict=True)
                 figures |= {f"{library}, {name}, {what}": mean for what, mean in means}
             if trials:
-                _, rival, small, times, _ = np.transpose(trials)
+                _, rival, small, times, *_ = np.transpose(trials)
                 figures[f"{library}, mean % above, retrained"] = rival.mean()
                 figures[f"{library}, mean % above, compressed"] = small.mean()
                 figures[f"{library}, median time over the fit"] = np.median(times)
     return figures
+
+
+def reference_sets():
+    return compression(REFERENCE)
+
+
+def other_sets():
+    """Two with a rare class, and two with many classes."""
+    return compression(OTHERS)
+
+
+def on_made_up_rows(rows, budget, **settings):
+    """The small model, and the times of the fit and of the compression."""
+    X, y = make_friedman1(rows + rows // 3, 10, noise=0.1, random_state=0)
+    train, holdout = (X[:rows], y[:rows]), (X[rows:], y[rows:])
+    full = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1, **settings)
+    _, fit_time = timed(full.fit, *train)
+    small, own_time = timed(cb.compress, full, *train, max_nodes=budget, holdout=holdout)
+    return small, fit_time, own_time
+
+
+def scale():
+    """Targets: 12 times as long on ten times the rows, and 2 GB for 100,000 nodes."""
+    with threadpool_limits(1):
+        on_made_up_rows(500, 50)
+        runs = {rows: on_made_up_rows(rows, 900, n_estimators=300) for rows in (20_000, 200_000)}
+    (_, short_fit, short), (_, long_fit, long) = runs.values()
+    # A process of its own, so that its peak is this job's alone.
+    nodes, largest, peak, ratio = subprocess.check_output([sys.executable, __file__]).split()
+    return {
+        "ten times the rows, times as long": long / short,
+        "ten times the rows, LightGBM's fit, times as long": long_fit / short_fit,
+        "a budget of 100,000 nodes, nodes kept": float(nodes),
+        "a budget of 100,000 nodes, most nodes tried": float(largest),
+        "a budget of 100,000 nodes, peak GB": float(peak),
+        "a budget of 100,000 nodes, time over the fit": float(ratio),
+    }
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        small, fit_time, own_time = on_made_up_rows(
+            100_000, 100_000, n_estimators=1000, num_leaves=255
+        )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(small.n_nodes_, small.curve_[-2].nodes, peak, own_time / fit_time)

@@ -11,6 +11,8 @@ from sklearn.datasets import make_classification
 
 import treesearch as ts
 
+JOBS = "whole, batch", "small, batch", "small, one row"
+
 
 def best(call, number):
     call()
@@ -29,8 +31,9 @@ def models(library, X, y):
     return full, whole, ts.from_model(make(n_estimators=rounds, n_jobs=1, **shape).fit(X, y))
 
 
-def main():
-    print("library, table, classes, nodes, times as fast: whole batch, small batch, small row")
+def prediction():
+    """Times as fast as the library's model."""
+    figures = {}
     for classes, form in ((2, "array"), (5, "array"), (2, "frame")):
         X, y = make_classification(20_000, 20, n_informative=10, n_classes=classes, random_state=0)
         rows, row = X, X[:1]
@@ -53,10 +56,6 @@ def main():
                 best(partial(small.predict_proba, row), 100),
             ]
             ratios = batch[0] / batch[1], batch[0] / batch[2], one[0] / one[1]
-            print(
-                library, form, classes, whole.n_nodes, *(f"{own:.1f}" for own in ratios), sep=", "
-            )
-
-
-if __name__ == "__main__":
-    main()
+            name = f"{library}, {classes} classes, {form} ({whole.n_nodes:,} nodes)"
+            figures |= {f"{name}: {job}": x for job, x in zip(JOBS, ratios, strict=True)}
+    return figures

@@ -1,7 +1,9 @@
 """Measure everything, or the parts named: python benchmarks/run.py [growing sweeps ...]"""
 
+import boosted
 import combining
 import commands
+import ensembles
 import forest
 import peers
 import scaling
@@ -13,6 +15,10 @@ report(
         "growing": peers.growing,
         "fitted-tree": peers.fitted_tree,
         "forest": forest.compression,
+        "boosted": boosted.reference_sets,
+        "boosted-others": boosted.other_sets,
+        "boosted-scale": boosted.scale,
+        "ensembles": ensembles.prediction,
         "searches": searching.searches,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,

@@ -67,7 +67,6 @@ def compress(
     from combiners.compression.limits import EXPORTS, Limits
     from combiners.compression.run import Job, shrink
     from combiners.compression.teachers import predicts_classes, teacher_of, unwrapped
-    from combiners.compression.twins import twin_of
     from treesearch.core.files import PathLike, write_files
 
     if max_nodes is None and max_bytes is None and max_loss is None:
@@ -86,7 +85,7 @@ def compress(
     held = None if holdout is None else read(holdout)
     teacher = teacher_of(large, train)
     train, held = _as_fitted(teacher.shell.schema, train, held)
-    shrunk = shrink(teacher, train, held, partial(twin_of, large, teacher, seed), job)
+    shrunk = shrink(large, teacher, train, held, job)
     content = EXPORTS[export](shrunk.ensemble)
     files: dict[PathLike, str | bytes] = {output: content}
     if curve:

@@ -58,7 +58,7 @@ def compress(
         max_loss: Find the smallest whose metric is within this share of the model's own: 0.02 for
             2%.
         metric: Whatever `treesearch.metric` takes. It chooses the result, and is on the curve. By
-            default log loss or squared error.
+            default log loss or squared error; a forest's curve and ``max_loss`` count errors.
         export: What ``max_bytes`` measures: "json", "native", "onnx", "c" or "sql".
         holdout: Rows that the model has not seen, as (X, y), (X, y, weights) or a `Dataset`. They
             choose and calibrate, and are not trained on. Without them, the search is rehearsed
@@ -79,9 +79,9 @@ def compress(
     >>> small.n_nodes_ <= 40 and small.score(X, y) > 0.95
     True
     """
-    if y is None and (sample_weight is not None or not (isinstance(X, Dataset) or is_pair(X))):
+    if y is None and (sample_weight is not None or not _is_data(X)):
         raise DataError("give X and y, or else a Dataset or (X, y, weights) with its own weights")
-    if holdout is not None and not (isinstance(holdout, Dataset) or is_pair(holdout)):
+    if holdout is not None and not _is_data(holdout):
         raise DataError("holdout must be (X, y), (X, y, weights) or a Dataset")
     settings: dict[str, Any] = {
         "max_nodes": max_nodes,
@@ -108,6 +108,12 @@ def compress(
 
     given = X if y is None else (X, y, sample_weight)
     return compressed(forest if model is None else model, given, holdout)
+
+
+def _is_data(given: Any) -> bool:
+    """A pipeline's X need not be a table."""
+    paired = isinstance(given, tuple) and len(given) in (2, 3)
+    return paired or isinstance(given, Dataset) or is_pair(given)
 
 
 def _transformed(pipeline: Pipeline, data: Data) -> Data:

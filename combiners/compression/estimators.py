@@ -1,7 +1,6 @@
 """The scikit-learn models that `compress` returns."""
 
 import warnings
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from combiners.compression.recipe import Compression
 from combiners.compression.run import Job, shrink
 from combiners.compression.stock import mean_members, stock_forest, stock_library
 from combiners.compression.teachers import Teacher, is_forest, teacher_of, unwrapped
-from combiners.compression.twins import twin_of
 from treesearch.core.errors import DataError, DataWarning
 from treesearch.core.progress import Report
 from treesearch.core.values import Array, Floats
@@ -282,8 +280,7 @@ def learn(
             "use the compressed model of the other kind"
         )
     job = _job(small, trace=trace, progress=progress)
-    twin = partial(twin_of, large, teacher, job.seed)
-    small.ensemble_, small.curve_, small.trace_ = shrink(teacher, train, holdout, twin, job)
+    small.ensemble_, small.curve_, small.trace_ = shrink(large, teacher, train, holdout, job)
     small.n_features_in_ = len(schema.features)
     if schema.named:
         small.feature_names_in_ = np.array(schema.names, dtype=object)

@@ -83,11 +83,11 @@ class Limits:
             raise MethodError("say how small: give max_nodes, max_bytes or max_loss")
 
     def metric_for(self, teacher: Teacher, train: Dataset) -> Metric:
-        """The one given, or else the usual one. A forest's curve counts its errors."""
+        """The one given, or else the usual one. A forest's log loss is too easily matched."""
         classes = train.schema.classes
         if classes is None:
             return bound(self.metric or metric("mse"), None)
-        counted = teacher.shell.link == "step" or (teacher.is_forest and self.max_loss is None)
+        counted = teacher.shell.link == "step" or teacher.is_forest
         chosen = self.metric or metric("error" if counted else "log-loss")
         return bound(chosen, classes, np.bincount(train.y, train.weights, len(classes)))
 

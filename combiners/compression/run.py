@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -22,6 +21,7 @@ from combiners.compression.space import CompressionSpace
 from combiners.compression.state import TreeSum
 from combiners.compression.teachers import Teacher
 from combiners.compression.tracing import ending_at
+from combiners.compression.twins import twin_of
 from treesearch.core.driver import Watch, walk
 from treesearch.core.errors import BudgetWarning, MethodError, check_whole, validator
 from treesearch.core.progress import Report, progress_bar
@@ -35,9 +35,6 @@ MOST_NODES = 20_000
 _CLEAN = 0.25
 """Classes are not noisy if a search leaves less than this share of a constant's loss."""
 _BLIND_ROWS = 2_000
-
-Twin = Callable[[Dataset], Teacher]
-"""Fits a model of the teacher's settings to other rows."""
 
 
 @frozen(kw_only=True)
@@ -70,15 +67,15 @@ class _Found(NamedTuple):
     trace: Trace[TreeSum] | None
 
 
-def shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job: Job) -> Shrunk:
+def shrink(model: Any, teacher: Teacher, data: Data, holdout: Data | None, job: Job) -> Shrunk:
     with progress_bar(job.progress, "Compressing") as report:
         steps = count(1)  # They run on from one search to the next.
         counting = None if report is None else lambda *_: report(next(steps), None)
         recipe = job.recipe or usual_recipe(teacher, job.limits)
-        return _shrink(teacher, data, holdout, twin, evolve(job, recipe=recipe, progress=counting))
+        return _shrink(model, teacher, data, holdout, evolve(job, recipe=recipe, progress=counting))
 
 
-def _shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job: Job) -> Shrunk:
+def _shrink(model: Any, teacher: Teacher, data: Data, holdout: Data | None, job: Job) -> Shrunk:
     train = training_rows(teacher, data)
     metric = job.limits.metric_for(teacher, train)
     if holdout is not None:
@@ -86,9 +83,7 @@ def _shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job:
     else:
         train = without_copies(train)
         rest, held = set_aside(train, job.seed)
-        # A forest remembers its rows, and a limit on the loss needs a fair score to compare with.
-        regrown = teacher.is_forest or job.limits.max_loss is not None
-        stand_in = twin(rest) if regrown else teacher
+        stand_in = _stand_in(model, teacher, rest, job)
         rest, held = stand_in.rows(rest), held_rows(stand_in, held)
     unseen = holdout is not None or stand_in is not teacher
     own = scored(stand_in, metric, held, stand_in.answer(held.X))[0] if unseen else None
@@ -105,6 +100,21 @@ def _shrink(teacher: Teacher, data: Data, holdout: Data | None, twin: Twin, job:
         final, trace = _on_all_rows(teacher, train, metric, found, job)
         ensemble = final.ensemble()
     return Shrunk(ensemble, curve_of(selection.points, metric, chosen, large, own), trace)
+
+
+def _stand_in(model: Any, teacher: Teacher, rest: Dataset, job: Job) -> Teacher:
+    """A model remembers its rows, which flatters whatever follows it closely. So a twin rehearses.
+
+    Only trees are sure to be quick to fit. A limit on the loss cannot do without a fair score.
+    """
+    needed = job.limits.max_loss is not None
+    twin = twin_of(model, teacher, rest, job.seed) if needed or teacher.whole is not None else None
+    if needed and twin is None:
+        raise MethodError(
+            "max_loss needs the model's score on rows that it has not seen, and no copy of it can "
+            "be fitted to fewer rows; give a holdout"
+        )
+    return twin or teacher
 
 
 def _explore(

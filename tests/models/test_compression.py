@@ -18,7 +18,6 @@ from fitted_models import (
     target,
 )
 from sklearn import ensemble, metrics
-from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs, make_classification, make_friedman1
 from sklearn.linear_model import LogisticRegression
@@ -69,15 +68,26 @@ def test_every_kind_of_model_is_followed_and_goes_back_to_its_library(name):
     assert_agree(own_answers(small.ensemble_, hard), answers(stock, hard))
 
 
-def test_a_twentieth_beats_retraining_to_that_size(large):
-    budget = sum(2 * tree["num_leaves"] - 1 for tree in large.booster_.dump_model()["tree_info"])
-    budget //= 20
-    small = cb.compress(large, *TRAIN, max_nodes=budget, holdout=HELD)
-    for leaves in 2, 4, 8, 16:
-        rounds = budget // (2 * leaves - 1)
-        rival = Classifier(num_leaves=leaves, learning_rate=0.5, n_estimators=rounds).fit(*TRAIN)
-        assert log_loss(small, *TEST) < log_loss(rival, *TEST)
-    assert small.feature_importances_.sum() == pytest.approx(1)
+def test_a_twentieth_loses_less_than_half_of_what_retraining_does():
+    A, b = make_friedman1(2400, 8, noise=1, random_state=0)
+    train, held, test = ((A[at], b[at]) for at in np.split(np.arange(2400), [800, 1200]))
+
+    def error(model, rows=test):
+        return metrics.root_mean_squared_error(rows[1], model.predict(rows[0]))
+
+    large = Regressor().fit(*train)
+    trees = large.booster_.dump_model()["tree_info"]
+    budget = sum(2 * tree["num_leaves"] - 1 for tree in trees) // 20
+    rivals = (
+        Regressor(num_leaves=leaves, learning_rate=rate, n_estimators=budget // (2 * leaves - 1))
+        for leaves in (2, 4, 8, 16)
+        for rate in (0.3, 0.5, 0.8)
+    )
+    rival = min((own.fit(*train) for own in rivals), key=lambda own: error(own, held))
+    small = cb.compress(large, *train, max_nodes=budget, holdout=held)
+    assert error(small) - error(large) < (error(rival) - error(large)) / 2
+    # Only the first five features bear on the target.
+    assert small.feature_importances_[:5].sum() == pytest.approx(1, abs=0.02)
 
 
 def test_many_separable_classes_do_not_blow_up():
@@ -124,8 +134,8 @@ def test_max_loss_holds_on_the_holdout_and_a_looser_one_is_smaller(large, metric
 def test_max_loss_without_a_holdout_is_not_judged_on_remembered_rows(large):
     small = cb.compress(large, *TRAIN, max_loss=0.05)
     assert small.curve_.own > 2 * log_loss(large, *TRAIN)
-    rehearsed = clone(large).fit(X[:600], Y[:600])
-    assert log_loss(small, *TEST) < 1.15 * log_loss(rehearsed, *TEST)
+    assert small.curve_.chosen.error <= 1.05 * small.curve_.own
+    assert small.score(*TEST) > large.score(*TEST) - 0.03
 
 
 @pytest.mark.parametrize("export", ["json", "native", "c"])
