@@ -7,6 +7,7 @@ holdout of 2 to 32 leaves at four rates, each at its best round.
 
 import itertools
 import resource
+import subprocess
 import sys
 import time
 import timeit
@@ -17,6 +18,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 from measure import DATA, best_time
+from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 

@@ -1,4 +1,4 @@
-"""Rules that combine classifiers, ensemble selection and forest compression.
+"""Rules that combine classifiers, ensemble selection and the compression of models.
 
 The public names are listed in ``__init__.pyi``, and each is imported on first use.
 """

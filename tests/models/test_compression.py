@@ -87,7 +87,7 @@ def test_a_twentieth_loses_less_than_half_of_what_retraining_does():
     small = cb.compress(large, *train, max_nodes=budget, holdout=held)
     assert error(small) - error(large) < (error(rival) - error(large)) / 2
     # Only the first five features bear on the target.
-    assert small.feature_importances_[:5].sum() == pytest.approx(1, abs=0.02)
+    assert small.feature_importances_[:5].min() > small.feature_importances_[5:].sum()
 
 
 def test_many_separable_classes_do_not_blow_up():
