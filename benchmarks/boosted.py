@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 import xgboost
 from measure import DATA, best_time
-from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
@@ -163,7 +162,9 @@ def other_sets():
 
 def on_made_up_rows(rows, budget, **settings):
     """The small model, and the times of the fit and of the compression."""
-    X, y = make_friedman1(rows + rows // 3, 10, noise=0.1, random_state=0)
+    random = np.random.default_rng(0)
+    X = random.random((rows + rows // 3, 6))
+    y = np.sin(X @ random.normal(0, 3, (6, 8))).sum(axis=1)  # More nodes always help with this.
     train, holdout = (X[:rows], y[:rows]), (X[rows:], y[rows:])
     full = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1, **settings)
     _, fit_time = timed(full.fit, *train)
@@ -192,7 +193,7 @@ def scale():
 if __name__ == "__main__":
     with threadpool_limits(1):
         small, fit_time, own_time = on_made_up_rows(
-            100_000, 100_000, n_estimators=1000, num_leaves=255
+            50_000, 100_000, n_estimators=1000, num_leaves=255
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(small.n_nodes_, small.curve_[-2].nodes, peak, own_time / fit_time)
