@@ -3,11 +3,14 @@
 import boosted
 import combining
 import commands
+import distilling
 import ensembles
 import forest
 import peers
+import rare
 import scaling
 import searching
+import seeing
 from measure import report
 
 report(
@@ -20,6 +23,14 @@ report(
         "boosted-scale": boosted.scale,
         "ensembles": ensembles.prediction,
         "searches": searching.searches,
+        "page": seeing.page,
+        "pictures": seeing.pictures,
+        "distil": distilling.beside_ebp,
+        "distil-ingredients": distilling.ingredients,
+        "distil-sizes": distilling.at_a_size,
+        "distil-depths": distilling.at_a_depth,
+        "distil-speed": distilling.speed,
+        "rare-classes": rare.rare_classes,
         "sweeps": scaling.sweeps,
         "rows": scaling.rows,
         "memory": scaling.memory,
