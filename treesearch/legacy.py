@@ -6,6 +6,7 @@ old name hands out what the new ones hold. A field added since takes its default
 """
 
 import sys
+import warnings
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -66,6 +67,8 @@ class Calibration:
 @cache
 def _compressed_forest(name: str) -> type:
     """Today's class of that name, which takes the state of release 0.1: trees, and no ensemble."""
+    from treesearch.core.errors import DataError, DataWarning
+
     today: Any = getattr(import_module("combiners.compression.estimators"), name)
 
     def set_state(self: Any, state: dict[str, Any]) -> None:
@@ -87,15 +90,20 @@ def _compressed_forest(name: str) -> type:
 
     def to_native(self: Any, library: str | None = None) -> Any:
         if calibration_of(self) is not None:
-            from treesearch.core.errors import DataError
-
             raise DataError(
                 "no export can hold the probabilities of a forest that release 0.1 compressed; "
                 "compress it again, or use to_sklearn() for its labels"
             )
         return today.to_native(self, library)
 
-    members = {"__module__": __name__, "__setstate__": set_state, "to_native": to_native}
+    def to_sklearn(self: Any) -> Any:
+        if calibration_of(self) is not None:
+            message = "this forest gives flatter probabilities; compress again, and use to_native()"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return today.to_sklearn(self)
+
+    members: dict[str, Any] = {"__module__": __name__, "__setstate__": set_state}
+    members |= {"to_native": to_native, "to_sklearn": to_sklearn}
     if hasattr(today, "predict_proba"):
         members["predict_proba"] = predict_proba
     return type(name, (today,), members)

@@ -1,5 +1,7 @@
 """Choosing many splits at once, without those that only repeat what another has gained."""
 
+from typing import Any
+
 import numpy as np
 
 from combiners.compression.candidates import Candidates
@@ -39,7 +41,8 @@ def batch_of(
         tests = table.binned, found.feature, found.second, charge
         ridge = view.objective.ridge
         nodes_left = nodes - int(price[taken].sum())
-        if _take(groups, *shape, *live, *tests, ridge, bar, nodes_left, rate, taken, steps) < 2:
+        given: tuple[Any, ...] = *shape, *live, *tests, ridge, bar, nodes_left, rate, taken, steps
+        if _take(groups, *given) < 2:
             break
     chosen = np.flatnonzero(taken)
     return chosen, steps[chosen], float(rate[chosen] @ charge[chosen])

@@ -37,7 +37,7 @@ class SizeCurve(tuple[Point, ...]):
     def plot(self) -> "Plot":
         """A chart of the curve, to `save` or to show in a notebook."""
         from treesearch.view.charts import Plot, log_x, short
-        from treesearch.view.drawing import BLUE, GREY, RED
+        from treesearch.view.colours import BLUE, GREY, RED
 
         nodes, _, scores = zip(*self, strict=True)
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.filterwarnings("ignore:this forest gives flatter")
 @pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*.gz")), ids=lambda p: p.name)
 def test_a_releases_pickles_open_predict_and_fit_again(file):
     kept = pickle.loads(gzip.decompress(file.read_bytes()))
@@ -21,5 +22,8 @@ def test_a_releases_pickles_open_predict_and_fit_again(file):
         if getattr(model, "selection_", None):
             assert "taken" in str(model.selection_.trace)
             assert len(model.selection_.graph) > 1
+        if hasattr(model, "trees_"):
+            assert sum(tree.n_nodes for tree in model.trees_) == model.n_nodes_ <= model.max_nodes
+            np.testing.assert_allclose(model.to_sklearn().predict(rows), model.predict(rows))
         if y is not None:
             assert len(clone(model).fit(rows, y).predict(rows)) == len(y)
