@@ -115,7 +115,7 @@ def trial(library, parts, seed):
 def one_row(full, small, table):
     """Against the bare booster, which answers sooner than its estimator does."""
     coded = table.iloc[:1].apply(lambda own: own.cat.codes if own.dtype == "category" else own)
-    row = coded.to_numpy(float)
+    row = coded.to_numpy(float, copy=True)
     row[(row < 0) & (table.dtypes == "category").to_numpy()] = np.nan
     if hasattr(full, "booster_"):
         bare = partial(full.booster_.predict, num_threads=1)
