@@ -1,8 +1,10 @@
 """Measure everything, or the parts named: python benchmarks/run.py [growing sweeps ...]"""
 
+import boosted
 import combining
 import commands
 import distilling
+import ensembles
 import forest
 import limits
 import peers
@@ -20,6 +22,10 @@ report(
         "reading": reading.csv_files,
         "one-row": reading.one_row,
         "forest": forest.compression,
+        "boosted": boosted.reference_sets,
+        "boosted-others": boosted.other_sets,
+        "boosted-scale": boosted.scale,
+        "ensembles": ensembles.prediction,
         "searches": searching.searches,
         "page": seeing.page,
         "pictures": seeing.pictures,
