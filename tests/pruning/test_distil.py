@@ -162,3 +162,10 @@ def test_binary_growing_is_not_fooled_by_a_column_of_many_values(numbers, values
     y = 0.12 * (X["x"] > 0.5) + random.random(6000)
     tree = ts.Binary(max_depth=1)((X, y if numbers else y > 0.56))
     assert tree.feature[0] == 1
+
+
+def test_a_leaf_whose_real_rows_agree_predicts_their_number():
+    X = np.random.default_rng(0).random((200, 3))
+    y = 30.0 * (X[:, 0] > 0.5)
+    tree = ts.prune(ts.Cart()((X, y)), quickly(ts.methods.distil(2)), train=(X, y)).tree
+    assert tree.predict(X) == pytest.approx(y, abs=0.05)

@@ -49,7 +49,8 @@ def towards_neighbours(
     way = random.random((len(X), 1)) + 0.5 * random.standard_normal(X.shape)
     moved = np.where(way > 0.5, other, X)
     for f in np.flatnonzero(~data.schema.nominal).tolist():
-        between = X[:, f] + way[:, f] * (other[:, f] - X[:, f])
+        with np.errstate(over="ignore", invalid="ignore"):
+            between = X[:, f] + way[:, f] * (other[:, f] - X[:, f])
         both, values = ~np.isnan(between), np.unique(data.X[~np.isnan(data.X[:, f]), f])
         moved[both, f] = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, between[both])]
     return moved

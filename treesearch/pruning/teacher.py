@@ -101,7 +101,11 @@ class Teacher:
 def on_real_rows(taught: Tree, train: Dataset) -> Tree:
     """The tree with real counts. Mixed rows are a little biased, so many real ones outvote them."""
     real = taught.recount(train)
-    own = (real.n / (real.n + _TRUST))[:, None]
+    trust = np.full(real.n_nodes, _TRUST)
+    if real.schema.is_regression:  # Real rows that agree more than the taught ones need less help.
+        spread = np.divide(real.impurity, taught.impurity, out=trust * 0, where=taught.impurity > 0)
+        trust *= (real.n * np.minimum(np.nan_to_num(spread), 1) + 1) / (real.n + 1)
+    own = (real.n / (real.n + trust))[:, None]
     return real.with_values(own * real.values + (1 - own) * taught.values)
 
 

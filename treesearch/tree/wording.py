@@ -124,8 +124,9 @@ def support(tree: Structure, at: int) -> str:
         wrong = tree.n[at] - tree.counts[at, tree.labels[at]]
         return size + (f", {number(wrong)} wrong" if wrong >= 0.005 else "")
     shown = int(tree.counts[0].argmin() if len(classes) == 2 else tree.labels[at])
-    count = tree.counts[at, shown]
-    return f"{size}, {number(count)} {classes[shown]} = {count / tree.n[at]:.1%}"
+    count, name = tree.counts[at, shown], str(classes[shown])
+    name = name if name[:1].isalpha() else f"of class {name}"  # Two numbers in a row read badly.
+    return f"{size}, {number(count)} {name} = {count / tree.n[at]:.1%}"
 
 
 def leaves(count: int) -> str:
