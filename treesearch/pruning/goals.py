@@ -83,8 +83,13 @@ class Goal:
 
     def _adapted(self, method: Method, schema: Schema, totals: Floats) -> Method:
         judge = self._judge(schema, totals)
-        if _is_plain_distil(method):
-            return self._picked(judge, "regrowing")
+        if (own := _settings_of_distil(method)) is not None:
+            leaves = _least(self.max_leaves, own["max_leaves"])
+            depth = _least(self.max_depth, own["max_depth"])
+            # Costs given beside a method that has its own metric only set the labels.
+            judge = self.metric or (own["metric"] if own["metric"].kind != "error" else judge)
+            remade = methods.distil(leaves, own["teacher"], max_depth=depth, metric=judge)
+            return _ending_with(evolve(remade, name=method.name), self._deciding())
         if not self.is_set:
             return method
         if isinstance(method.strategy, EverySize) and self.max_leaves:
@@ -107,7 +112,7 @@ class Goal:
         if not self.is_set or schema.classes is None or len(totals) < 2 or _is_auto(given):
             return None
         method, decision = as_method(given), self._decision(schema, totals)
-        if _is_plain_distil(method):
+        if _settings_of_distil(method) is not None:
             return None
         ranks = (
             self.metric is not None and not self.metric.is_sum and self.metric.kind != "function"
@@ -126,8 +131,20 @@ def _is_auto(given: Any) -> bool:
     return isinstance(given, str) and given == AUTO
 
 
-def _is_plain_distil(method: Method) -> bool:
-    return method.teacher is not None and method == methods.distil()
+def _settings_of_distil(method: Method) -> dict[str, Any] | None:
+    """What `distil` was given, unless a part has been swapped. A goal reaches all its parts."""
+    strategy, selection = method.strategy, method.selection
+    if not (method.teacher and isinstance(strategy, EverySize)):
+        return None
+    if not isinstance(selection, CrossValidated):
+        return None
+    own: dict[str, Any] = {"max_leaves": strategy.max_leaves, "max_depth": strategy.max_depth}
+    own |= {"teacher": method.teacher, "metric": metric(selection.metric or "error")}
+    return own if method == methods.distil(**own) else None
+
+
+def _least(first: int | None, second: int | None) -> int | None:
+    return second if first is None else first if second is None else min(first, second)
 
 
 def _ending_with(method: Method, steps: list[Finish]) -> Method:
