@@ -16,7 +16,9 @@ from treesearch.data.labels import EXACT_BELOW, is_long_integer, positions_in, t
 from treesearch.data.schema import OTHER, Feature
 from treesearch.data.spelling import plain_spaces
 
-__all__ = ["Column", "as_matrix", "column_of", "is_frame", "raw_columns"]
+__all__ = ["TRUTHS", "Column", "as_matrix", "column_of", "is_frame", "raw_columns"]
+
+TRUTHS = {"false": 0.0, "true": 1.0}
 
 
 @frozen(eq=False)
@@ -61,7 +63,7 @@ class Column:
             moments = dates.parsed_together([text_of(value) for value in self.values])
         try:
             pairs = zip(self.values, moments, strict=True)
-            return self.recoded(np.array([float(v) if m is None else m for v, m in pairs]))
+            return self.recoded(np.array([_as_number(v) if m is None else m for v, m in pairs]))
         except (TypeError, ValueError) as error:
             kind = "dates such as 2024-01-31" if date else "numbers"
             raise DataError(
@@ -100,6 +102,11 @@ class Column:
         """Each code replaced by its entry in ``table``."""
         codes = np.fmin(self.numbers, len(table)).astype(np.int64)
         return np.append(table.astype(np.float64), np.nan)[codes]
+
+
+def _as_number(value: Any) -> float:
+    """Boosting libraries take booleans as numbers, and a file spells them as words."""
+    return float(TRUTHS.get(value.lower(), value) if isinstance(value, str) else value)
 
 
 def column_of(raw: Any, name: str, *, labels: bool = False) -> Column:

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.data import dates
-from treesearch.data.columns import Column
+from treesearch.data.columns import TRUTHS, Column
 from treesearch.io import numerals
 from treesearch.io.cells import Cells
 from treesearch.io.decimal_marks import DecimalMarks
@@ -57,6 +57,14 @@ class Kinds:
         if words:
             raise DataError(self._stray(cells, words[0]))
         return column
+
+    def numbers_or_truths(self, cells: Column | Cells) -> Column:
+        """For a feature that a model takes as numbers, which may have been booleans."""
+        if isinstance(cells, Cells) and any(text.lower() in TRUTHS for text in self._first(cells)):
+            words = set(cells.values) - self._not_numbers
+            if all(word.lower() in TRUTHS for word in words):
+                cells = cells.nominal(sorted(words))
+        return self.numeric(cells)
 
     def nominal(self, cells: Column | Cells) -> Column:
         """Categories. Numbers among them are ordered as numbers, and 1 and 1.0 are one."""
@@ -163,8 +171,10 @@ class Kinds:
         return self._found_among_numbers[mark]
 
     def _opens_with_numbers(self, cells: Cells) -> bool:
-        known = (text for text in cells if text not in self._not_numbers)
-        return all(map(numerals.is_quantity, islice(known, 100)))
+        return all(map(numerals.is_quantity, self._first(cells)))
+
+    def _first(self, cells: Cells) -> Iterator[str]:
+        return islice((text for text in cells if text not in self._not_numbers), 100)
 
 
 def are_codes(cells: Column | Cells) -> bool:

@@ -40,7 +40,7 @@ def read_features(
             order = _by_position(table, schema, target, listed(ignore), options)
         kinds = Kinds(table, options)
         columns = [
-            kinds.numeric(table.columns[index])
+            kinds.numbers_or_truths(table.columns[index])
             if feature.values is None
             else kinds.matched(table.columns[index], feature.values)
             for index, feature in zip(order, schema.features, strict=True)
