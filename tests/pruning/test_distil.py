@@ -169,3 +169,76 @@ def test_a_leaf_whose_real_rows_agree_predicts_their_number():
     y = 30.0 * (X[:, 0] > 0.5)
     tree = ts.prune(ts.Cart()((X, y)), quickly(ts.methods.distil(2)), train=(X, y)).tree
     assert tree.predict(X) == pytest.approx(y, abs=0.05)
+
+
+def mixed_frame(rows=150):
+    random = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(99, size=rows), unit="D")
+    age = pd.Series(random.integers(18, 80, rows))
+    X = pd.DataFrame({"age": age, "paid up": random.random(rows) < 0.5})
+    X["store"] = pd.Categorical(random.choice(["7", "30", "1"], rows), ["30", "7", "1"])
+    X["band"] = pd.cut(age, 3)
+    return X, (X["paid up"] & (X["store"] != "7")).to_numpy(int), pd.Series(days)
+
+
+def test_a_teacher_gets_its_columns_in_the_types_that_they_had():
+    X, y, days = mixed_frame()
+    X = X.assign(
+        day=days,
+        zoned=days.dt.tz_localize("Europe/Paris"),
+        date=days.dt.date,
+        wait=days - days[0],
+        digits=X["age"].astype(str),
+        calls=X["age"].astype("Int64").where(X["age"] > 30),
+        unsure=X["paid up"].astype("boolean").where(X["age"] > 30),
+        share=X["age"].astype("float32") / 7,
+    )
+    seen = []
+
+    class Spy:
+        def predict(self, rows):
+            seen.append(rows)
+            return rows["paid up"].to_numpy(int)
+
+    model = ts.TreeClassifier(ts.methods.distil(2, Spy()), cv=2).fit(X, y)
+    assert all(rows.dtypes.equals(X.dtypes) for rows in seen)
+    pd.testing.assert_frame_equal(seen[-1], X)
+    assert model.agreement_ == 1
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_boosted_teacher_is_asked_by_name_and_its_codes_are_checked(library):
+    X, y, _ = mixed_frame()
+    X, module = X.drop(columns="band"), pytest.importorskip(library)
+    if library == "xgboost":
+        teacher = module.XGBClassifier(n_estimators=10, enable_categorical=True, n_jobs=1)
+    else:
+        teacher = module.LGBMClassifier(min_data_per_group=5, n_jobs=1, verbose=-1)
+    student = ts.TreeClassifier(ts.methods.distil(3, teacher.fit(X, y)), cv=2)
+    shuffled, labels = X[X.columns[::-1]].assign(spare=1.0), np.array(["no", "yes"])[y]
+    assert student.fit(shuffled, labels).agreement_ == student.score(shuffled, labels) == 1
+    with pytest.raises(ts.DataError, match="0 is churn, 1 is stay"):
+        student.fit(X, np.array(["stay", "churn"])[y])
+
+
+def test_a_teacher_of_the_other_task_is_refused():
+    X = np.random.default_rng(0).random((40, 2))
+    numbers, labels = X[:, 0], X[:, 0] > 0.5
+    of_numbers = ts.methods.distil(teacher=DecisionTreeRegressor().fit(X, numbers))
+    with pytest.raises(ts.DataError, match="predicts numbers"):
+        ts.TreeClassifier(of_numbers).fit(X, labels)
+    of_labels = ts.methods.distil(teacher=DecisionTreeClassifier().fit(X, labels))
+    with pytest.raises(ts.DataError, match="predicts classes"):
+        ts.TreeRegressor(of_labels).fit(X, numbers)
+
+
+def test_a_goal_reaches_a_distil_that_has_settings():
+    data = ts.datasets.load("breast-cancer").take(slice(None, None, 5))
+
+    def tree(*method, **goal):
+        return ts.TreeClassifier(*method, **goal, cv=2).fit(data.X, data.y).tree_
+
+    wanted = tree(metric="auc", max_leaves=4)
+    assert tree(ts.methods.distil(4), metric="auc") == wanted
+    assert tree(ts.methods.distil(metric="auc"), max_leaves=4) == wanted
+    assert tree(ts.methods.distil(8), max_depth=1).depth == 1

@@ -22,7 +22,7 @@ from treesearch.data.frames import (
     without_spare_twins,
 )
 from treesearch.data.labels import text_of, unmasked
-from treesearch.data.schema import Feature, Schema
+from treesearch.data.schema import Feature, Held, Schema
 from treesearch.data.spelling import plain_spelling
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -66,12 +66,26 @@ def infer_features(table: Any) -> tuple[Floats, list[Feature], bool]:
         raise DataError("X has no columns; give at least one feature")
     matrix, given = _plain_numbers(table)
     names = given or default_names(width)
+    dtypes = list(map(str, table.dtypes)) if hasattr(table, "iloc") else [None] * width
     if matrix is not None:
-        return np.array(matrix, np.float64, order="C"), list(map(Feature, names)), bool(given)
+        features = [
+            Feature(name, held=_held(own, None)) for name, own in zip(names, dtypes, strict=True)
+        ]
+        return np.array(matrix, np.float64, order="C"), features, bool(given)
     raw = raw_columns(table)[0]
     columns = [column_of(cells, name) for cells, name in zip(raw, names, strict=True)]
-    features = [column.feature for column in columns]
+    features = [
+        evolve(column.feature, held=_held(own, column.values))
+        for column, own in zip(columns, dtypes, strict=True)
+    ]
     return stacked([column.numbers for column in columns], rows), features, bool(given)
+
+
+def _held(dtype: str | None, labels: tuple[Any, ...] | None) -> Held | None:
+    """``dtype`` is None for other libraries' tables, of which only the booleans need a note."""
+    if dtype is None and labels and all(isinstance(label, bool) for label in labels):
+        dtype = "bool"
+    return None if dtype in (None, "float64") else Held(str(dtype), labels)
 
 
 def match_columns(schema: Schema, names: Sequence[str] | None, count: int) -> list[int]:

@@ -1,12 +1,14 @@
 """Made-up rows near the real ones, for a teacher to label."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
-from treesearch.data.schema import Schema
+from treesearch.data.labels import text_of
+from treesearch.data.schema import Feature, Schema
 
 _POOL = 3_000
 """Neighbours are sought among this many rows, so that the time grows as the rows do."""
@@ -57,19 +59,63 @@ def towards_neighbours(
 
 
 def as_table(schema: Schema, X: Floats) -> Any:
-    """Encoded rows as a user would hold them: a data frame, or an array of bare numbers."""
+    """Encoded rows as the user held them: a data frame, or an array of bare numbers."""
     if not (schema.named or schema.nominal.any()):
         return X
     import pandas as pd
 
-    columns = {}
-    for index, (feature, x) in enumerate(zip(schema.features, X.T, strict=True)):
-        column: Any = pd.to_datetime(x, unit="s") if feature.date else x
-        if feature.values is not None:
-            codes = np.nan_to_num(x, nan=-1).astype(np.int64)
-            column = pd.Categorical.from_codes(codes, _typed(feature.values))
-        columns[feature.name if schema.named else index] = column
+    columns = {
+        feature.name if schema.named else index: _as_held(feature, x)
+        for index, (feature, x) in enumerate(zip(schema.features, X.T, strict=True))
+    }
     return pd.DataFrame(columns)
+
+
+def _as_held(feature: Feature, x: Floats) -> Any:
+    """Models go by a column's type: to LightGBM, booleans are numbers and categories are not."""
+    import pandas as pd
+
+    dtype = feature.held.dtype if feature.held else ""
+    if feature.values is not None:
+        return _nominal(feature, x, dtype)
+    if feature.date:
+        # A float of seconds is not exact to the nanosecond.
+        moments = pd.Series(pd.to_datetime(np.round(x * 1e6), unit="us"))
+        if dtype == "object":
+            return moments.dt.date if moments.dt.normalize().equals(moments) else moments
+        return _cast(moments.dt.tz_localize("UTC") if "," in dtype else moments, dtype)
+    if dtype.startswith(("timedelta", "duration")):
+        return _cast(pd.Series(pd.to_timedelta(x, unit="s")), dtype)
+    if not dtype:
+        return x
+    with np.errstate(over="ignore", invalid="ignore"):
+        cast = _cast(pd.Series(x), dtype)
+    # Rows other than those that gave the type may have fractions, or numbers beyond its range.
+    exact = np.array_equal(cast.to_numpy(float, na_value=np.nan), x, equal_nan=True)
+    return cast if exact else x
+
+
+def _nominal(feature: Feature, x: Floats, dtype: str) -> Any:
+    import pandas as pd
+
+    values, held = feature.values or (), feature.held
+    own = {text_of(label): label for label in (held and held.labels) or ()}
+    labels = [own[value] for value in values] if own.keys() >= set(values) else _typed(values)
+    codes = np.nan_to_num(x, nan=-1).astype(np.int64)
+    ordered = feature.ordered and held is not None
+    column = pd.Series(pd.Categorical.from_codes(codes, labels, ordered=ordered))
+    if dtype in ("", "category"):
+        return column
+    cells = pd.Series(np.array([*labels, np.nan], object)[codes], dtype=object)
+    return _cast(cells, "boolean" if dtype == "bool" and (codes < 0).any() else dtype, column)
+
+
+def _cast(column: Any, dtype: str, otherwise: Any = None) -> Any:
+    """Not every type can be made from its name, and plain integers have no gaps."""
+    with suppress(TypeError, ValueError, NotImplementedError):
+        if dtype:
+            return column.astype(dtype)
+    return column if otherwise is None else otherwise
 
 
 def _typed(values: tuple[str, ...]) -> list[Any]:

@@ -34,19 +34,34 @@ def _refuse_repeats(items: Sequence[object], what: str) -> None:
         raise DataError(f"{what} {twice!r} appears more than once; rename or remove one")
 
 
+@frozen
+class Held:
+    """How a user's data frame held a column.
+
+    Attributes:
+        dtype: pandas' name for its type.
+        labels: Its values as the objects that they were, if it is nominal.
+    """
+
+    dtype: str
+    labels: tuple[Any, ...] | None = None
+
+
 @fields_may_be_added
 @frozen
 class Feature:
     """A column: nominal if it declares ``values``, else numeric.
 
     With ``date``, its numbers are seconds since 1970 in UTC, and are shown as dates. With
-    ``ordered``, growers cut the order of its values, as they do numbers.
+    ``ordered``, growers cut the order of its values, as they do numbers. ``held`` serves only to
+    hand rows to a user's own model, so it is neither compared nor saved.
     """
 
     name: str
     values: tuple[str, ...] | None = field(default=None, converter=optional(_texts))
     date: bool = field(default=False, kw_only=True)
     ordered: bool = field(default=False, kw_only=True)
+    held: Held | None = field(default=None, kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if self.values is None:

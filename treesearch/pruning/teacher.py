@@ -29,6 +29,8 @@ _LEAST_SHARE = 0.02
 def _check_model(_: Any, attribute: Any, model: Any) -> None:
     if model is not None and (isinstance(model, type) or not hasattr(model, "predict")):
         raise MethodError(f"the teacher must be a fitted model with predict; got {model!r}")
+    if type(model).__name__ == "Booster":
+        raise MethodError("a Booster does not say what it predicts; give from_model(booster)")
 
 
 @frozen
@@ -66,7 +68,7 @@ class Teacher:
         assert train is not None
         count = min(self.rows, 30 * len(train))
         X, copied = self._mixed(train, count, seed)
-        judge = own_forest(train, seed) if self.model is None else asking(self.model, train.schema)
+        judge = own_forest(train, seed) if self.model is None else _checked(self.model, train)
         outputs = judge(X)
         y: Array
         if train.schema.is_regression:
@@ -109,20 +111,68 @@ def on_real_rows(taught: Tree, train: Dataset) -> Tree:
     return real.with_values(own * real.values + (1 - own) * taught.values)
 
 
+def _checked(model: Any, train: Dataset) -> Callable[[Floats], Floats]:
+    judge, classes, own = asking(model, train.schema), train.schema.classes, _classes_of(model)
+    if classes is None and own is not None:
+        raise DataError(
+            f"the teacher, a {type(model).__name__}, predicts classes, but the target is a number; "
+            "give a regressor, or a target of classes"
+        )
+    if classes is not None and own is not None and _are_codes(own, classes):
+        _check_codes(judge, train.take(slice(None, None, 1 + len(train) // _FITTED_ROWS)))
+    return judge
+
+
+def _check_codes(judge: Callable[[Floats], Floats], rows: Dataset) -> None:
+    """Nothing but its answers tells which label each of a model's numbers stood for."""
+    from scipy.optimize import linear_sum_assignment
+
+    shares, classes = judge(rows.X), rows.schema.classes or ()
+    together = np.zeros((len(classes), len(classes)))
+    np.add.at(together, rows.y, shares - shares.mean(axis=0))
+    best = together[linear_sum_assignment(together, maximize=True)].sum()
+    if best - together.trace() > 0.1 * best + 1:
+        listed = ", ".join(f"{code} is {label}" for code, label in enumerate(classes[:5]))
+        raise DataError(
+            f"the teacher's classes are numbers, and its answers go against the reading that "
+            f"{listed}; give the target as the numbers that it was fitted on"
+        )
+
+
+def _classes_of(model: Any) -> Any:
+    own = getattr(model, "classes_", getattr(getattr(model, "schema", None), "classes", None))
+    return own if own is not None and len(own) else None
+
+
+def _are_codes(own: Any, classes: tuple[Any, ...]) -> bool:
+    strange = (positions_in(classes, list(own)) < 0).all()
+    return bool(strange) and list(own) == list(range(len(classes)))
+
+
+def _own_columns(model: Any, table: Any) -> Any:
+    """Those that it was fitted on, in that order. LightGBM would take them as they come."""
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or not hasattr(table, "columns"):
+        return table
+    spelled = {str(name).replace(" ", "_"): name for name in table} | {name: name for name in table}
+    return table[[spelled[name] for name in names]] if spelled.keys() >= set(names) else table
+
+
 def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
     """From encoded rows to a model's rows × classes of probabilities, or its column of numbers."""
 
     def judge(X: Floats) -> Floats:
-        table = as_table(schema, X)
+        table = _own_columns(model, as_table(schema, X))
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*feature names")
                 soft = not schema.is_regression and hasattr(model, "predict_proba")
                 outputs = np.asarray(model.predict_proba(table) if soft else model.predict(table))
         except Exception as error:  # A user's model may raise anything.
+            fix = "fit it on the same columns, in a Pipeline if they need encoding"
             raise DataError(
                 f"the teacher, a {type(model).__name__}, cannot predict these rows ({error}); "
-                "fit it on the same columns, in a Pipeline if they need encoding"
+                + ("fit it first" if type(error).__name__ == "NotFittedError" else fix)
             ) from error
         if schema.classes is None:
             return outputs.astype(np.float64).reshape(len(X), 1)
@@ -132,16 +182,18 @@ def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
 
 
 def _over_classes(model: Any, outputs: Any, classes: tuple[Any, ...]) -> Floats:
+    own = _classes_of(model)
     if outputs.ndim == 1:
-        own, given = np.unique(outputs, return_inverse=True)
-        outputs = np.eye(len(own))[given]
-    else:
-        own = getattr(
-            model, "classes_", getattr(getattr(model, "schema", None), "classes", classes)
-        )
-    place = positions_in(classes, list(own))
-    if (place < 0).all() and list(own) == list(range(len(classes))):  # It was fitted on codes.
-        place = np.arange(len(classes))
+        if outputs.dtype.kind == "f" and own is None and (outputs % 1).any():
+            raise DataError(
+                f"the teacher, a {type(model).__name__}, predicts numbers, but the target has "
+                "classes; give a classifier, or a numeric target"
+            )
+        seen, given = np.unique(outputs, return_inverse=True)
+        own = seen if own is None or (positions_in(list(own), list(seen)) < 0).any() else own
+        outputs = np.eye(len(own))[positions_in(list(own), list(seen))[given]]
+    own = np.asarray(own).tolist() if isinstance(own, np.ndarray) else own or classes
+    place = np.arange(len(classes)) if _are_codes(own, classes) else positions_in(classes, own)
     if (place < 0).any() or len(place) != outputs.shape[1]:
         raise DataError(
             f"the teacher's classes {list(own)[:5]} are not the data's {list(classes[:5])}; "

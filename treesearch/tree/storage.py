@@ -42,7 +42,8 @@ def to_flat(tree: Structure) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    return json.loads(json.dumps(attrs.asdict(value)))
+    saved = attrs.filters.exclude(attrs.fields(Feature).held)
+    return json.loads(json.dumps(attrs.asdict(value, filter=saved)))
 
 
 def flat_schema(schema: Schema) -> dict[str, Any]:
