@@ -158,7 +158,8 @@ def _number(value: float | None, form: str) -> str:
 
 def _by_key(study: Summary, key: str, form: str) -> TextTable:
     value = methodcaller("get", key)
-    return _grid(study, key.capitalize(), lambda row: _number(value(row), form), "", value)
+    note = _GEOMETRIC.strip() * any(row["datasets"] > 1 for row in study.overall)
+    return _grid(study, key.capitalize(), lambda row: _number(value(row), form), note, value)
 
 
 def by_dataset(study: Summary, *, for_paper: bool = False) -> list[TextTable]:

@@ -167,4 +167,8 @@ def check_tree(given: object) -> None:
         stock = hasattr(given, "tree_") or hasattr(given, "estimators_")
         fix = "convert a fitted model with from_sklearn" if stock else "a result has it as .tree"
         fix = "take one of its .trees" if hasattr(given, "trees") else fix
+        if hasattr(given, "ensemble_") or hasattr(given, "save_model"):
+            fix = "it is a sum of trees, which from_model reads or its .ensemble_ holds"
+        if isinstance(getattr(given, "tree_", None), Tree):
+            fix = "give its .tree_"
         raise DataError(f"expected a Tree, got {type(given).__name__}; {fix}")

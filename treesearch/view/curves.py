@@ -67,13 +67,13 @@ def draw_curve(found: Any) -> Plot:
     """Score against size for the models that were weighed, with the one chosen.
 
     Args:
-        found: A `Curve`, or a result or fitted model that has one.
+        found: A `Curve`, or a result, fitted model or compressed model that has one.
     """
-    curve = (
-        found
-        if isinstance(found, Curve)
-        else getattr(found, "curve", getattr(found, "curve_", None))
-    )
+    last = found.steps[-1][1] if isinstance(getattr(found, "steps", None), list) else found
+    curve = getattr(last, "curve", getattr(last, "curve_", last))
+    if hasattr(curve, "chosen") and hasattr(curve, "plot"):  # A compression's curve draws itself.
+        plot: Plot = curve.plot()
+        return plot
     if not isinstance(curve, Curve):
         raise MethodError(
             "there is no curve to draw; use a method with a selection, such as distil"

@@ -1,8 +1,9 @@
 """A tree or an ensemble as a stock model, or as its file."""
 
+import warnings
 from typing import Any
 
-from treesearch.core.errors import DataError, check_choice
+from treesearch.core.errors import DataError, DataWarning, check_choice
 from treesearch.interop.exporting import Model, as_ensemble, check_model, is_plain
 from treesearch.interop.importing.xgboost_json import RAW_DECISION
 from treesearch.interop.native import lightgbm_text, xgboost_json
@@ -68,5 +69,11 @@ def _settled(model: Model, library: str | None) -> tuple[TreeEnsemble, str]:
         raise DataError(
             f"a stock model gives the likeliest class, and cannot keep this model's "
             f"{ensemble.decision.kind}; export model.decide(), or use to_onnx, to_c or to_sql"
+        )
+    if dated := [feature.name for feature in ensemble.schema.features if feature.date]:
+        warnings.warn(
+            f"a stock model cannot read dates; give it {dated[0]!r} as seconds since 1970",
+            DataWarning,
+            stacklevel=3,
         )
     return ensemble, library
