@@ -15,8 +15,8 @@ from treesearch.core.errors import DataError, MethodError
 
 if TYPE_CHECKING:
     from combiners.compression.run import Shrunk
+    from combiners.compression.teachers import Teacher
     from treesearch.data.dataset import Dataset
-    from treesearch.data.schema import Schema
     from treesearch.tree.ensemble import TreeEnsemble
 
 _EXPORTS = {".json": "json", ".onnx": "onnx", ".c": "c", ".sql": "sql"}
@@ -39,6 +39,10 @@ def compress(
     ] = None,
     metric: opt.Metric = None,
     positive: opt.Positive = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(help="The labels of the model's classes 0, 1, ..., if not in sorted order."),
+    ] = None,
     holdout: Annotated[
         str | None, typer.Option(help="Rows that the model has not seen.", metavar="FILE")
     ] = None,
@@ -56,6 +60,7 @@ def compress(
     header: opt.Header = None,
     delimiter: opt.Delimiter = None,
     decimal: opt.Decimal = None,
+    dates: opt.Dates = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     unknown: opt.Unknown = None,
@@ -64,9 +69,11 @@ def compress(
     weights: opt.Weights = None,
 ) -> None:
     """Shrink a boosted model or a forest to a budget."""
+    from attrs import evolve
+
     from combiners.compression.limits import EXPORTS, Limits
     from combiners.compression.run import Job, shrink
-    from combiners.compression.teachers import predicts_classes, teacher_of, unwrapped
+    from combiners.compression.teachers import teacher_of, unwrapped
     from treesearch.core.files import PathLike, write_files
 
     if max_nodes is None and max_bytes is None and max_loss is None:
@@ -75,16 +82,23 @@ def compress(
         raise MethodError(f"end the name {output} in {', '.join(_EXPORTS)}, or give --export")
     if curve and curve.suffix.lower() not in (".svg", ".pdf", ".png"):
         raise DataError(f"cannot plot to {curve}: end its name in .svg, .pdf or .png")
+    if export == "native" and output.suffix.lower() == ".ubj":
+        raise MethodError(f"XGBoost's file is written as JSON; end the name {output} in .json")
+    if max_loss is not None and max_loss >= 1:
+        tell(f"warning: --max-loss {max_loss:g} allows {max_loss:.0%} more loss; for 2% give 0.02")
     sizes = {"max_nodes": max_nodes, "max_bytes": max_bytes, "max_loss": max_loss}
     limits = Limits(**sizes, export=export, metric=opt.metric_from(metric, positive))
-    job = Job(limits=limits, recipe=None, seed=seed, progress=sys.stderr.isatty())
     check_outputs([output, curve], [model, data, *filter(None, [holdout])])
     large = unwrapped(opened(model, trusted=trust_pickle))
-    read = partial(_read, opt.reading(context), classes=predicts_classes(large))
+    read = partial(_read, large, opt.reading(context))
     train = read(data)
     held = None if holdout is None else read(holdout)
     teacher = teacher_of(large, train)
-    train, held = _as_fitted(teacher.shell.schema, train, held)
+    if labels := _labels_of_numbers(teacher, train, classes):
+        train, held = _numbered(train, labels), held and _numbered(held, labels)
+        if positive in (spelled := list(map(str, labels))):
+            limits = evolve(limits, metric=opt.metric_from(metric, str(spelled.index(positive))))
+    job = Job(limits=limits, recipe=None, seed=seed, progress=sys.stderr.isatty())
     shrunk = shrink(large, teacher, train, held, job)
     content = EXPORTS[export](shrunk.ensemble)
     files: dict[PathLike, str | bytes] = {output: content}
@@ -95,38 +109,61 @@ def compress(
     show(json.dumps(figures) if as_json else _summary(figures, output))
 
 
-def _read(options: dict[str, Any], name: str, *, classes: bool) -> "Dataset":
+def _read(model: Any, options: dict[str, Any], name: str) -> "Dataset":
+    """Only the columns that the model reads, so that the small one asks for no others."""
+    from attrs import evolve
+
     import treesearch as ts
+    from combiners.compression.teachers import is_sum_of_trees, predicts_classes
+    from treesearch.data.dataset import conform
+    from treesearch.io.reading import read_for
     from treesearch.study.design import is_built_in
 
     if is_built_in(name):
         return ts.datasets.load(name)
-    return ts.read(name, task="classification" if classes else "regression", **options)
+    if is_sum_of_trees(model):
+        return read_for(ts.from_model(model).schema, name, **options)
+    task: Any = "classification" if predicts_classes(model) else "regression"
+    rows = ts.read(name, task=task, **options)
+    features = {feature.name: feature for feature in rows.schema.features}
+    own = list(getattr(model, "feature_names_in_", ()))
+    if not own or not features.keys() >= set(own):
+        return rows
+    return conform(evolve(rows.schema, features=[features[column] for column in own]), rows)
 
 
-def _as_fitted(
-    schema: "Schema", train: "Dataset", held: "Dataset | None"
-) -> tuple["Dataset", "Dataset | None"]:
-    """A library's file numbers its classes, as its estimator did: in the labels' sorted order."""
-    from attrs import evolve
+def _labels_of_numbers(teacher: "Teacher", train: "Dataset", given: str | None) -> list[Any]:
+    """The table's label for each of a model's classes, if those are only numbered."""
+    from treesearch.pruning.teacher import other_order
 
-    if schema.named and train.schema.named and train.schema.target in schema.names:
+    own, labels = teacher.shell.schema.classes or (), sorted(train.schema.classes or ())
+    spelled = {str(label): label for label in labels}
+    if given is not None:
+        names = opt.names_in(given)
+        if own != tuple(range(len(names))) or not spelled.keys() <= set(names):
+            raise MethodError(
+                f"--classes must name each of the table's {list(spelled)[:5]} once, for a model "
+                f"whose classes are 0, 1 and so on; this one's are {list(own[:5])}"
+            )
+        return [spelled.get(name, name) for name in names]
+    if own != tuple(range(len(labels))) or spelled.keys() == set(map(str, own)):
+        return []
+    if order := other_order(teacher.answer, teacher.rows(_numbered(train, labels))):
         raise DataError(
-            f"the column {train.schema.target!r} is one of the model's features; name the target "
-            "with --target"
+            "the model's classes are numbered, and by its answers not in the labels' sorted "
+            f"order; confirm their order with --classes {','.join(str(labels[i]) for i in order)}"
         )
-    own, labels = schema.classes or (), sorted(train.schema.classes or ())
-    if own != tuple(range(len(labels))) or set(map(str, labels)) == set(map(str, own)):
-        return train, held
     listed = ", ".join(f"{number} is {label}" for number, label in enumerate(labels[:10]))
     tell(f"The model's classes are numbered, and are taken in sorted order: {listed}.")
+    return labels
 
-    def numbered(rows: "Dataset") -> "Dataset":
-        order = list(dict.fromkeys([*labels, *(rows.schema.classes or ())]))
-        classes = [order.index(label) for label in rows.schema.classes or ()]
-        return evolve(rows, schema=evolve(rows.schema, classes=classes))
 
-    return numbered(train), None if held is None else numbered(held)
+def _numbered(rows: "Dataset", labels: list[Any]) -> "Dataset":
+    from attrs import evolve
+
+    order = list(dict.fromkeys([*labels, *(rows.schema.classes or ())]))
+    classes = [order.index(label) for label in rows.schema.classes or ()]
+    return evolve(rows, schema=evolve(rows.schema, classes=classes))
 
 
 def _figures(whole: "TreeEnsemble | None", shrunk: "Shrunk", size: int) -> dict[str, Any]:
@@ -137,7 +174,8 @@ def _figures(whole: "TreeEnsemble | None", shrunk: "Shrunk", size: int) -> dict[
         "bytes": size,
         "original_nodes": whole and whole.n_nodes,
         "metric": curve.metric,
-        "held_out": curve.chosen and curve.chosen.error,
+        # Without the model's own score, the small one was taught by a model that saw those rows.
+        "held_out": None if curve.own is None else curve.chosen and curve.chosen.error,
         "original_held_out": curve.own,
         "curve": [point._asdict() for point in curve],
     }
@@ -145,8 +183,10 @@ def _figures(whole: "TreeEnsemble | None", shrunk: "Shrunk", size: int) -> dict[
 
 def _summary(figures: dict[str, Any], output: Path) -> str:
     before = f", from {figures['original_nodes']:,} nodes" if figures["original_nodes"] else ""
-    lines = ["{}: {nodes:,} nodes in {trees:,} trees, {bytes:,} bytes".format(output, **figures)]
-    lines[0] += before
+    nodes, trees = (
+        f"{figures[key]:,} {key if figures[key] != 1 else key[:-1]}" for key in ("nodes", "trees")
+    )
+    lines = [f"{output}: {nodes} in {trees}, {figures['bytes']:,} bytes{before}"]
     own = figures["original_held_out"]
     if own is not None:
         lines.append("{metric} on held-out rows: {held_out:.4g}, against ".format(**figures))

@@ -85,6 +85,9 @@ def test_a_pickled_pipeline_becomes_trees_on_the_tables_own_columns(run):
     assert run("compress model.pkl train.csv --trust-pickle --max-nodes 60 --output s.json")[0] == 0
     labels = np.array(run("predict s.json held.csv")[1].split())
     assert (labels == Y[300:]).mean() > large.score(X[300:], Y[300:]) - 0.03
+    X.assign(week=np.arange(400) % 5, paid=Y).to_csv("wider.csv", index=False)
+    assert run("compress model.pkl wider.csv --trust-pickle --max-nodes 9 --output s.json")[0] == 0
+    assert "week" not in ts.load("s.json").schema.names
 
 
 @pytest.mark.parametrize(
@@ -93,6 +96,8 @@ def test_a_pickled_pipeline_becomes_trees_on_the_tables_own_columns(run):
         ("--output s.json", "--max-nodes"),
         ("--output s.bin --max-nodes 9", "--export"),
         ("--output model.txt --export native --max-nodes 9", "already uses it"),
+        ("--output s.ubj --export native --max-nodes 9", "in .json"),
+        ("--output s.json --max-nodes 9 --classes no,maybe", "--classes must name"),
         ("--output s.json --max-loss 0.02", "holdout"),
         ("--output s.json --max-nodes 9 --target colour", "one of the model's features"),
         ("--output s.json --max-nodes 9 --ignore colour", "lacks the column 'colour'"),
@@ -103,3 +108,33 @@ def test_mistakes_are_named_and_nothing_is_written(run, options, message):
     assert status == 2
     assert message in said
     assert not list(Path().glob("s.*"))
+
+
+def test_the_model_decides_how_its_columns_are_read(run):
+    import lightgbm
+
+    own = pd.DataFrame({"id": np.arange(400), "active": SIGNAL > 0})
+    model = lightgbm.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1).fit(own, Y)
+    model.booster_.save_model("model.txt")
+    own.assign(note=[*map(str, range(399)), "ask"], paid=Y).to_csv("own.csv", index=False)
+    shares = json.loads(run("predict model.txt own.csv --proba --json")[1])["probabilities"]
+    assert shares == pytest.approx(model.predict_proba(own))
+    status, printed, _ = run("compress model.txt own.csv --max-nodes 9 --output s.json --json")
+    assert (status, json.loads(printed)["held_out"]) == (0, None)
+
+
+def test_classes_that_were_not_numbered_in_sorted_order_are_asked_for(run):
+    X.assign(paid=np.where(Y == "yes", "churn", "stay")).to_csv("own.csv", index=False)
+    command = "compress model.txt own.csv --max-nodes 30 --output s.json"
+    status, _, said = run(command)
+    assert (status, Path("s.json").exists()) == (2, False)
+    assert "--classes stay,churn" in said
+    assert run(f"{command} --classes stay,churn --metric f1 --positive churn")[0] == 0
+    assert (ts.load("s.json").predict(X) == (Y == "yes")).mean() > 0.75
+
+
+def test_a_model_file_teaches_one_tree(run):
+    command = "prune train.csv --teacher model.txt --max-leaves 4 --save t.json --json"
+    same = json.loads(run(command)[1])["agreement"]
+    theirs = run.model.predict(X[:300])
+    assert same == pytest.approx(np.mean(ts.load("t.json").predict(X[:300]) == theirs))

@@ -217,7 +217,7 @@ def test_a_boosted_teacher_is_asked_by_name_and_its_codes_are_checked(library):
     student = ts.TreeClassifier(ts.methods.distil(3, teacher.fit(X, y)), cv=2)
     shuffled, labels = X[X.columns[::-1]].assign(spare=1.0), np.array(["no", "yes"])[y]
     assert student.fit(shuffled, labels).agreement_ == student.score(shuffled, labels) == 1
-    with pytest.raises(ts.DataError, match="0 is churn, 1 is stay"):
+    with pytest.raises(ts.DataError, match="0 is stay, 1 is churn"):
         student.fit(X, np.array(["stay", "churn"])[y])
 
 

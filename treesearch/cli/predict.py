@@ -8,6 +8,7 @@ import typer
 from treesearch.cli import options as opt
 from treesearch.cli.models import TrustPickle, opened
 from treesearch.cli.output import check_outputs, emit_predictions
+from treesearch.core.errors import DataError
 
 
 def predict(
@@ -48,7 +49,13 @@ def predict(
     if not isinstance(model, ts.Tree):
         held = (getattr(model, name, None) for name in ("ensemble_", "tree_"))
         ours = (own for own in held if isinstance(own, ts.Tree | ts.TreeEnsemble))
-        model = next(ours, None) or from_model(model)
+        model = next(ours, None) or getattr(model, "best_estimator_", model)
+        if hasattr(model, "steps"):
+            raise DataError(
+                f"{tree} holds a Pipeline, and predict runs only trees; call its own predict in "
+                "Python, or turn it into trees with treesearch compress"
+            )
+        model = model if isinstance(model, ts.Tree) else from_model(model)
     if is_built_in(data):
         X = features_for(model.schema, ts.datasets.load(data))
     else:

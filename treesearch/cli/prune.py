@@ -10,6 +10,7 @@ import typer
 from treesearch.cli import options as opt
 from treesearch.cli import output
 from treesearch.cli import prune_results as results
+from treesearch.cli.models import TrustPickle, opened
 from treesearch.core.errors import MethodError, TreesearchError, check_choice, check_number
 from treesearch.core.files import write_files
 
@@ -38,6 +39,11 @@ def prune(
         str | None, typer.Option(help="balanced, or weights such as bad=5,good=1.")
     ] = None,
     max_leaves: Annotated[int | None, typer.Option(help="The most leaves.")] = None,
+    teacher: Annotated[
+        Path | None,
+        typer.Option(help="A model for distil to follow: any file that predict or compress takes."),
+    ] = None,
+    trust_pickle: TrustPickle = False,
     shrink: Annotated[
         float,
         typer.Option(help="Draw probabilities away from 0 and 1, with a strength such as 10."),
@@ -104,7 +110,7 @@ def prune(
     check_choice("--show", show or "text", ("text", "rules", "sql", "steps", "curve"))
     check_number("--holdout", holdout, 0, 1, strict=True)
     check_number("--shrink", shrink, 0)
-    output.check_outputs([save, draw, changes, graph, curve, explore], [data])
+    output.check_outputs([save, draw, changes, graph, curve, explore], [data, teacher or data])
     if explore:
         results.check_page(explore)
     formats = {path: format_of(path) for path in (draw, changes, graph, curve) if path}
@@ -118,13 +124,18 @@ def prune(
     table = in_groups(open_source(data, **opt.reading(context)), groups)
     numeric = table.schema.is_regression
     regrow = (grower, criterion, min_leaf) == (None, None, 2)
+    settings = opt.settings(set_)
+    if teacher:
+        if method not in (AUTO, "distil"):
+            raise MethodError(f"--teacher is for distil, not {method}; leave --method out")
+        method, settings["teacher"] = "distil", opened(teacher, trusted=trust_pickle)
     if method == AUTO and not goal.is_set:
         method = "ccp-cv" if numeric else "ebp"
     elif method == AUTO and regrow:
         method = "distil"
     elif method == AUTO and set_:
         raise MethodError("--set needs a method; name one with --method")
-    chosen = method if method == AUTO else opt.part_named(method, "method", opt.settings(set_))
+    chosen = method if method == AUTO else opt.part_named(method, "method", settings)
     grow = named_grower(
         grower or ("cart" if numeric else "c45"), criterion, min_leaf, max_depth, seed
     )

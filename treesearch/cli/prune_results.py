@@ -78,6 +78,7 @@ def figures(table: "Dataset", full: "Tree", result: "Result") -> dict[str, Any]:
         "error": tree.error(table),
         "held_out": curve and {curve.metric.name: float(curve.scores[curve.chosen])},
         "stopped": result.stopped,
+        **({} if result.agreement is None else {"agreement": result.agreement}),
     }
 
 
@@ -112,4 +113,11 @@ def _summary(figures: dict[str, Any]) -> str:
     ]
     for name, score in (figures["held_out"] or {}).items():
         lines.append(f"On the rows held out to choose its size: {printable(name)} {score:.4g}.")
+    if (share := figures.get("agreement")) is not None:
+        lines.append(
+            f"Against the teacher's predictions its R² is {share:.3f}."
+            if figures["training_errors"] is None
+            else f"It agrees with the teacher on {share:.1%} of the rows."
+        )
+        lines.append("If the teacher was fitted on these rows, the held-out score is too good.")
     return "\n".join(lines)

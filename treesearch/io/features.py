@@ -38,14 +38,20 @@ def read_features(
             order = match_columns(schema, table.names, len(table.columns))
         else:
             order = _by_position(table, schema, target, listed(ignore), options)
-        kinds = Kinds(table, options)
-        columns = [
-            kinds.numbers_or_truths(table.columns[index])
-            if feature.values is None
-            else kinds.matched(table.columns[index], feature.values)
-            for index, feature in zip(order, schema.features, strict=True)
-        ]
-        return encode_columns(schema, columns, table.rows, options.warn)
+        return features_at(order, table, Kinds(table, options), schema, options)
+
+
+def features_at(
+    order: Sequence[int], table: Table, kinds: Kinds, schema: Schema, options: Options
+) -> Floats:
+    """The table's columns at these positions, as the schema's features."""
+    columns = [
+        kinds.numbers_or_truths(table.columns[index])
+        if feature.values is None
+        else kinds.matched(table.columns[index], feature.values)
+        for index, feature in zip(order, schema.features, strict=True)
+    ]
+    return encode_columns(schema, columns, table.rows, options.warn)
 
 
 def _by_position(

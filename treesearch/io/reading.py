@@ -11,11 +11,13 @@ from treesearch.core.errors import DataError, MethodError, check_choice
 from treesearch.core.values import Floats
 from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble, check_spelling
-from treesearch.data.encoding import Task, checked_weights, settle_target, stacked
+from treesearch.data.encoding import Task, checked_weights, match_columns, settle_target, stacked
 from treesearch.data.labels import EXACT_BELOW
+from treesearch.data.schema import Schema
 from treesearch.io.cells import Cells
 from treesearch.io.checks import check_finite, check_target, is_identifier
 from treesearch.io.column_kinds import Kinds, are_codes
+from treesearch.io.features import features_at
 from treesearch.io.formats import FilePath, naming, read_table
 from treesearch.io.options import Options, listed, option, shown
 from treesearch.io.source import without_gz
@@ -90,6 +92,45 @@ def read(
         del columns
         name = without_gz(Path(path)).stem
         return assemble(matrix, features, labels, row_weights, named=named, name=name)
+
+
+def read_for(
+    schema: Schema,
+    path: FilePath,
+    target: ColumnKey | None = None,
+    *,
+    nominal: Iterable[ColumnKey] | None = (),
+    ignore: Iterable[ColumnKey] | None = (),
+    weights: ColumnKey | None = None,
+    **given: Any,
+) -> Dataset:
+    """A fitted model's features and a target, with the options of `read`.
+
+    Where both sides have names, the model decides each column's kind, and the rest are not read.
+    """
+    task: Task = "regression" if schema.is_regression else "classification"
+    options = Options(str(path), **given)
+    with naming(path):
+        table = read_table(options, schema) if schema.named else None
+    if table is None or not table.named:
+        return read(
+            path, target, task=task, nominal=nominal, ignore=ignore, weights=weights, **given
+        )
+    with naming(path):
+        kinds = Kinds(table, options)
+        weighing = None if weights is None else table.find(weights, "weights")
+        ignored = {table.find(key, "ignore") for key in listed(ignore)}
+        goal = _target_position(table, target, {*ignored, weighing})
+        names = [f"#{at}" if at in ignored else name for at, name in enumerate(table.names)]
+        order = match_columns(schema, names, len(names))
+        if goal in order:
+            raise DataError(
+                f"the column {names[goal]!r} is one of the model's features; name the target "
+                f"with {option('target')}"
+            )
+        matrix = features_at(order, table, kinds, schema, options)
+        labels = _target(table.columns[goal], kinds, task, declared=table.declared)
+        return assemble(matrix, schema.features, labels, _weights(table, weighing, kinds))
 
 
 def read_columns(path: FilePath, **given: Any) -> list[Column]:

@@ -118,25 +118,29 @@ def _checked(model: Any, train: Dataset) -> Callable[[Floats], Floats]:
             f"the teacher, a {type(model).__name__}, predicts classes, but the target is a number; "
             "give a regressor, or a target of classes"
         )
-    if classes is not None and own is not None and _are_codes(own, classes):
-        _check_codes(judge, train.take(slice(None, None, 1 + len(train) // _FITTED_ROWS)))
+    numbered = classes is not None and own is not None and _are_codes(own, classes)
+    if numbered and (order := other_order(judge, train)):
+        listed = ", ".join(f"{code} is {label}" for code, label in enumerate(order[:5]))
+        raise DataError(
+            f"the teacher's classes are numbers, and by its answers {listed}, which is not the "
+            "order of these labels; give the target as the numbers that it was fitted on"
+        )
     return judge
 
 
-def _check_codes(judge: Callable[[Floats], Floats], rows: Dataset) -> None:
-    """Nothing but its answers tells which label each of a model's numbers stood for."""
+def other_order(judge: Callable[[Floats], Floats], rows: Dataset) -> list[Any] | None:
+    """The labels that a model's columns stand for, if plainly not the rows' classes in order."""
     from scipy.optimize import linear_sum_assignment
 
+    rows = rows.take(slice(None, None, 1 + len(rows) // _FITTED_ROWS))
     shares, classes = judge(rows.X), rows.schema.classes or ()
     together = np.zeros((len(classes), len(classes)))
     np.add.at(together, rows.y, shares - shares.mean(axis=0))
-    best = together[linear_sum_assignment(together, maximize=True)].sum()
-    if best - together.trace() > 0.1 * best + 1:
-        listed = ", ".join(f"{code} is {label}" for code, label in enumerate(classes[:5]))
-        raise DataError(
-            f"the teacher's classes are numbers, and its answers go against the reading that "
-            f"{listed}; give the target as the numbers that it was fitted on"
-        )
+    labels, columns = linear_sum_assignment(together, maximize=True)
+    best = together[labels, columns].sum()
+    if best - together.trace() <= 0.1 * best + 1:
+        return None
+    return [classes[label] for label in columns.argsort()]
 
 
 def _classes_of(model: Any) -> Any:
