@@ -131,3 +131,22 @@ def test_latex_and_figures_of_two_metrics():
 def test_a_metric_that_does_not_suit_is_named(metric, message):
     with pytest.raises(ts.MethodError, match=message):
         ts.compare("iris", ["ebp"], metrics=[metric])
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "sklearn.ensemble"])
+def test_a_booster_that_takes_categories_gets_them(library):
+    import pandas as pd
+
+    module, random = pytest.importorskip(library), np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.random(200), "on": random.random(200) < 0.5})
+    X["kind"] = pd.Categorical(random.choice(list("abcdefg"), 200))
+    y = (X["kind"].isin(list("ace")) + X["on"] * X["x"] + random.random(200) > 1.2).astype(int)
+    model = {
+        "xgboost": lambda: module.XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1),
+        "lightgbm": lambda: module.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1),
+        "sklearn.ensemble": lambda: module.HistGradientBoostingClassifier(max_iter=5),
+    }[library]()
+    folds = StratifiedKFold(2)
+    study = ts.compare([(X, y)], {"own": model}, metrics=["log-loss"], cv=folds, baseline="own")
+    theirs = cross_validate(model, X, y, cv=folds, scoring="neg_log_loss")["test_score"]
+    assert study.results[0]["log-loss"] == pytest.approx(-theirs.mean(), rel=1e-5)

@@ -14,6 +14,7 @@ from treesearch.data.labels import label_array, positions_in
 from treesearch.data.mixing import as_table
 from treesearch.data.schema import Schema
 from treesearch.interop.fitting import fitted_copy
+from treesearch.interop.importing.models import stock_class
 from treesearch.pruning import methods
 from treesearch.pruning.catalogue import as_method
 from treesearch.pruning.finishing import Decide, Shrink, VoteOfPrunings
@@ -93,6 +94,32 @@ class FittedEntrant:
         return {"leaves": tree and int(tree.n_leaves), "nodes": nodes}
 
 
+def _takes_categories(estimator: Any, arity: int) -> bool:
+    """The boosting libraries, which their tags do not tell apart."""
+    model = estimator.estimator if hasattr(estimator, "refit") else estimator
+    library, name = stock_class(model) or ("", "")
+    if name.startswith("HistGradientBoosting"):
+        return model.categorical_features is not None and arity <= model.max_bins
+    return library == "lightgbm" or (library == "xgboost" and model.enable_categorical)
+
+
+def _with_categories(rows: Dataset) -> Any:
+    """Text as categories, and dates and booleans as numbers. Labels are numbered, since XGBoost
+    damages some."""
+    import pandas as pd
+
+    table = as_table(rows.schema, rows.X)
+    for name, feature, x in zip(list(table), rows.schema.features, rows.X.T, strict=True):
+        if feature.values is None or table[name].dtype.kind == "b":
+            table[name] = x if feature.values is None else table[name].astype(float)
+        else:
+            codes = np.nan_to_num(x, nan=-1).astype(np.int64)
+            table[name] = pd.Categorical.from_codes(
+                codes, range(len(feature.values)), feature.ordered
+            )
+    return table
+
+
 def _tables_for(estimator: Any, train: Dataset, test: Dataset) -> tuple[Any, Any]:
     """The table as it is, for an estimator that can take it. Else values are one-hot encoded, and
     gaps filled with the mean if they are not allowed."""
@@ -104,6 +131,8 @@ def _tables_for(estimator: Any, train: Dataset, test: Dataset) -> tuple[Any, Any
     encodes = getattr(tags, "string", False) or any(name in _ENCODERS for name in parts)
     takes_gaps = getattr(tags, "allow_nan", False) or any("Imputer" in name for name in parts)
     nominal, gappy = train.schema.nominal, np.isnan(train.X).any() or np.isnan(test.X).any()
+    if not encodes and nominal.any() and _takes_categories(estimator, train.schema.arities.max()):
+        return _with_categories(train), _with_categories(test)
     if encodes or not (nominal.any() or (gappy and not takes_gaps)):
         return as_table(train.schema, train.X), as_table(train.schema, test.X)
     embed = Embedding.of(train, train.weights, standardize=False)
