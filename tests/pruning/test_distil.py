@@ -242,3 +242,20 @@ def test_a_goal_reaches_a_distil_that_has_settings():
     assert tree(ts.methods.distil(4), metric="auc") == wanted
     assert tree(ts.methods.distil(metric="auc"), max_leaves=4) == wanted
     assert tree(ts.methods.distil(8), max_depth=1).depth == 1
+
+
+def test_a_pruning_of_carts_tree_is_worded_as_briefly_as_a_regrown_one():
+    X, _ = by_a_set(0)
+    X["gappy"] = np.where(X["other"] == "u", np.nan, 1.0)
+    tree = ts.Cart(max_depth=2)((X, 9.5 * X["letter"].isin(list("ae")) + X["gappy"].isna()))
+    for words in ts.to_text(tree), ts.to_rules(tree):
+        assert "letter not in {a, e}" in words or "letter not in {e, a}" in words
+        assert "} or missing" not in words
+
+
+def test_a_tree_that_no_library_holds_is_refused_once():
+    X, y, _ = mixed_frame()
+    with pytest.raises(ts.DataError, match="only scikit-learn's tree"):
+        ts.to_native(ts.TreeClassifier(max_leaves=3, cv=2).fit(X, y).tree_, library="lightgbm")
+    with pytest.raises(ts.DataError, match="no categories of booleans"):
+        ts.to_native(ts.Cart(max_depth=2)((X, y + 0.5)), library="xgboost")

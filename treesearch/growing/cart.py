@@ -124,7 +124,8 @@ def _fitted(model: Any, data: Dataset, pools: Pools) -> Tree:
         threshold[(tree.feature == index) & (first <= threshold) & (threshold < last)] = last + 0.5
     if recorded.values is not None:
         recorded = Recorded(recorded.values / factor, tree.impurity / unit, recorded.rows)
-    return evolve(tree, threshold=threshold, recorded=recorded)
+    origin = evolve(tree.origin, gappy=np.flatnonzero(np.isnan(X).any(axis=0)))
+    return evolve(tree, threshold=threshold, recorded=recorded, origin=origin)
 
 
 @cache

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from treesearch.tree.split_tests import MISSING, SET
+from treesearch.tree.split_tests import MISSING
 from treesearch.tree.structure import Structure
 from treesearch.tree.wording import (
+    has_two_sides,
     outcome,
     takes_missing,
     test_name,
@@ -54,9 +55,10 @@ def _merged(tree: Structure, name: str, turns: Sequence[Turn]) -> str:
 def _common_values(tree: Structure, name: str, turns: Sequence[Turn]) -> str:
     every = tree.schema.features[tree.feature[turns[0][0]]].values or ()
     common = set(every).intersection(*(values_taking(tree, *turn) or () for turn in turns))
-    has_sets = any(tree.kind[at] == SET for at, _ in turns)
+    own = [value for value in every if value in common]
+    has_sets = any(has_two_sides(tree, at, own) for at, _ in turns)
     others = [value for value in every if value not in common] if has_sets else None
-    return f"{name} {values_text([value for value in every if value in common], others)}"
+    return f"{name} {values_text(own, others)}"
 
 
 def _interval(tree: Structure, name: str, turns: Sequence[Turn]) -> str:

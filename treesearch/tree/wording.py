@@ -14,6 +14,7 @@ from treesearch.tree.split_tests import MISSING, PER_VALUE, SET, SPREAD
 from treesearch.tree.structure import Structure, T
 
 W = TypeVar("W")
+_SHORT_RUN = 5
 
 
 def number(value: float) -> str:
@@ -75,6 +76,11 @@ def values_text(values: Sequence[str], others: Sequence[str] | None) -> str:
     return f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
 
 
+def has_two_sides(tree: Structure, at: int, values: Sequence[str]) -> bool:
+    """Whether values may be worded by the rest. A short run of a cut order reads best as it is."""
+    return bool(tree.kind[at] == SET or (tree.kind[at] != PER_VALUE and len(values) > _SHORT_RUN))
+
+
 def takes_missing(tree: Structure, at: int, branch: int) -> bool:
     """Whether a branch takes the unknown values of a feature that had some."""
     if tree.kind[at] == MISSING:
@@ -93,7 +99,8 @@ def outcome(tree: Structure, at: int, branch: int) -> str:
     if (values := values_taking(tree, at, branch)) is None:
         words = f"{'>' if branch else '<='} {threshold_text(tree, at)}"
     else:
-        others = values_taking(tree, at, 1 - branch) if tree.kind[at] == SET else None
+        either = has_two_sides(tree, at, values)
+        others = values_taking(tree, at, 1 - branch) if either else None
         words = values_text(values, others)
     return words + " or missing" * takes_missing(tree, at, branch)
 

@@ -10,6 +10,7 @@ from treesearch.core.errors import BudgetWarning, MethodError, check_choice
 from treesearch.data.dataset import Dataset
 from treesearch.growing.choice import default_grower
 from treesearch.pruning.from_data import HOLDOUT_SHARE
+from treesearch.pruning.goals import LoneLeafWarning
 from treesearch.pruning.method import Method
 from treesearch.pruning.space import count_prunings
 from treesearch.study.methods import led_study
@@ -134,6 +135,7 @@ def search_graph(study: Study, data: Dataset) -> tuple[Drawing, str]:
     order = sorted(drawn, key=lambda name: (drawn[name].name == name, len(drawn[name].operators)))
     words = f"The space of the top of a tree grown on {data.name}, with the paths of some methods."
     with warnings.catch_warnings(action="ignore", category=BudgetWarning):
+        warnings.simplefilter("ignore", LoneLeafWarning)
         try:
             picture = draw_space(
                 tree, {n: drawn[n] for n in order[:4]}, train=train, holdout=holdout

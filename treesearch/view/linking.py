@@ -10,6 +10,7 @@ from treesearch.core.errors import BudgetWarning
 from treesearch.data.dataset import Dataset
 from treesearch.growing.choice import default_grower
 from treesearch.pruning.from_data import HOLDOUT_SHARE
+from treesearch.pruning.goals import LoneLeafWarning
 from treesearch.study.results import Study
 from treesearch.view.colours import METHOD_COLOURS
 from treesearch.view.explorer.page import explore
@@ -47,6 +48,7 @@ def exploring(study: Study, data: Dataset, findings: Sequence[str]) -> Exploring
     )
     tree = default_grower(data.schema)(train)
     with warnings.catch_warnings(action="ignore", category=BudgetWarning):
+        warnings.simplefilter("ignore", LoneLeafWarning)
         try:
             page = explore(tree, chosen, train=train, holdout=holdout, rows=False)
         except Exception as error:  # A user's method may fail on this tree; the report goes on.

@@ -168,7 +168,8 @@ def _labels(stored: Any, given: list[Any] | None, name: str) -> list[Any] | None
     if not given or not _same(given, stored):
         raise RefusedError(
             f"XGBoost damages the categories of {name!r}, since they are not ASCII; "
-            "give the training data frame too, as from_model(model, X)"
+            "give the training data frame too, as from_model(model, X), whose save gives a file "
+            "that the commands read"
         )
     return given
 

@@ -70,6 +70,8 @@ def _settled(model: Model, library: str | None) -> tuple[TreeEnsemble, str]:
             f"a stock model gives the likeliest class, and cannot keep this model's "
             f"{ensemble.decision.kind}; export model.decide(), or use to_onnx, to_c or to_sql"
         )
+    if isinstance(model, Tree) and not model.schema.is_regression:
+        _check_tree_of_classes(model, library)
     if dated := [feature.name for feature in ensemble.schema.features if feature.date]:
         warnings.warn(
             f"a stock model cannot read dates; give it {dated[0]!r} as seconds since 1970",
@@ -77,3 +79,12 @@ def _settled(model: Model, library: str | None) -> tuple[TreeEnsemble, str]:
             stacklevel=3,
         )
     return ensemble, library
+
+
+def _check_tree_of_classes(tree: Tree, library: str) -> None:
+    """Each library would refuse it in turn, and point to the next."""
+    if library != "sklearn" or (tree.schema.nominal.any() and not tree.float32):
+        raise DataError(
+            "of the stock models only scikit-learn's tree holds a tree of classes, and only with "
+            "numeric features; leave library= out if they are, or use to_onnx, to_c or to_sql"
+        )

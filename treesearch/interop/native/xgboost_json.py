@@ -113,6 +113,11 @@ def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
         elif isinstance(keys[0], str):
             stored.append(own := spelled_labels(keys))
             keys = [own["values"][start:end] for start, end in pairwise(own["offsets"])]
+        elif isinstance(keys[0], bool):
+            raise DataError(
+                "XGBoost has no categories of booleans; give such columns as 0 and 1 and fit "
+                "again, or use to_onnx, to_c or to_sql"
+            )
         else:
             stored.append({"type": kind or _INT64, "values": keys})
         order += sorted(range(len(keys)), key=keys.__getitem__)
