@@ -134,6 +134,7 @@ def _read(model: Any, options: dict[str, Any], name: str) -> "Dataset":
 
 def _labels_of_numbers(teacher: "Teacher", train: "Dataset", given: str | None) -> list[Any]:
     """The table's label for each of a model's classes, if those are only numbered."""
+    from treesearch.data.labels import positions_in
     from treesearch.pruning.teacher import other_order
 
     own, labels = teacher.shell.schema.classes or (), sorted(train.schema.classes or ())
@@ -146,6 +147,12 @@ def _labels_of_numbers(teacher: "Teacher", train: "Dataset", given: str | None) 
                 f"whose classes are 0, 1 and so on; this one's are {list(own[:5])}"
             )
         return [spelled.get(name, name) for name in names]
+    if own and (positions_in(own, labels) < 0).all() and own != tuple(range(len(labels))):
+        raise DataError(
+            f"the target {train.schema.target!r} has the classes {labels[:5]}, but the model has "
+            f"{list(own[:5])}; name another column with --target, correct the labels, or list "
+            "them all in the model's order with --classes"
+        )
     if own != tuple(range(len(labels))) or spelled.keys() == set(map(str, own)):
         return []
     if order := other_order(teacher.answer, teacher.rows(_numbered(train, labels))):

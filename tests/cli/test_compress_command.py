@@ -138,3 +138,13 @@ def test_a_model_file_teaches_one_tree(run):
     same = json.loads(run(command)[1])["agreement"]
     theirs = run.model.predict(X[:300])
     assert same == pytest.approx(np.mean(ts.load("t.json").predict(X[:300]) == theirs))
+
+
+def test_the_target_is_the_column_that_the_model_does_not_read(run):
+    command = "compress model.txt own.csv --max-nodes 9 --output s.json"
+    X.assign(paid=Y)[["paid", *X]].to_csv("own.csv", index=False)
+    assert run(command)[0] == 0
+    X.assign(paid=Y, note="checked").to_csv("own.csv", index=False)
+    status, _, said = run(command)
+    assert status == 2
+    assert "the target 'note' has the classes ['checked']" in said

@@ -123,6 +123,14 @@ def read_for(
         goal = _target_position(table, target, {*ignored, weighing})
         names = [f"#{at}" if at in ignored else name for at, name in enumerate(table.names)]
         order = match_columns(schema, names, len(names))
+        spare = set(range(table.width)) - {*order, *ignored, weighing}
+        if target is None and not table.outputs and len(spare) == 1:
+            goal = spare.pop()
+        elif target is None and not table.outputs and goal not in order:
+            options.warn(
+                f"the last column, {names[goal]!r}, is taken for the target; else give "
+                f"{option('target')}"
+            )
         if goal in order:
             raise DataError(
                 f"the column {names[goal]!r} is one of the model's features; name the target "
