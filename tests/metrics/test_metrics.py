@@ -92,3 +92,10 @@ def test_a_tuned_threshold_is_the_best(rows):
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(ts.TreesearchError, match=message):
         call()
+
+
+def test_a_scorer_is_told_from_its_function():
+    from sklearn.metrics import get_scorer
+
+    with pytest.raises(ts.MethodError, match="is a scorer"):
+        ts.metric(get_scorer("roc_auc"))

@@ -153,6 +153,11 @@ def metric(
         if (kind := given.lower().replace("_", "-")) not in _BUILT_IN:
             raise MethodError(f"there is no metric named {given!r}; {suggestion(given, NAMES)}")
         made = Metric(kind, _BUILT_IN[kind].reads, _BUILT_IN[kind].higher_is_better, kind)
+    elif type(given).__module__.startswith("sklearn.metrics"):
+        raise MethodError(
+            f"{given!r} is a scorer, which takes an estimator; give the function inside it, or "
+            "a metric's name"
+        )
     elif callable(given):
         called = getattr(getattr(given, "func", given), "__name__", "<lambda>")
         higher = not any(word in called for word in ("loss", "error", "cost"))
