@@ -207,7 +207,7 @@ def test_a_teacher_gets_its_columns_in_the_types_that_they_had():
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
-def test_a_boosted_teacher_is_asked_by_name_and_its_codes_are_checked(library):
+def test_a_boosted_teacher_is_asked_by_name_and_its_codes_are_checked(library, tmp_path):
     X, y, _ = mixed_frame()
     X, module = X.drop(columns="band"), pytest.importorskip(library)
     if library == "xgboost":
@@ -219,6 +219,13 @@ def test_a_boosted_teacher_is_asked_by_name_and_its_codes_are_checked(library):
     assert student.fit(shuffled, labels).agreement_ == student.score(shuffled, labels) == 1
     with pytest.raises(ts.DataError, match="0 is stay, 1 is churn"):
         student.fit(X, np.array(["stay", "churn"])[y])
+    # In a file, the booleans are categories and the stores are numbers.
+    X.assign(y=y).to_csv(tmp_path / "rows.csv", index=False)
+    rows = ts.read(tmp_path / "rows.csv")
+    booster = teacher.get_booster() if library == "xgboost" else teacher.booster_
+    for own in teacher, booster:
+        method = quickly(ts.methods.distil(4, own))
+        assert ts.prune(ts.grow(rows), method, train=rows).agreement == 1
 
 
 def test_a_teacher_of_the_other_task_is_refused():

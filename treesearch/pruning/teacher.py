@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,8 +30,6 @@ _LEAST_SHARE = 0.02
 def _check_model(_: Any, attribute: Any, model: Any) -> None:
     if model is not None and (isinstance(model, type) or not hasattr(model, "predict")):
         raise MethodError(f"the teacher must be a fitted model with predict; got {model!r}")
-    if type(model).__name__ == "Booster":
-        raise MethodError("a Booster does not say what it predicts; give from_model(booster)")
 
 
 @frozen
@@ -112,6 +111,7 @@ def on_real_rows(taught: Tree, train: Dataset) -> Tree:
 
 
 def _checked(model: Any, train: Dataset) -> Callable[[Floats], Floats]:
+    model = _to_ask(model, train.schema)
     judge, classes, own = asking(model, train.schema), train.schema.classes, _classes_of(model)
     if classes is None and own is not None:
         raise DataError(
@@ -153,6 +153,20 @@ def _are_codes(own: Any, classes: tuple[Any, ...]) -> bool:
     return bool(strange) and list(own) == list(range(len(classes)))
 
 
+def _to_ask(model: Any, schema: Schema) -> Any:
+    """A booster goes by its columns' types, which a file does not give. Its trees go by labels."""
+    from treesearch.interop.importing.models import from_model, stock_class
+
+    library, kind = stock_class(model) or ("", "")
+    if kind == "Booster":  # Its own predict gives neither labels nor all the probabilities.
+        return from_model(model)
+    typed = not schema.named or any(feature.held for feature in schema.features)
+    if library in ("xgboost", "lightgbm") and not typed:
+        with suppress(DataError):
+            return from_model(model)
+    return model
+
+
 def _own_columns(model: Any, table: Any) -> Any:
     """Those that it was fitted on, in that order. LightGBM would take them as they come."""
     names = getattr(model, "feature_names_in_", None)
@@ -164,6 +178,7 @@ def _own_columns(model: Any, table: Any) -> Any:
 
 def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
     """From encoded rows to a model's rows × classes of probabilities, or its column of numbers."""
+    model = _to_ask(model, schema)
 
     def judge(X: Floats) -> Floats:
         table = _own_columns(model, as_table(schema, X))
