@@ -123,8 +123,19 @@ def race(entrants, splitter):
                 ours, end = 1 - tree.error(data.take(test)), time.process_time()
                 rows.append((name, 100 * ours, 100 * theirs.mean(), middle - start, end - middle))
     names = ["distil's accuracy", "the peer's", "distil's seconds", "the peer's seconds"]
-    table = pd.DataFrame(rows, columns=["at", *names]).groupby("at").mean()
-    return {f"{at}: {name}": table.loc[at, name] for at in entrants for name in names}
+    table = pd.DataFrame(rows, columns=["at", *names])
+    in_time = table[table[names[-1]] < 0.9 * SECONDS]
+    figures = {}
+    for where, part in {"": table, ", where it finished": in_time}.items():
+        for at, own in part.groupby("at") if not where or len(part) < len(table) else ():
+            lead = own[names[0]] - own[names[1]]
+            shown = {
+                "splits": len(own),
+                **own[names].mean(),
+                "the lead's standard error": lead.sem(),
+            }
+            figures |= {f"{at}{where}: {name}": value for name, value in shown.items()}
+    return figures
 
 
 def at_a_size():
@@ -154,7 +165,7 @@ def at_a_depth():
             )
             for n in (3, 4)
         },
-        ShuffleSplit(1, test_size=0.3, random_state=0),
+        ShuffleSplit(2, test_size=0.3, random_state=0),
     )
 
 

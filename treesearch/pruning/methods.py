@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.core.errors import check_choice
 from treesearch.core.local import BottomUp, GreedyDescent, TopDown
@@ -169,6 +170,8 @@ def distil(
     judge = as_metric("error" if metric is None else metric)
     cost = costs.loss(judge)
     regrow = Regrow(cost, max_leaves=max_leaves or 512, max_depth=max_depth)
+    if max_depth is not None and max_depth <= 3:  # So few levels leave time to try most features.
+        regrow = evolve(regrow, lookahead=(24, 16))
     enough = 1_200 if judge.kind == "error" else 4_000  # Other metrics often turn on a rare class.
     folds = partial(CrossValidated, metric=judge, folds=5, enough=enough)
     free = max_leaves is None and max_depth is None
