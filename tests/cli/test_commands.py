@@ -97,6 +97,7 @@ def test_an_interrupt_that_python_drops_still_stops_the_command(run, monkeypatch
             time.sleep(0.01)
 
     monkeypatch.setattr("treesearch.interop.importing.models.open_model", compiling)
+    Path("tree.json").write_text("{}")  # The command first looks whether it is a pickle.
     # A job in a shell's background starts with interrupts ignored.
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
