@@ -9,7 +9,7 @@ from attrs.converters import optional
 
 from treesearch.core.errors import DataError, MethodError
 from treesearch.core.files import PathLike, write_files
-from treesearch.core.values import Array, Floats, PickledByFields, read_only, read_only_floats
+from treesearch.core.values import Array, Floats, Ints, PickledByFields, read_only, read_only_floats
 from treesearch.data.labels import label_array, text_of
 from treesearch.data.schema import Schema
 from treesearch.metrics.decisions import Decision, check_classes, decision_from, labels_of
@@ -110,7 +110,7 @@ class TreeEnsemble(PickledByFields):
             schema, trees, X = narrowed(self.schema, self.trees, X)
             packed = packing.pack(schema, trees, self.outputs, self.base, self.missing)
             return packing.scores_of(packed, ensemble_rows.rows_for(schema, self.source, {}, X))
-        rows = ensemble_rows.rows_for(self.schema, self.source, self._by_value, X)
+        rows = ensemble_rows.rows_for(self.schema, self.source, self._by_value, X, self._tested)
         return packing.scores_of(self._packed, rows)
 
     def predict(self, X: Any) -> Array:
@@ -156,6 +156,11 @@ class TreeEnsemble(PickledByFields):
     @cached_property
     def _packed(self) -> packing.Packed:
         return packing.pack(self.schema, self.trees, self.outputs, self.base, self.missing)
+
+    @cached_property
+    def _tested(self) -> Ints:
+        """A small ensemble would spend most of its time on encoding the other columns."""
+        return read_only(self._packed.columns["feature"])
 
     @cached_property
     def _by_value(self) -> dict[int, Floats]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from treesearch.core.errors import DataError
-from treesearch.core.values import Array, Floats
+from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
 from treesearch.data.dataset import Dataset, features_for, is_pair
 from treesearch.data.encoding import match_columns
@@ -34,15 +34,22 @@ def numbers_in_arrays(schema: Schema, source: Source | None) -> dict[int, Floats
 
 
 def rows_for(
-    schema: Schema, source: Source | None, by_value: dict[int, Floats], table: Any
+    schema: Schema,
+    source: Source | None,
+    by_value: dict[int, Floats],
+    table: Any,
+    read: Ints | None = None,
 ) -> Array:
-    """Rows × features. It may be the user's own array, with codes that are out of range."""
+    """Rows × features. It may be the user's own array, with codes that are out of range.
+
+    Of a data frame, only the features at ``read`` are filled in, if that is given.
+    """
     if is_pair(table):
         table = table[0]
     if isinstance(table, Dataset):
         return features_for(schema, table)
     if is_frame(table):
-        return _from_frame(schema, table)
+        return _from_frame(schema, table, read)
     library = source and source.library
     matrix = _with_gaps(table) if library == "xgboost" and hasattr(table, "tocoo") else table
     matrix = as_matrix(matrix)
@@ -77,12 +84,12 @@ def _check_codes(schema: Schema, matrix: Array) -> None:
             )
 
 
-def _from_frame(schema: Schema, frame: Any) -> Floats:
+def _from_frame(schema: Schema, frame: Any, read: Ints | None) -> Floats:
     raw, names = raw_columns(frame)
     order = match_columns(schema, names, len(raw))
     columns = np.empty((len(order), frame.shape[0]))
-    for index, (feature, place) in enumerate(zip(schema.features, order, strict=True)):
-        columns[index] = _encoded(feature, raw[place])
+    for index in range(len(order)) if read is None else read.tolist():
+        columns[index] = _encoded(schema.features[index], raw[order[index]])
     return columns.T
 
 
