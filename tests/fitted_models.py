@@ -119,6 +119,7 @@ def fitted(name):
         small |= {"max_depth": 4, "enable_categorical": form != "array", "max_cat_to_onehot": 2}
     elif library == "lightgbm":
         small |= {"num_leaves": 14, "verbose": -1, "min_data_per_group": 5, "min_child_samples": 5}
+        small["n_jobs"] = 1  # LightGBM would take every core, whatever OMP_NUM_THREADS says.
         fitting = {"categorical_feature": [2, 3]} if "codes" in form else {}
     module = sk if library == "sklearn" else pytest.importorskip(library)
     return getattr(module, kind)(**small | settings).fit(X, target(task, signal), **fitting), X

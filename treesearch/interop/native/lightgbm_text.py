@@ -170,10 +170,10 @@ def to_model(ensemble: TreeEnsemble) -> Any:
     kind = lightgbm.LGBMRegressor if schema.classes is None else lightgbm.LGBMClassifier
     y = np.tile([0.0, 1.0] if schema.classes is None else range(len(schema.classes)), 2)
     extra = {"num_class": 2} if len(ensemble.base) == 2 else {}
-    model = kind(objective=objective, n_estimators=1, verbose=-1, **extra)
+    model = kind(objective=objective, n_estimators=1, n_jobs=1, verbose=-1, **extra)
     model.fit(np.zeros((len(y), width)), y)
     vars(model).update(_Booster=booster, _fitted_with_feature_names=schema.named)
     if schema.classes is not None:
         model._classes = model._le.classes_ = label_array(schema.classes)
         model._class_map = {label: position for position, label in enumerate(schema.classes)}
-    return model.set_params(n_estimators=booster.current_iteration())
+    return model.set_params(n_estimators=booster.current_iteration(), n_jobs=None)
