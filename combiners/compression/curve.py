@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from treesearch.metrics.metric import Metric, as_loss
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from treesearch.view.charts import Plot
 
 _BAND = 1.3
@@ -34,6 +36,13 @@ class SizeCurve(tuple[Point, ...]):
     chosen: Point | None = None
     own: float | None = None
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each model."""
+        import pandas as pd
+
+        table = pd.DataFrame(list(self), columns=["nodes", "trees", self.metric])
+        return table.assign(chosen=[point == self.chosen for point in self])
+
     def plot(self) -> "Plot":
         """A chart of the curve, to `save` or to show in a notebook."""
         from treesearch.view.charts import Plot, log_x, short
@@ -52,7 +61,8 @@ class SizeCurve(tuple[Point, ...]):
             if self.own is not None or self.chosen is not None:
                 axes.legend(frameon=False)
             log_x(axes, nodes[-1] / nodes[0])
-            axes.set(xlabel="nodes", ylabel=f"{short(self.metric)} on held-out rows")
+            rows = "held-out rows" if self.own is not None else "rows that the large model saw"
+            axes.set(xlabel="nodes", ylabel=f"{short(self.metric)} on {rows}")
 
         return Plot((5.5, 3.4), paint)
 

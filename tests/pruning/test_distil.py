@@ -1,6 +1,7 @@
 """`distil` and its parts: regrowing, every size, the teacher and the binary grower."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -266,3 +267,14 @@ def test_a_tree_that_no_library_holds_is_refused_once():
         ts.to_native(ts.TreeClassifier(max_leaves=3, cv=2).fit(X, y).tree_, library="lightgbm")
     with pytest.raises(ts.DataError, match="no categories of booleans"):
         ts.to_native(ts.Cart(max_depth=2)((X, y + 0.5)), library="xgboost")
+
+
+def test_a_pickled_model_keeps_its_curve_and_none_of_the_rows():
+    X = np.random.default_rng(0).random((150, 3))
+    model = ts.TreeClassifier(quickly(ts.methods.distil(6))).fit(X, X[:, 0] + X[:, 1] > 1)
+    packed = pickle.dumps(model)
+    assert not any(cell.tobytes() in packed for cell in X[:, 2][:20])
+    assert b"Dataset" not in packed
+    curve = pickle.loads(packed).curve_
+    assert curve.to_frame().equals(model.curve_.to_frame())
+    assert curve.tree(4) == model.curve_.tree(4)

@@ -9,17 +9,21 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.metrics.metric import Metric, as_loss
+from treesearch.pruning.candidates import Finished, Listed
 from treesearch.tree.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PICKLED = 100
 
 
 @frozen(eq=False, repr=False)
 class Curve:
     """The trees that a search passed, each with its score on rows that it was not fitted to.
 
-    The best of many such scores is itself a little optimistic.
+    The best of many such scores is itself a little optimistic. If the method has a teacher or
+    last steps, a pickle keeps at most 100 of the trees.
 
     Attributes:
         leaves: Each tree's size, rising.
@@ -51,6 +55,17 @@ class Curve:
         columns = {"leaves": self.leaves, self.metric.name: self.scores}
         chosen = np.arange(len(self)) == self.chosen
         return pd.DataFrame({**columns, "standard_error": self.standard_errors, "chosen": chosen})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Last steps hold the training rows, so a pickle takes their trees instead."""
+        kept, trees, positions = np.arange(len(self)), self._trees, self._positions
+        if isinstance(trees, Finished):
+            spread = np.geomspace(1, len(self), _PICKLED).round().astype(np.int64) - 1
+            kept = kept if len(self) <= _PICKLED else np.union1d(spread, [self.chosen])
+            trees, positions = Listed([self[index] for index in kept]), np.arange(len(kept))
+        columns = (own[kept] for own in (self.leaves, self.scores, self.standard_errors))
+        chosen = int(np.searchsorted(kept, self.chosen))
+        return Curve, (*columns, self.metric, chosen, trees, positions)
 
     def __len__(self) -> int:
         return len(self.leaves)
