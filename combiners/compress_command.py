@@ -135,7 +135,7 @@ def _read(model: Any, options: dict[str, Any], name: str) -> "Dataset":
 def _labels_of_numbers(teacher: "Teacher", train: "Dataset", given: str | None) -> list[Any]:
     """The table's label for each of a model's classes, if those are only numbered."""
     from treesearch.data.labels import positions_in
-    from treesearch.pruning.teacher import other_order
+    from treesearch.interop.asking import other_order
 
     own, labels = teacher.shell.schema.classes or (), sorted(train.schema.classes or ())
     spelled = {str(label): label for label in labels}

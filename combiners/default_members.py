@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from treesearch.interop.estimators import TreeClassifier
+from treesearch.estimators import TreeClassifier
 
 
 def default_pool(seed: int, rows: int) -> dict[str, Any]:

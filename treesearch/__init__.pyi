@@ -29,14 +29,14 @@ from .core.watching import Searched as Searched
 from .data.dataset import Dataset as Dataset
 from .data.schema import Feature as Feature
 from .data.schema import Schema as Schema
+from .estimators import TreeClassifier as TreeClassifier
+from .estimators import TreeRegressor as TreeRegressor
 from .growing.binary import Binary as Binary
 from .growing.c45 import C45 as C45
 from .growing.c45 import grow as grow
 from .growing.cart import Cart as Cart
 from .growing.finder import best_tests as best_tests
 from .interop.c_source import to_c as to_c
-from .interop.estimators import TreeClassifier as TreeClassifier
-from .interop.estimators import TreeRegressor as TreeRegressor
 from .interop.importing.models import from_model as from_model
 from .interop.native.models import to_native as to_native
 from .interop.onnx_models import to_onnx as to_onnx

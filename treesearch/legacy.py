@@ -16,7 +16,7 @@ from typing import Any
 _MOVED: dict[str, str | None] = {
     "treesearch.core.arrays": "treesearch.core.values",
     "treesearch.sklearn": None,
-    "treesearch.sklearn.estimators": "treesearch.interop.estimators",
+    "treesearch.sklearn.estimators": "treesearch.estimators",
     "treesearch.tree.c45": "treesearch.growing.c45",
     "treesearch.tree.cart": "treesearch.growing.cart",
     "combiners.forest": None,

@@ -13,8 +13,8 @@ from treesearch.core.values import Floats
 from treesearch.data.dataset import Data, Dataset, as_dataset, conform, is_pair
 from treesearch.data.labels import label_array
 from treesearch.data.schema import Schema
+from treesearch.interop.asking import asking
 from treesearch.interop.importing.models import FORESTS, from_model, stock_class
-from treesearch.pruning.teacher import asking
 from treesearch.tree.ensemble import TreeEnsemble, encode_rows, scores_for
 from treesearch.tree.ensemble_rows import tidied
 from treesearch.tree.links import linked

@@ -129,6 +129,7 @@ def test_max_loss_holds_on_the_holdout_and_a_looser_one_is_smaller(large, metric
         sizes.append(small.n_nodes_)
     assert sizes[1] < sizes[0] < ts.from_model(large).n_nodes / 4
     assert "the large model" in small.curve_.plot().render().decode()
+    assert small.curve_.to_frame().query("chosen")["nodes"].tolist() == [small.n_nodes_]
 
 
 def test_max_loss_without_a_holdout_is_not_judged_on_remembered_rows(large):

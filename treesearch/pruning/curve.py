@@ -62,7 +62,10 @@ class Curve:
         if isinstance(trees, Finished):
             spread = np.geomspace(1, len(self), _PICKLED).round().astype(np.int64) - 1
             kept = kept if len(self) <= _PICKLED else np.union1d(spread, [self.chosen])
-            trees, positions = Listed([self[index] for index in kept]), np.arange(len(kept))
+            trees, positions = (
+                Listed([self[index] for index in kept.tolist()]),
+                np.arange(len(kept)),
+            )
         columns = (own[kept] for own in (self.leaves, self.scores, self.standard_errors))
         chosen = int(np.searchsorted(kept, self.chosen))
         return Curve, (*columns, self.metric, chosen, trees, positions)

@@ -12,6 +12,7 @@ from treesearch.core.errors import MethodError
 from treesearch.core.trace import Trace
 from treesearch.core.values import fields_may_be_added
 from treesearch.data.dataset import Dataset
+from treesearch.interop.asking import asking
 from treesearch.pruning.candidates import Candidates, Finished, Listed, stages
 from treesearch.pruning.curve import Curve
 from treesearch.pruning.evaluations import Evaluation, name_of
@@ -21,7 +22,7 @@ from treesearch.pruning.kernels.registry import Job, descent, end_of_search
 from treesearch.pruning.method import Method, descends, is_family
 from treesearch.pruning.selection import gives_curve, pick_and_curve
 from treesearch.pruning.space import TreeSpace
-from treesearch.pruning.teacher import asking, on_real_rows
+from treesearch.pruning.teacher import on_real_rows
 from treesearch.tree.prediction import outputs_for
 from treesearch.tree.structure import settled
 from treesearch.tree.tree import Tree
