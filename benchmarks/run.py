@@ -24,6 +24,7 @@ report(
         "forest": forest.compression,
         "boosted": boosted.reference_sets,
         "boosted-others": boosted.other_sets,
+        "boosted-unseen": boosted.kept_aside,
         "boosted-scale": boosted.scale,
         "ensembles": ensembles.prediction,
         "searches": searching.searches,
