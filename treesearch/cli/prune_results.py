@@ -112,7 +112,9 @@ def _summary(figures: dict[str, Any]) -> str:
         f"Predicting {target} on the file's own {figures['rows']:,} rows: {fit}.",
     ]
     for name, score in (figures["held_out"] or {}).items():
-        lines.append(f"On the rows held out to choose its size: {printable(name)} {score:.4g}.")
+        squared = name == "error" and figures["training_errors"] is None
+        title = "mean squared error" if squared else printable(name)
+        lines.append(f"On the rows held out to choose its size: {title} {score:.4g}.")
     if (share := figures.get("agreement")) is not None:
         lines.append(
             f"Against the teacher's predictions its R² is {share:.3f}."
