@@ -160,7 +160,7 @@ def check_fitted(model: Any) -> None:
         )
     # Only scikit-learn's own models are sure to show that they are fitted. Others are just asked.
     last = model.steps[-1][1] if hasattr(model, "steps") else model
-    if type(last).__module__.startswith(("sklearn.", "combiners.", "treesearch.interop.")):
+    if type(last).__module__.startswith(("sklearn.", "combiners.", "treesearch.estimators")):
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 

@@ -254,6 +254,7 @@ def test_bad_settings_are_named(large, options, message):
     ("make", "message"),
     [
         (Classifier, "not fitted"),
+        (ts.TreeClassifier, "this TreeClassifier is not fitted; fit or load"),
         (lambda: make_pipeline(StandardScaler(), LogisticRegression()), "not fitted"),
         (lambda: make_pipeline(StandardScaler(), Classifier()), "not fitted"),
         (lambda: StandardScaler().fit(X), "with predict"),
