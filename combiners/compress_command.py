@@ -75,13 +75,14 @@ def compress(
     from combiners.compression.run import Job, shrink
     from combiners.compression.teachers import teacher_of, unwrapped
     from treesearch.core.files import PathLike, write_files
+    from treesearch.view.charts import chart_format
 
     if max_nodes is None and max_bytes is None and max_loss is None:
         raise MethodError("say how small: give --max-nodes, --max-bytes or --max-loss")
     if export is None and (export := _EXPORTS.get(output.suffix.lower())) is None:
         raise MethodError(f"end the name {output} in {', '.join(_EXPORTS)}, or give --export")
-    if curve and curve.suffix.lower() not in (".svg", ".pdf", ".png"):
-        raise DataError(f"cannot plot to {curve}: end its name in .svg, .pdf or .png")
+    if curve:
+        chart_format(curve)  # A wrong name is refused before the search.
     if export == "native" and output.suffix.lower() == ".ubj":
         raise MethodError(f"XGBoost's file is written as JSON; end the name {output} in .json")
     if max_loss is not None and max_loss >= 1:
@@ -103,7 +104,7 @@ def compress(
     content = EXPORTS[export](shrunk.ensemble)
     files: dict[PathLike, str | bytes] = {output: content}
     if curve:
-        files[curve] = shrunk.curve.plot().render(curve.suffix.lower()[1:])
+        files[curve] = shrunk.curve.plot().render(chart_format(curve))
     write_files(files)
     figures = _figures(teacher.whole, shrunk, len(content))
     show(json.dumps(figures) if as_json else _summary(figures, output))

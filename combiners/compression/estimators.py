@@ -19,9 +19,9 @@ from combiners.compression.teachers import Teacher, is_forest, teacher_of, unwra
 from treesearch.core.errors import DataError, DataWarning
 from treesearch.core.progress import Report
 from treesearch.core.values import Array, Floats
-from treesearch.data.columns import as_matrix, is_frame
 from treesearch.data.dataset import Data
 from treesearch.data.encoding import checked_weights
+from treesearch.data.frames import as_matrix, is_frame
 from treesearch.data.labels import label_array
 from treesearch.interop.native.models import to_native
 from treesearch.tree.ensemble import TreeEnsemble

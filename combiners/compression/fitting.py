@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from combiners.compression.teachers import unwrapped
 from treesearch.core.values import Array, Floats
-from treesearch.data.columns import as_matrix
+from treesearch.data.frames import as_matrix
 from treesearch.interop.fitting import fitted_copy
 from treesearch.interop.importing.models import stock_class
 

@@ -74,8 +74,9 @@ class DropTwigs:
         state = view.state
         if nodes >= 0 or not state.n_nodes:
             return None
-        marks = weakest_twigs(state, view.worth / view.charges, -nodes)
-        return state.cut(marks, view.means), -float((view.worth / view.charges)[marks].sum())
+        worth = view.worth / view.charges
+        marks = weakest_twigs(state, worth, -nodes)
+        return state.cut(marks, view.means), -float(worth[marks].sum())
 
 
 @frozen

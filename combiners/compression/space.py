@@ -13,9 +13,9 @@ from combiners.compression.placing import Placed
 from combiners.compression.selection import Selection
 from combiners.compression.state import TreeSum
 from treesearch.core.errors import MethodError
+from treesearch.core.looks import itself
 from treesearch.core.space import Move
 from treesearch.core.ties import difference
-from treesearch.core.watching import itself
 
 Refit = Callable[[View], View]
 _GROWTH, _SHRINKAGE, _FIRST_NODES = 1 / 6, 1 / 10, 6

@@ -13,7 +13,7 @@ from treesearch.core.values import Floats
 from treesearch.data.dataset import Data, Dataset, as_dataset, conform, is_pair
 from treesearch.data.labels import label_array
 from treesearch.data.schema import Schema
-from treesearch.interop.asking import asking
+from treesearch.interop.asking import asking, classes_in
 from treesearch.interop.importing.models import FORESTS, from_model, stock_class
 from treesearch.tree.ensemble import TreeEnsemble, encode_rows, scores_for
 from treesearch.tree.ensemble_rows import tidied
@@ -171,10 +171,10 @@ def check_fitted(model: Any) -> None:
 
 
 def classes_of(model: Any) -> Any:
-    classes = getattr(model, "classes_", getattr(getattr(model, "schema", None), "classes", None))
-    if classes is not None and len(classes) and np.ndim(classes[0]):
+    classes = classes_in(model)
+    if classes is not None and np.ndim(classes[0]):
         raise DataError(f"this {type(model).__name__} is multi-output; fit one for each target")
-    return classes if classes is not None and len(classes) else None
+    return classes
 
 
 def predicts_classes(model: Any) -> bool:

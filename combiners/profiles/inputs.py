@@ -10,7 +10,7 @@ from combiners.profiles.chunks import row_slices
 from treesearch.core.errors import DataError, DataWarning
 from treesearch.core.values import Array
 from treesearch.data import labels
-from treesearch.data.columns import as_matrix, is_frame, raw_columns
+from treesearch.data.frames import as_matrix, is_frame, raw_columns
 
 Names: TypeAlias = tuple[str | int, ...]
 Packed: TypeAlias = tuple[Array, Array, Names]

@@ -14,12 +14,12 @@ from treesearch.core.looks import (
     RankedLook,
     Remake,
     holds_its_state,
+    itself,
     made_moves,
     note_origin,
     remakeable,
     set_aside,
 )
-from treesearch.core.looks import itself as itself
 from treesearch.core.progress import Report
 from treesearch.core.space import Move, S, Space
 from treesearch.core.ties import best_first, difference

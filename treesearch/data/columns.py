@@ -11,12 +11,10 @@ from attrs import evolve, field, frozen
 from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Floats
 from treesearch.data import dates
-from treesearch.data.frames import as_matrix, cells_of, is_frame, raw_columns
+from treesearch.data.frames import cells_of
 from treesearch.data.labels import EXACT_BELOW, is_long_integer, positions_in, text_of
 from treesearch.data.schema import OTHER, Feature
 from treesearch.data.spelling import plain_spaces
-
-__all__ = ["TRUTHS", "Column", "as_matrix", "column_of", "is_frame", "raw_columns"]
 
 TRUTHS = {"false": 0.0, "true": 1.0}
 

@@ -20,7 +20,7 @@ _CHECKED_ROWS = 20_000
 def asking_checked(model: Any, train: Dataset) -> Callable[[Floats], Floats]:
     """As `asking`, but a model of the other task or of swapped classes is refused."""
     model = _to_ask(model, train.schema)
-    judge, classes, own = asking(model, train.schema), train.schema.classes, _classes_of(model)
+    judge, classes, own = asking(model, train.schema), train.schema.classes, classes_in(model)
     if classes is None and own is not None:
         raise DataError(
             f"the teacher, a {type(model).__name__}, predicts classes, but the target is a number; "
@@ -51,7 +51,8 @@ def other_order(judge: Callable[[Floats], Floats], rows: Dataset) -> list[Any] |
     return [classes[label] for label in columns.argsort()]
 
 
-def _classes_of(model: Any) -> Any:
+def classes_in(model: Any) -> Any:
+    """An estimator's or a tree's classes, or None."""
     own = getattr(model, "classes_", getattr(getattr(model, "schema", None), "classes", None))
     return own if own is not None and len(own) else None
 
@@ -109,7 +110,7 @@ def asking(model: Any, schema: Schema) -> Callable[[Floats], Floats]:
 
 
 def _over_classes(model: Any, outputs: Any, classes: tuple[Any, ...]) -> Floats:
-    own = _classes_of(model)
+    own = classes_in(model)
     if outputs.ndim == 1:
         if outputs.dtype.kind == "f" and own is None and (outputs % 1).any():
             raise DataError(

@@ -9,10 +9,10 @@ import numpy as np
 from attrs import frozen
 
 from treesearch.core.clock import out_of_time
+from treesearch.core.looks import itself
 from treesearch.core.space import Move
 from treesearch.core.ties import best_first, difference, differences
 from treesearch.core.values import Bools, Floats, Ints
-from treesearch.core.watching import itself
 from treesearch.pruning.applying import Applier
 from treesearch.pruning.evaluations import Evaluation, LeafCost, Local, Vectorised
 from treesearch.pruning.evidence import Evidence

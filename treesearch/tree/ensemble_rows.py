@@ -6,9 +6,10 @@ import numpy as np
 
 from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Floats, Ints
-from treesearch.data.columns import Column, as_matrix, column_of, is_frame, raw_columns
+from treesearch.data.columns import Column, column_of
 from treesearch.data.dataset import Dataset, features_for, is_pair
 from treesearch.data.encoding import match_columns
+from treesearch.data.frames import as_matrix, is_frame, raw_columns
 from treesearch.data.schema import Feature, Schema
 from treesearch.tree.source import Source
 

@@ -9,8 +9,8 @@ from treesearch.core.errors import DataError
 from treesearch.core.text import printable
 from treesearch.core.values import Floats, read_only
 from treesearch.data import dates
-from treesearch.data.columns import is_frame
 from treesearch.data.dataset import Dataset
+from treesearch.data.frames import is_frame
 from treesearch.tree.prediction import encoded, merged_values, predictions_for
 from treesearch.tree.routing import parts_of_row
 from treesearch.tree.structure import Structure

@@ -28,6 +28,12 @@ _STYLE: Any = {
 _UNDATED = {"svg": ("Date", "Creator", "Format", "Type"), "pdf": ("CreationDate",), "png": ()}
 
 
+def chart_format(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower().lstrip(".")) not in _FORMATS:
+        raise DataError(f"cannot plot to {path}: end its name in .svg, .pdf or .png")
+    return suffix
+
+
 @frozen(eq=False)
 class Plot:
     """A chart, which Jupyter shows inline.
@@ -57,9 +63,7 @@ class Plot:
 
     def save(self, path: PathLike) -> None:
         """Write the chart, atomically, in the format that the name ends in."""
-        if (suffix := Path(path).suffix.lower().lstrip(".")) not in _FORMATS:
-            raise DataError(f"cannot plot to {path}: end its name in .svg, .pdf or .png")
-        write_files({path: self.render(suffix)})
+        write_files({path: self.render(chart_format(path))})
 
     def _repr_svg_(self) -> str:
         return self.render().decode()

@@ -27,7 +27,7 @@ from treesearch.view.colours import GREY, INK, METHOD_COLOURS, PALE
 from treesearch.view.drawing import PLACED, Drawing, small, swatch, text
 from treesearch.view.miniature import miniature_size
 from treesearch.view.states import CHOSEN, canvas, line_of, operator_key, state_label
-from treesearch.view.trails import traced_trail
+from treesearch.view.trails import check_path_count, traced_trail
 
 Edges: TypeAlias = dict[tuple[Any, Any], tuple[str, bool]]
 """Each edge's operator, and whether it rewrites."""
@@ -64,10 +64,7 @@ def draw_space(
             raise MethodError("draw_space takes a tree and methods, or a graph alone")
         return _draw_graph(tree, {}, [], one_step)
     named: dict[str, Method] = name_parts(methods, as_method, "method") if methods else {}
-    if len(named) > len(METHOD_COLOURS):
-        raise MethodError(
-            f"{len(named)} paths cannot be told apart; draw up to {len(METHOD_COLOURS)}"
-        )
+    check_path_count(len(named))
     if (count := count_prunings(tree)) > MAX_DRAWN_STATES:
         raise _refuse(f"no fewer than {spell_count(count)}")
     notes = []

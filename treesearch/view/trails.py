@@ -123,6 +123,11 @@ def trails_of(subject: Any, methods: Any, train: Data | None, holdout: Data | No
     return trails
 
 
+def check_path_count(count: int) -> None:
+    if count > len(METHOD_COLOURS):
+        raise MethodError(f"{count} paths cannot be told apart; draw up to {len(METHOD_COLOURS)}")
+
+
 def _named(given: Any, one: str, several: str) -> list[tuple[str, Any, str]]:
     """Each search with its name, and with what it is called in a line of Python."""
     if isinstance(given, Mapping):
@@ -131,10 +136,7 @@ def _named(given: Any, one: str, several: str) -> list[tuple[str, Any, str]]:
         listed = [(_name(own), own, f"{several}[{at}]") for at, own in enumerate(given)]
     else:
         listed = [(_name(given), given, one)]
-    if len(listed) > len(METHOD_COLOURS):
-        raise MethodError(
-            f"{len(listed)} paths cannot be told apart; draw up to {len(METHOD_COLOURS)}"
-        )
+    check_path_count(len(listed))
     if not listed and one != several:
         raise MethodError("there is nothing to show; give a tree, or at least one traced search")
     named: dict[str, tuple[str, Any, str]] = {}

@@ -9,8 +9,8 @@ import numpy as np
 
 from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
 from treesearch.core.values import Array
-from treesearch.data.columns import is_frame
 from treesearch.data.encoding import default_names
+from treesearch.data.frames import is_frame
 from treesearch.data.schema import Feature, Schema
 from treesearch.interop.importing.nodes import (
     RefusedError,
