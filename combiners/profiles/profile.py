@@ -61,7 +61,9 @@ class Profile(PickledByFields):
             sound = values.shape[2] == self.n_classes and values.dtype.kind in "biuf"
         elif sound:
             codes = values.dtype.kind == "i" and values.dtype.isnative
-            sound = codes and not ((values < -1) | (values >= self.n_classes)).any()
+            sound = (
+                codes and values.min(initial=-1) == -1 and values.max(initial=-1) < self.n_classes
+            )
         if not sound:
             raise DataError(
                 "the values do not fit the members and classes; make the profile with "
