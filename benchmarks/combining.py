@@ -91,6 +91,10 @@ def scaling(rows=1_000_000, members=7, classes=4):
 class RecombinedMean(cb.rules.Mean):
     """The mean, as a rule of which selection cannot know that it is a sum."""
 
+    def combine(self, outputs):
+        # A subclass keeps its parent's declaration unless it overrides the method.
+        return super().combine(outputs)
+
 
 def selection(pool=500, rows=1_000, steps=25):
     """Forward selection with replacement: times as fast with running sums as by recombining."""
