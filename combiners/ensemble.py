@@ -13,12 +13,12 @@ from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiners.members import check_fitted, fit_members
-from combiners.profiles.labelled import group_codes
 from combiners.profiles.profile import take_rows
 from combiners.settings import named_members
 from treesearch.core.errors import DataError, check_choice
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.encoding import checked_weights
+from treesearch.data.extras import group_codes
 from treesearch.data.labels import factorized
 from treesearch.data.sampling import Split, splits_of
 

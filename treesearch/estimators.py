@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from attrs import evolve
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -28,6 +28,18 @@ from treesearch.pruning.method import Method
 from treesearch.pruning.soft import shrink
 from treesearch.tree.prediction import encoded, outputs_for
 from treesearch.tree.tree import Grower, Tree
+
+
+def checked_target(estimator: Any, y: Any) -> Array:
+    """The target, as scikit-learn expects an estimator of this kind to check it."""
+    if y is None:
+        name = type(estimator).__name__
+        raise DataError(f"{name} requires y to be passed, but the target y is None")
+    y = column_or_1d(exact_labels(y), warn=True)
+    y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    if is_classifier(estimator):
+        check_classification_targets(y)
+    return np.asarray(y)
 
 
 class _PrunedTree(BaseEstimator):  # type: ignore[misc]
@@ -62,14 +74,6 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             return validate_data(self, X, reset=reset, accept_sparse=not reset and "csc", **checks)
         # Later frames are matched to the tree by name, so their columns may come in any order.
         return validate_data(self, X, skip_check_array=True) if reset else X
-
-    def _target(self, y: Any) -> Array:
-        if y is None:
-            raise DataError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        y = column_or_1d(exact_labels(y), warn=True)
-        return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
     def _grower(self, seed: int) -> Grower:
         if callable(self.grower):
@@ -215,8 +219,7 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, name, y = self._table(X, reset=True), target_name(y), self._target(y)
-        check_classification_targets(y)
+        X, name, y = self._table(X, reset=True), target_name(y), checked_target(self, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         data = Dataset.from_xy(
             X, codes, sample_weight, task="classification", groups=groups, extras=extras
@@ -283,7 +286,7 @@ class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, name, y = self._table(X, reset=True), target_name(y), self._target(y)
+        X, name, y = self._table(X, reset=True), target_name(y), checked_target(self, y)
         data = Dataset.from_xy(X, y, sample_weight, task="regression", groups=groups, extras=extras)
         data = evolve(data, schema=evolve(data.schema, target=name))
         goal = Goal(self.metric, max_leaves=self.max_leaves, max_depth=self.max_depth)

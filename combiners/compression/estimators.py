@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.utils import get_tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from combiners.compression.fitting import fitted_large
 from combiners.compression.limits import Limits
@@ -23,6 +22,7 @@ from treesearch.data.dataset import Data
 from treesearch.data.encoding import checked_weights
 from treesearch.data.frames import as_matrix, is_frame
 from treesearch.data.labels import label_array
+from treesearch.estimators import checked_target
 from treesearch.interop.native.models import to_native
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.tree import Tree
@@ -58,7 +58,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a clone of the large model to ``X``, ``y`` and ``sample_weight``, and compress it."""
         _job(self)
-        y = self._target(y)
+        y = checked_target(self, y)
         self._allows_nan = get_tags(self).input_tags.allow_nan
         X = X if is_frame(X) else self._matrix(X, reset=True)
         weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
@@ -120,15 +120,6 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
         classes = isinstance(self, ClassifierMixin)
         kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
         return kind()
-
-    def _target(self, y: Any) -> Array:
-        if y is None:
-            name = type(self).__name__
-            raise DataError(f"{name} requires y to be passed, but the target y is None")
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        if is_classifier(self):
-            check_classification_targets(y)
-        return np.asarray(y)
 
     def _rows(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():

@@ -7,6 +7,7 @@ import numpy as np
 from combiners.compression.state import TreeSum
 from treesearch.core.jit import kernel
 from treesearch.core.values import Array, Floats, Ints
+from treesearch.tree.routing import value_table
 
 MOST_CELLS = 100_000_000
 """Trees × rows. It bounds the memory of a search, which holds about three such tables."""
@@ -32,7 +33,7 @@ def place(state: TreeSum, columns: Floats, arities: Ints, before: Placed | None 
             own = heirs[old.bounds[tree] : old.bounds[tree + 1]] - kept[tree]
             _renumber(before.leaves[tree], own, leaves[state.tree[kept[tree]]])
         waiting[heirs[(old.feature >= 0) & (heirs >= 0)]] = False
-    starts, table = _value_table(state, arities)
+    starts, table = value_table(state.subsets, state.feature, arities)
     tests = state.feature, state.threshold, state.unknown, state.end, starts, table
     _descend(np.unique(state.tree[waiting]), state.bounds, *tests, columns, leaves)
     return Placed(state, leaves)
@@ -43,18 +44,6 @@ def _heirs(old: TreeSum, new: TreeSum) -> Ints:
     order = np.argsort(new.ids)
     found = order[np.minimum(np.searchsorted(new.ids, old.ids, sorter=order), len(order) - 1)]
     return _inherit(old.parent, np.where(new.ids[found] == old.ids, found, -1))
-
-
-def _value_table(state: TreeSum, arities: Ints) -> tuple[Ints, Array]:
-    """At a nominal test, value v takes the branch ``table[starts[node] + v]``."""
-    sizes = np.append(arities, 0)[state.feature]
-    starts = np.where(sizes > 0, np.cumsum(sizes) - sizes, -1)
-    table = np.ones(sizes.sum(), np.int8)
-    nominal = np.flatnonzero(sizes)
-    subsets = state.subsets[nominal].tolist()
-    codes = np.array([code for subset in subsets for code in subset], np.int64)
-    table[np.repeat(starts[nominal], list(map(len, subsets))) + codes] = 0
-    return starts, table
 
 
 def scores_of(placed: Placed, base: Floats, values: Floats) -> Array:

@@ -11,7 +11,6 @@ from attrs import evolve, frozen
 from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data.dataset import Data, Dataset, as_dataset, conform, is_pair
-from treesearch.data.labels import label_array
 from treesearch.data.schema import Schema
 from treesearch.interop.asking import asking, classes_in
 from treesearch.interop.importing.models import FORESTS, from_model, stock_class
@@ -121,7 +120,7 @@ def teacher_of(model: Any, data: Data) -> Teacher:
     count = len(schema.classes or ())
     link = "identity" if not count else "logistic" if count == 2 else "softmax"
     shell = TreeEnsemble(schema=schema, base=np.zeros(count if count > 2 else 1), link=link)
-    return Teacher(shell, None, asking(_InOwnTypes(model, table), schema))
+    return Teacher(shell, None, asking(model, schema))
 
 
 def of_trees(whole: TreeEnsemble, monotone: bool = False) -> Teacher:
@@ -194,28 +193,3 @@ def _schema_for(model: Any, data: Data) -> Schema:
         wanted = "classes" if labelled else "numbers"
         raise DataError(f"this {type(model).__name__} predicts {wanted}; give a target of those")
     return schema if classes is None else evolve(schema, classes=classes)
-
-
-class _InOwnTypes:
-    """A model that is given its columns in the types that the user's table had."""
-
-    def __init__(self, model: Any, table: Any) -> None:
-        self._model = model
-        self._table = table.iloc[:0] if hasattr(table, "iloc") else None
-        if (classes := classes_of(model)) is not None:
-            self.classes_ = label_array(classes)
-        if hasattr(model, "predict_proba"):
-            self.predict_proba = lambda rows: model.predict_proba(self._restored(rows))
-
-    def predict(self, rows: Any) -> Any:
-        return self._model.predict(self._restored(rows))
-
-    def _restored(self, rows: Any) -> Any:
-        if self._table is None:
-            return rows
-        import pandas as pd
-
-        frame = pd.DataFrame(rows).set_axis(self._table.columns, axis=1)
-        # By way of objects, since categories in another order count as the same type.
-        nominal = frame.select_dtypes("category").columns
-        return frame.astype(dict.fromkeys(nominal, object)).astype(self._table.dtypes.to_dict())

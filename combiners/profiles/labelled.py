@@ -19,20 +19,6 @@ def check_profile(profile: object, user: object) -> None:
         )
 
 
-def group_codes(groups: Any, rows: int) -> Ints | None:
-    """Each row's group as a number."""
-    if groups is None:
-        return None
-    import pandas as pd
-
-    codes: Ints = pd.factorize(labels.label_cells(groups, "groups"), sort=True)[0]
-    if len(codes) != rows or (codes < 0).any():
-        raise DataError(
-            f"groups has {(codes >= 0).sum()} known values for {rows} rows; give one for each row"
-        )
-    return codes
-
-
 def with_truth(
     profile: Profile, y: Any, sample_weight: Any, user: object
 ) -> tuple[Profile, Ints, Floats]:

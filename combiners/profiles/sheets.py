@@ -14,6 +14,7 @@ from treesearch.core.values import Array
 from treesearch.data.columns import Column
 from treesearch.data.labels import text_of
 from treesearch.io import read_columns
+from treesearch.io.checks import ID_NAME
 from treesearch.io.source import without_gz
 
 Sheet: TypeAlias = dict[str, Column]
@@ -22,9 +23,6 @@ _SURELY_TRUTH = re.compile(
     r"(ground.?)?truth|y.?(true|test)|(true|actual|gold|observed)(.?(class|label|y))?", re.I
 )
 TRUTH_NAME = re.compile(rf"{_SURELY_TRUTH.pattern}|y|target|class|label", re.I)
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|index|row([ _.]?(id|no|number))?|unnamed: 0)|.*[a-z]I[dD]"
-)
 _ASIDE_NAME = re.compile(
     r"(cv.?|k.?)?fold(.?(no|number))?|split|repeat|notes?|comments?|remarks?|date", re.I
 )
@@ -44,7 +42,7 @@ def has_fractions(column: Column) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name) or _ASIDE_NAME.fullmatch(name))
+    return bool(ID_NAME.fullmatch(name) or _ASIDE_NAME.fullmatch(name))
 
 
 def warn(message: str) -> None:
@@ -149,7 +147,7 @@ def _in_order(files: list[str], sheets: list[Sheet]) -> list[Sheet]:
                 f"{path} has {count:,} rows, but {files[0]} has {counts[0]:,}; give every "
                 "member's predictions for the same rows"
             )
-        for name in filter(_ID_NAME.fullmatch, sheet):
+        for name in filter(ID_NAME.fullmatch, sheet):
             fix = f"match the rows with --id {name}"
             _check_alike(ids.setdefault(name, sheet[name]), sheet[name], path, fix)
     return sheets

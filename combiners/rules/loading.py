@@ -1,21 +1,17 @@
 """Reading a saved rule. Nothing in the file is trusted, since kernels do not check indices."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import attrs
 
 from combiners.rules import RULES
 from combiners.rules.fitted import FittedRule
-from combiners.rules.restoring import learned_from, positions, require
+from combiners.rules.restoring import learned_from, positions
 from combiners.rules.saving import FORMAT, VERSION, is_label
-from treesearch.core.errors import DataError, LimitError
 from treesearch.core.files import PathLike
-from treesearch.core.limits import MAX_FILE_BYTES
 from treesearch.data import labels
 from treesearch.metrics.decisions import Decision, check_classes
-from treesearch.tree.storage import MALFORMED, problem_in
+from treesearch.tree.storage import read_file, require
 
 
 def load_rule(path: PathLike) -> FittedRule:
@@ -24,27 +20,7 @@ def load_rule(path: PathLike) -> FittedRule:
     Args:
         path: A file written by `FittedRule.save` or ``treesearch combine --save``.
     """
-    try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise LimitError(f"{path} is past the limit of {MAX_FILE_BYTES:,} bytes for a file")
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}; check the path") from None
-    try:
-        flat = json.loads(content, parse_constant=lambda word: require(False, f"it holds {word}"))
-        require(isinstance(flat, dict) and flat.get("format") == FORMAT, "it has no rule's mark")
-        version = flat["version"]
-        require(type(version) is int and version >= 1, f"its version is {version!r}")
-        if version <= VERSION:
-            return _from_flat(flat)
-    except MALFORMED as error:
-        raise DataError(
-            f"{path} is damaged, or is not a saved rule ({problem_in(error)}); save the rule again"
-        ) from None
-    raise DataError(
-        f"{path} has format version {version}, newer than version {VERSION} which this release "
-        "reads; upgrade treesearch"
-    )
+    return read_file(path, "rule", VERSION, {FORMAT: _from_flat})
 
 
 def _check_keys(flat: Any, expected: set[str]) -> None:

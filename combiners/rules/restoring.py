@@ -16,12 +16,7 @@ from combiners.rules.templates import DecisionTemplates, DempsterShafer, Templat
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.embedding import Embedding
 from treesearch.data.labels import ABSENT, code_type
-from treesearch.tree.storage import schema_from
-
-
-def require(condition: Any, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
+from treesearch.tree.storage import require, schema_from
 
 
 def _array(flat: Any, name: str, kinds: str, shape: tuple[int, ...]) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve, field, frozen
 
 from combiners.profiles.inputs import Names
-from combiners.profiles.labelled import check_profile, group_codes, with_truth
+from combiners.profiles.labelled import check_profile, with_truth
 from combiners.profiles.profile import Profile
 from combiners.rules.base import Rule, as_rule, fit_checked
 from combiners.rules.fitted import FittedRule, shares_of
@@ -26,6 +26,7 @@ from treesearch.core.space import Strategy
 from treesearch.core.trace import Trace
 from treesearch.core.values import Array
 from treesearch.data.encoding import checked_weights
+from treesearch.data.extras import group_codes
 from treesearch.data.sampling import Split
 from treesearch.metrics.metric import NAMES, Metric
 

@@ -1,1 +1,1 @@
-"""Tables of cases: in memory, from files, and generated."""
+"""Tables of cases: their columns, labels and splits, and the built-in sets."""

@@ -71,8 +71,12 @@ def group_codes(groups: Any, rows: int) -> Ints | None:
     """Each row's group as a number from 0, in the sorted order of the groups."""
     if groups is None:
         return None
+    if np.shape(groups) == (rows, 1):
+        groups = np.asarray(groups)[:, 0]
     if np.shape(groups) != (rows,):
-        raise DataError(f"groups must be one for each of {rows} rows; got shape {np.shape(groups)}")
+        raise DataError(
+            f"groups has {np.size(groups):,} values for {rows:,} rows; give one for each row"
+        )
     codes = column_of(groups, "groups").as_nominal().numbers
     if np.isnan(codes).any():
         raise DataError(f"row {np.isnan(codes).argmax() + 1} has no group; give every row one")

@@ -1,5 +1,6 @@
 """Labels of any type, and how they are matched, for trees and combination rules alike."""
 
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
@@ -22,6 +23,14 @@ def text_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def typed(values: Sequence[str]) -> list[Any]:
+    """Categories are kept as text. These are the booleans or whole numbers that they all spell."""
+    if set(values) <= {"False", "True"}:
+        return [value == "True" for value in values]
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values)
+    return list(map(int, values) if whole else values)
 
 
 def label_array(labels: Iterable[Any]) -> Array:

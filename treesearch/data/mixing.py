@@ -7,7 +7,7 @@ import numpy as np
 
 from treesearch.core.values import Floats, Ints
 from treesearch.data.dataset import Dataset
-from treesearch.data.labels import text_of
+from treesearch.data.labels import text_of, typed
 from treesearch.data.schema import Feature, Schema
 
 _POOL = 3_000
@@ -100,7 +100,7 @@ def _nominal(feature: Feature, x: Floats, dtype: str) -> Any:
 
     values, held = feature.values or (), feature.held
     own = {text_of(label): label for label in (held and held.labels) or ()}
-    labels = [own[value] for value in values] if own.keys() >= set(values) else _typed(values)
+    labels = [own[value] for value in values] if own.keys() >= set(values) else typed(values)
     codes = np.nan_to_num(x, nan=-1).astype(np.int64)
     ordered = feature.ordered and held is not None
     column = pd.Series(pd.Categorical.from_codes(codes, labels, ordered=ordered))
@@ -116,13 +116,3 @@ def _cast(column: Any, dtype: str, otherwise: Any = None) -> Any:
         if dtype:
             return column.astype(dtype)
     return column if otherwise is None else otherwise
-
-
-def _typed(values: tuple[str, ...]) -> list[Any]:
-    """A feature keeps its values as text, though they may have been booleans or whole numbers."""
-    if set(values) <= {"False", "True"}:
-        return [value == "True" for value in values]
-    whole = all(
-        value.removeprefix("-").isdecimal() and str(int(value)) == value for value in values
-    )
-    return [int(value) if whole else value for value in values]

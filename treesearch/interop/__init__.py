@@ -1,1 +1,1 @@
-"""scikit-learn trees and estimators, and SQL."""
+"""Other libraries' models, read and asked; and the exports to them, SQL, C and ONNX."""

@@ -12,10 +12,10 @@ from treesearch.core.errors import MethodError
 from treesearch.core.ties import TOLERANCE
 from treesearch.interop.exporting import Model, check_model, given_by_value, shell_of
 from treesearch.tree import links
-from treesearch.tree.editing import first_branch_values
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.split_tests import PER_VALUE, SPREAD
 from treesearch.tree.tree import Tree
+from treesearch.tree.value_sets import first_branch_values
 
 _LEAF, _CUT, _SET, _EACH = range(4)
 

@@ -1,14 +1,13 @@
 """What the exports share."""
 
 import importlib
-import re
 from typing import Any
 
 import numpy as np
 
 from treesearch.core.errors import DataError, MethodError
 from treesearch.core.values import Floats
-from treesearch.data.labels import Label
+from treesearch.data.labels import Label, typed
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_rows import numbers_in_arrays
 from treesearch.tree.members import arrays_of, with_trees
@@ -62,11 +61,7 @@ def typed_labels(ensemble: TreeEnsemble, index: int) -> tuple[Label, ...]:
     """A feature's categories. Where no source kept their type, it is what they all spell."""
     if ensemble.source and (labels := ensemble.source.labels_of(index)) is not None:
         return labels
-    values = ensemble.schema.features[index].values or ()
-    if set(values) <= {"False", "True"}:
-        return tuple(value == "True" for value in values)
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values)
-    return tuple(map(int, values)) if whole else values
+    return tuple(typed(ensemble.schema.features[index].values or ()))
 
 
 def needed(package: str) -> Any:

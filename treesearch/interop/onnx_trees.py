@@ -7,11 +7,11 @@ import numpy as np
 
 from treesearch.core.values import Array
 from treesearch.interop.exporting import given_by_value, needed
-from treesearch.interop.native.rounds import children_of, sets_of
-from treesearch.tree.editing import first_branch_values
+from treesearch.interop.native.rounds import children_of
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.split_tests import PER_VALUE, SPREAD
 from treesearch.tree.tree import Tree
+from treesearch.tree.value_sets import first_branch_values, nominal_tests, sets_of
 
 ML = "ai.onnx.ml"
 Sets = dict[tuple[int, bytes], int]
@@ -73,7 +73,7 @@ def _inputs(
     masks: dict[int, dict[bytes, None]] = {}
     fans: dict[int, int] = {}
     for tree in trees:
-        for at in np.flatnonzero(np.append(tree.schema.nominal, False)[tree.feature]).tolist():
+        for at in nominal_tests(tree):
             own = masks.setdefault(int(tree.feature[at]), {})
             if tree.kind[at] == PER_VALUE:
                 fans[int(tree.feature[at])] = 0

@@ -8,7 +8,7 @@ from treesearch.core.errors import DataError
 from treesearch.data.columns import Column
 from treesearch.io.options import Options, option
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?id|index|row(?:[ _.]?(?:id|no|num|number|names?))?|unnamed: 0)|.*[a-z]I[dD]"
 )
 # In fewer rows, a real feature is too likely to differ in all of them.
@@ -18,7 +18,7 @@ _MANY_CLASSES = 20
 
 def is_identifier(column: Column, alone: bool, options: Options) -> bool:
     """Whether to leave a feature out. Ids let a tree learn the order of the rows by heart."""
-    name, called_id = column.name, bool(_ID_NAME.fullmatch(column.name))
+    name, called_id = column.name, bool(ID_NAME.fullmatch(column.name))
     numbers, rows = column.numbers, len(column.numbers)
     known = np.isfinite(numbers)
     # Numbers must be whole and, unless the name says id, consecutive.

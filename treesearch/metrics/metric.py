@@ -202,10 +202,9 @@ def bound(of: Metric, classes: Sequence[Any] | None, totals: Array | None = None
         position_of(of.positive, classes)
     elif len(classes) == 2 and of.kind in (*_OF_ONE_CLASS, "function"):
         plain = classes[1] == 1 and classes[0] in (0, -1)
-        by_name = of.kind in ("auc", "function") or plain or totals is None
-        return evolve(
-            of, positive=classes[int(by_name or totals is None or totals[1] <= totals[0])]
-        )
+        by_name = of.kind in ("auc", "function") or plain
+        last = by_name or totals is None or totals[1] <= totals[0]
+        return evolve(of, positive=classes[int(last)])
     return of
 
 

@@ -64,10 +64,12 @@ class _Tables:
         merged = tables[0]
         for table in tables[1:]:
             merged = _min_plus(merged, table)[: self._most]
-        absent = [np.inf] * (len(tables) - 2)
-        self._kept[at] = np.concatenate([[self._errors[at]], absent, merged + self._splits[at]])[
-            : self._most
-        ]
+        least = len(tables) - 1  # No pruning but the leaf has fewer leaves than there are children.
+        table = np.empty(least + len(merged))
+        table[0] = self._errors[at]
+        table[1:least] = np.inf
+        np.add(merged, self._splits[at], out=table[least:])
+        self._kept[at] = table[: self._most]
 
     def __getitem__(self, at: int) -> Floats:
         if self._tree.is_leaf[at]:

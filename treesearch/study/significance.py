@@ -1,4 +1,4 @@
-"""Routes for results that come from overlapping resamples and from many data sets."""
+"""Tests for results that come from overlapping resamples and from many data sets."""
 
 import math
 from collections.abc import Sequence

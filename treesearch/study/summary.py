@@ -16,7 +16,7 @@ from treesearch.study.judging import ERROR, with_error
 from treesearch.study.significance import LEVEL, Ranking, corrected_t_test, friedman, holm
 
 _UNSHOWN = ("frontier", "kept_model", "kept_predictions", "kept_rows")
-_PARTS = (
+EXCESS_AND_PARTS = (
     "excess",
     "strategy_part",
     "evaluation_part",
@@ -225,7 +225,7 @@ def _mean(values: list[Any], *, geometric: bool) -> float | None:
 def _over_sets(rows: Sequence[Record]) -> Record:
     whole: Record = {"method": rows[0]["method"], "task": rows[0]["task"], "datasets": len(rows)}
     optional = [key for key in ("seconds", "f_shortfall") if key in rows[0]]
-    for key in ("error", "leaves", "size_ratio", *_PARTS, *optional):
+    for key in ("error", "leaves", "size_ratio", *EXCESS_AND_PARTS, *optional):
         values = [row.get(key) for row in rows]
         whole[key] = _mean(values, geometric=key in ("leaves", "size_ratio", "seconds"))
     for key, verdict in (("wins", "win"), ("ties", "tie"), ("losses", "loss")):

@@ -11,7 +11,7 @@ from treesearch.core.text import printable
 from treesearch.core.ties import difference
 from treesearch.metrics.metric import Metric, as_loss, bound
 from treesearch.study.design import Record
-from treesearch.study.summary import Summary, averaged_rows
+from treesearch.study.summary import EXCESS_AND_PARTS, Summary, averaged_rows
 
 _GEOMETRIC = " Means over the sets are geometric."
 _MARKS = {"win": "+", "loss": "-"}
@@ -206,20 +206,12 @@ def by_method(study: Summary) -> TextTable:
 
 def bias(study: Summary, title: str) -> TextTable:
     """Size against the optimum, and the parts of the excess error."""
-    parts = (
-        "excess",
-        "strategy_part",
-        "evaluation_part",
-        "graft_part",
-        "passed_part",
-        "selection_part",
-    )
     rows = [
         [
             row["method"],
             f"{row['size_ratio']:.2f}",
             f"{row['under']}/{row['over']}",
-            *(amount(row[part], row["task"], signed=True) for part in parts),
+            *(amount(row[part], row["task"], signed=True) for part in EXCESS_AND_PARTS),
         ]
         for row in study.overall
         if row["excess"] is not None

@@ -1,1 +1,1 @@
-"""Immutable trees: structure, prediction, storage and growing."""
+"""Immutable trees and their sums: structure, editing, prediction, wording and storage."""

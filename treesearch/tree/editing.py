@@ -14,6 +14,7 @@ from treesearch.tree.naming import named_after
 from treesearch.tree.recounting import cases_at, counted, editable_routes, rows_at, training_rows
 from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest, encode_test
 from treesearch.tree.structure import Origin, Recorded, Structure, T, keeping
+from treesearch.tree.value_sets import first_branch_values
 
 _COLUMNS = ("ids", "kind", "feature", "threshold", "unknown", "counts")
 
@@ -125,14 +126,6 @@ def _translate(branch: Structure, tree: Structure, columns: dict[str, Array]) ->
             np.flatnonzero(first[positions_in(own.values, values)]).tolist()
         )
         columns["kind"][at], columns["threshold"][at] = SET, np.nan
-
-
-def first_branch_values(tree: Structure, at: int) -> Array:
-    """At a binary test of a nominal feature, a mask of the values that take the first branch."""
-    codes = np.arange(tree.schema.arities[tree.feature[at]])
-    if tree.subsets is not None and tree.kind[at] == SET:
-        return np.isin(codes, tree.subsets[at])
-    return np.asarray(codes <= tree.threshold[at])
 
 
 def _recounted_at(tree: T, at: int, branch: T, train: Dataset) -> T:

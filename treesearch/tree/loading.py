@@ -9,7 +9,7 @@ from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.tree import Tree
 
 _READERS: dict[str, Callable[[Any], Tree | TreeEnsemble]] = {
-    storage.FORMAT: lambda flat: storage.from_flat(flat, Tree),
+    storage.FORMAT: lambda flat: storage.from_flat(storage.upgraded(flat), Tree),
     ensemble_storage.FORMAT: lambda flat: ensemble_storage.from_flat(flat, TreeEnsemble),
 }
 
@@ -30,4 +30,4 @@ def load(path: PathLike) -> Any:
     ...     load(f"{folder}/tree.json") == tree
     True
     """
-    return storage.read_file(path, _READERS)
+    return storage.read_file(path, "tree", storage.VERSION, _READERS)

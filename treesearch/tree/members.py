@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from treesearch.core.errors import DataError
 from treesearch.core.values import Floats
 from treesearch.data.schema import Schema
-from treesearch.tree.editing import first_branch_values
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_storage import ORIGIN, member_schema
 from treesearch.tree.split_tests import SET, SPREAD, kinds_of
 from treesearch.tree.structure import Recorded
 from treesearch.tree.tree import Tree
+from treesearch.tree.value_sets import sets_of
 
 
 class TreeArrays(NamedTuple):
@@ -59,8 +59,8 @@ def with_trees(
 def arrays_of(tree: Tree, output: int | None = None) -> TreeArrays:
     """A binary tree's arrays, with a set at every test of a nominal feature."""
     subsets: list[Iterable[int] | None] = [None] * tree.n_nodes
-    for at in np.flatnonzero(np.append(tree.schema.nominal, False)[tree.feature]).tolist():
-        subsets[at] = np.flatnonzero(first_branch_values(tree, at)).tolist()
+    for at, first in sets_of(tree).items():
+        subsets[at] = np.flatnonzero(first).tolist()
     columns = tree.end, tree.feature, tree.threshold, tree.unknown, tree.n, tree.values
     return TreeArrays(*columns, subsets, output)
 

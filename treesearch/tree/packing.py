@@ -8,8 +8,8 @@ import numpy as np
 from treesearch.core.jit import borrowing, inlined, kernel
 from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.schema import Schema
-from treesearch.tree.editing import first_branch_values
 from treesearch.tree.structure import Structure
+from treesearch.tree.value_sets import first_branch_values
 
 _BLOCK = 256
 _TESTS_FOR_A_STEP = 12

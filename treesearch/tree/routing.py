@@ -29,13 +29,16 @@ class Routes(NamedTuple):
 
 def value_table(subsets: Array | None, feature: Ints, arities: Ints) -> tuple[Ints, Array]:
     """The last two fields of `Routes`."""
-    start, parts, used = np.full(len(feature), -1), [np.empty(0, np.int8)], 0
-    for at, codes in enumerate(() if subsets is None else subsets.tolist()):
-        if codes is not None:
-            parts.append(np.ones(arities[feature[at]], np.int8))
-            parts[-1][list(codes)] = 0
-            start[at], used = used, used + len(parts[-1])
-    return read_only(start), read_only(np.concatenate(parts))
+    start = np.full(len(feature), -1)
+    if subsets is None:
+        return read_only(start), read_only(np.empty(0, np.int8))
+    at = np.flatnonzero(np.not_equal(subsets, np.array(None)))
+    sizes, sets = arities[feature[at]], subsets[at].tolist()
+    start[at] = np.cumsum(sizes) - sizes
+    table = np.ones(sizes.sum(), np.int8)
+    codes = np.array([code for own in sets for code in own], np.int64)
+    table[np.repeat(start[at], list(map(len, sets))) + codes] = 0
+    return read_only(start), read_only(table)
 
 
 def float32_cuts(threshold: Floats) -> Floats:

@@ -102,7 +102,9 @@ def from_flat(flat: Any, kind: type[T]) -> T:
     if (grower := origin.pop("grower", None)) is not None:
         grower = pkgutil.resolve_name(_GROWERS[grower["kind"]])(**grower["settings"])
     known = Origin(**origin)
-    _text(known.criterion), flag(known.saw_unknowns), flag(known.too_fine)
+    _text(known.criterion)
+    flag(known.saw_unknowns)
+    flag(known.too_fine)
     schema = schema_from(flat["schema"])
     tree = kind(
         **node_fields(flat["nodes"], 1 if schema.classes is None else len(schema.classes)),
@@ -112,7 +114,7 @@ def from_flat(flat: Any, kind: type[T]) -> T:
         grower=grower,
         origin=known,
     )
-    _require(len(np.unique(tree.ids)) == tree.n_nodes, "two nodes have the same id")
+    require(len(np.unique(tree.ids)) == tree.n_nodes, "two nodes have the same id")
     return tree
 
 
@@ -121,12 +123,12 @@ def node_fields(nodes: Any, outputs: int) -> dict[str, Any]:
 
     def column(name: str, kinds: str, *width: int) -> Array:
         array, shape = np.array(nodes[name]), (count, *width)
-        _require(array.shape == shape, f"{name} must have the shape {shape}")
-        _require(array.dtype.kind in kinds and np.isfinite(array).all(), f"{name} must be numbers")
+        require(array.shape == shape, f"{name} must have the shape {shape}")
+        require(array.dtype.kind in kinds and np.isfinite(array).all(), f"{name} must be numbers")
         return array
 
     end = ends_of(column("children", "i").tolist())
-    _require(end is not None, "the numbers of children do not make one tree")
+    require(end is not None, "the numbers of children do not make one tree")
     codes = {name: code for code, name in enumerate(KINDS)}
     kind = np.array([codes[name] for name in nodes["kind"]], dtype=np.int64)
     sets = [None if own is None else tuple(own) for own in nodes.get("among", ())]
@@ -148,25 +150,25 @@ def node_fields(nodes: Any, outputs: int) -> dict[str, Any]:
 
 
 def flag(value: Any) -> bool:
-    _require(isinstance(value, bool), "a flag is not true or false")
+    require(isinstance(value, bool), "a flag is not true or false")
     return bool(value)
 
 
-def _require(condition: Any, problem: str) -> None:
+def require(condition: Any, problem: str) -> None:
     if not condition:
         raise ValueError(problem)
 
 
 def _text(value: Any) -> str:
-    _require(isinstance(value, str), f"{value!r} must be text")
+    require(isinstance(value, str), f"{value!r} must be text")
     return str(value)
 
 
 def schema_from(flat: Any) -> Schema:
     classes = flat["classes"]
     if classes is not None:
-        _require(isinstance(classes, list) and classes, "there must be at least one class")
-        _require(all(isinstance(c, Label) and c == c for c in classes), "a class is not a label")
+        require(isinstance(classes, list) and classes, "there must be at least one class")
+        require(all(isinstance(c, Label) and c == c for c in classes), "a class is not a label")
     features = [
         Feature(
             _text(f["name"]), f["values"], date=bool(f.get("date")), ordered=bool(f.get("ordered"))
@@ -195,21 +197,24 @@ def content_of(path: PathLike) -> bytes:
         raise DataError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
-def read_file(path: PathLike, readers: Mapping[str, Callable[[Any], M]]) -> M:
-    """What a file holds, made by the reader of its format."""
+def read_file(
+    path: PathLike, kind: str, newest: int, readers: Mapping[str, Callable[[Any], M]]
+) -> M:
+    """What a file of strict JSON holds, made by the reader of its format."""
     content = content_of(path)
     try:
-        flat = json.loads(content)
-        _require(isinstance(flat, dict) and flat.get("format") in readers, "it has no format mark")
+        flat = json.loads(content, parse_constant=lambda word: require(False, f"it holds {word}"))
+        require(isinstance(flat, dict) and flat.get("format") in readers, "it has no format mark")
         version = flat["version"]
-        _require(type(version) is int and version >= 1, f"its version is {version!r}")
-        if version <= VERSION:
-            return readers[flat["format"]](upgraded(flat))
+        require(type(version) is int and version >= 1, f"its version is {version!r}")
+        if version <= newest:
+            return readers[flat["format"]](flat)
     except MALFORMED as error:
         raise DataError(
-            f"{path} is damaged, or is not a saved tree ({problem_in(error)}); save the tree again"
+            f"{path} is damaged, or is not a saved {kind} ({problem_in(error)}); "
+            f"save the {kind} again"
         ) from None
     raise DataError(
-        f"{path} has format version {version}, newer than version {VERSION} which this release "
+        f"{path} has format version {version}, newer than version {newest} which this release "
         "reads; upgrade treesearch"
     )

@@ -9,9 +9,9 @@ import numpy as np
 
 from treesearch.data import dates
 from treesearch.data.schema import Schema
-from treesearch.tree.editing import first_branch_values
 from treesearch.tree.split_tests import MISSING, PER_VALUE, SET, SPREAD
 from treesearch.tree.structure import Structure, T
+from treesearch.tree.value_sets import first_branch_values
 
 W = TypeVar("W")
 _SHORT_RUN = 5

@@ -134,7 +134,8 @@ def draw_pruning(before: Tree, after: Tree, *, max_depth: int | None = None) -> 
         after: What a method made of it.
         max_depth: Nothing deeper is drawn.
     """
-    _shown(before, max_depth), _shown(after, max_depth)
+    for tree in (before, after):
+        _shown(tree, max_depth)  # Refuses what cannot be drawn, before any work.
     old, new = _parents(before), _parents(after)
     if min(new.keys() - old.keys(), default=before.unused_id) < before.unused_id:
         raise DataError("the second tree has nodes that the first lacks; give the full tree first")

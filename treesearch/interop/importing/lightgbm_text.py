@@ -16,13 +16,13 @@ from treesearch.interop.importing.nodes import (
     RefusedError,
     categories_in,
     in_preorder,
-    require,
     set_bits,
 )
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_rows import numbers_in_arrays
 from treesearch.tree.members import TreeArrays, with_trees
 from treesearch.tree.source import Source
+from treesearch.tree.storage import require
 
 ESTIMATORS = ("LGBMClassifier", "LGBMRegressor", "Booster")
 OBJECTIVES = {

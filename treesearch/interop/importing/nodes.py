@@ -9,15 +9,11 @@ from treesearch.core.errors import DataError
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.tree.members import TreeArrays
 from treesearch.tree.shape import branch_totals, ends_of
+from treesearch.tree.storage import require
 
 
 class RefusedError(DataError):
     """A sound model that an ensemble cannot hold, as against a damaged one."""
-
-
-def require(condition: Any, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
 
 
 def in_preorder(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treesearch.interop.importing.nodes import require
+from treesearch.tree.storage import require
 
 _NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4", b"D": ">f8"}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}

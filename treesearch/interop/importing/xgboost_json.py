@@ -13,12 +13,13 @@ from treesearch.core.limits import MAX_CLASSES, MAX_VALUES
 from treesearch.core.values import Array, Floats
 from treesearch.data.encoding import default_names
 from treesearch.data.schema import OTHER, Feature, Schema
-from treesearch.interop.importing.nodes import RefusedError, categories_in, in_preorder, require
+from treesearch.interop.importing.nodes import RefusedError, categories_in, in_preorder
 from treesearch.metrics.decisions import at_threshold
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.members import TreeArrays, with_trees
 from treesearch.tree.routing import float32_cuts
 from treesearch.tree.source import Source
+from treesearch.tree.storage import require
 
 ESTIMATORS = ("XGBRFClassifier", "XGBRFRegressor", "XGBClassifier", "XGBRegressor", "Booster")
 _PLAIN = ("squarederror", "linear", "squaredlogerror", "pseudohubererror", "absoluteerror")

@@ -26,10 +26,10 @@ from treesearch.interop.native.rounds import (
     bit_words,
     children_of,
     gains_of,
-    sets_of,
     whole_rounds,
 )
 from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.value_sets import sets_of
 
 _DEFAULTS = {
     "identity": "regression",

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treesearch.core.values import Bools, Floats, Ints
-from treesearch.tree.editing import first_branch_values
+from treesearch.core.values import Floats, Ints
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.members import TreeArrays, with_trees
 from treesearch.tree.tree import Tree
@@ -51,12 +50,6 @@ def children_of(tree: Tree) -> tuple[Ints, Ints]:
     """The first and the second child of each node, or −1."""
     first = np.minimum(np.arange(tree.n_nodes) + 1, tree.n_nodes - 1)
     return np.where(tree.is_leaf, -1, first), np.where(tree.is_leaf, -1, tree.end[first])
-
-
-def sets_of(tree: Tree) -> dict[int, Bools]:
-    """At each test of a nominal feature, a mask of the values that take the first branch."""
-    nominal = np.flatnonzero(np.append(tree.schema.nominal, False)[tree.feature])
-    return {at: first_branch_values(tree, at) for at in nominal.tolist()}
 
 
 def gains_of(term: Term) -> Floats:

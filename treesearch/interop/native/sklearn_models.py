@@ -23,7 +23,6 @@ from treesearch.interop.native.rounds import (
     children_of,
     gains_of,
     lone_leaf,
-    sets_of,
     whole_rounds,
 )
 from treesearch.interop.sklearn_trees import to_sklearn
@@ -31,6 +30,7 @@ from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.shape import branch_totals
 from treesearch.tree.structure import Origin, Recorded
 from treesearch.tree.tree import Tree
+from treesearch.tree.value_sets import sets_of
 
 _MAX_CATEGORIES = 255
 _OFFER = 'give library="lightgbm", or library="sklearn-boosting" for HistGradientBoosting'

@@ -15,8 +15,9 @@ from treesearch.interop.importing.xgboost_json import (
     RAW_DECISION,
     spelled_labels,
 )
-from treesearch.interop.native.rounds import Term, children_of, gains_of, rounds_of, sets_of
+from treesearch.interop.native.rounds import Term, children_of, gains_of, rounds_of
 from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.value_sets import sets_of
 
 _DEFAULTS = {
     "identity": "reg:squarederror",
