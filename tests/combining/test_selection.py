@@ -94,18 +94,26 @@ def test_hill_climbing_starts_with_the_best_member_and_ends_at_a_local_optimum(d
 @pytest.mark.parametrize("evaluation", ["error", "log-loss"])
 @pytest.mark.parametrize("ties", ["first", "last", "reject"])
 @pytest.mark.parametrize("name", ["mean", "plurality", "borda"])
-def test_running_sums_equal_recombining(draw, name, ties, evaluation):
-    data, summed = draw(rows=40, members=4, gaps=0.3), cb.rules.RULES[name]
+def test_running_sums_equal_recombining(draw, name, ties, evaluation, monkeypatch):
+    class Overriding(cb.rules.RULES[name]):
+        def combine(self, outputs):  # Any other subclass would still count as a sum.
+            return super().combine(outputs)
+
+    data = draw(rows=40, members=4, gaps=0.3)
     profile = cb.Profile.from_supports(data.supports**12)  # Sums that subtraction would spoil.
     options = {"evaluation": evaluation, "sample_weight": np.arange(40) % 4, "trace": True}
-    for operators in [cb.AddMember(replace=True, most=3)], [cb.DropMember()]:
-        fast, slow = (
-            cb.select(
-                profile, data.y, "exhaustive", rule=kind(ties=ties), operators=operators, **options
+
+    def scored(rule, operator, without):
+        with monkeypatch.context() as patch:
+            patch.delattr(without, "value")
+            return values(
+                cb.select(profile, data.y, "exhaustive", rule=rule, operators=[operator], **options)
             )
-            for kind in (summed, type("Unknown", (summed,), {}))
-        )
-        assert values(fast) == pytest.approx(values(slow), rel=1e-9)
+
+    for operator in cb.AddMember(replace=True, most=3), cb.DropMember():
+        fast = scored(cb.rule(name, ties=ties), operator, without=scorers.Recombining)
+        slow = scored(Overriding(ties=ties), operator, without=scorers.RunningSums)
+        assert fast == pytest.approx(slow, rel=1e-9)
 
 
 def test_a_rule_before_the_search_guides_it_and_one_after_is_only_fitted(draw):

@@ -120,8 +120,8 @@ def test_apply_and_explain_follow_the_row():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "mae"}, "mae"),
-        ({"costs": [[0, 1], [1, 0]]}, "3"),
+        ({"metric": "mae"}, "mae is for numbers"),
+        ({"costs": [[0, 1], [1, 0]]}, "for 2 classes, but there are 3"),
         ({"costs": [[0, 1, 1], [1, 0, 1]]}, "classes × classes"),
         ({"metric": ts.metric("f1", positive="bad")}, "'bad'"),
         ({"class_weight": {"bad": 2}}, "'bad'"),
