@@ -6,10 +6,8 @@ holdout of 2 to 32 leaves at four rates, each at its best round.
 """
 
 import itertools
-import resource
 import subprocess
 import sys
-import time
 import timeit
 from functools import partial
 
@@ -18,7 +16,7 @@ import numpy as np
 import pandas as pd
 import xgboost
 from distilling import unseen_sets
-from measure import DATA, best_time
+from measure import DATA, best_time, peak_bytes, timed
 from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
@@ -92,11 +90,6 @@ def retrained(library, train, holdout, seed, budget, outputs):
         if (rounds := budget // ((2 * leaves - 1) * outputs))
     )
     return min(rivals, key=lambda rival: loss(rival, *holdout))
-
-
-def timed(work, *arguments, **options):
-    start = time.process_time()
-    return work(*arguments, **options), time.process_time() - start
 
 
 def trial(library, parts, seed):
@@ -202,5 +195,4 @@ if __name__ == "__main__":
         small, fit_time, own_time = on_made_up_rows(
             50_000, 100_000, n_estimators=1000, num_leaves=255
         )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(small.n_nodes_, small.curve_[-2].nodes, peak, own_time / fit_time)
+    print(small.n_nodes_, small.curve_[-2].nodes, peak_bytes() / 1e9, own_time / fit_time)

@@ -5,10 +5,9 @@ The rival is the small forest, retrained to the same budget, that does best on t
 """
 
 import sys
-import time
 
 import numpy as np
-from measure import DATA
+from measure import DATA, timed
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
@@ -24,11 +23,6 @@ SETS = {
     "digits": (None, 12),
 }
 FIGURES = "full, % right", "retrained, % right", "compressed, % right", "time over the forest's fit"
-
-
-def timed(work, *arguments, **options):
-    start = time.process_time()
-    return work(*arguments, **options), time.process_time() - start
 
 
 def retrained(train, holdout, budget, seed):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measure import peak_bytes
 from scaling import random_tree
 
 import treesearch as ts
@@ -123,8 +124,7 @@ def try_one(name, share):
         job()
     except ts.LimitError:
         refused = True
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(json.dumps([refused, time.process_time() - start, peak]))
+    print(json.dumps([refused, time.process_time() - start, peak_bytes() / 2**30]))
 
 
 def limits():

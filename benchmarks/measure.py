@@ -1,5 +1,6 @@
-"""What the benchmarks share: warm, one-thread timing in processor time, and printing."""
+"""What the benchmarks share: warm, one-thread timing in processor time, memory and printing."""
 
+import re
 import sys
 import time
 from pathlib import Path
@@ -18,6 +19,16 @@ def best_time(work, repeats=3):
             work()
             times.append(time.process_time() - start)
     return min(times)
+
+
+def timed(work, *arguments, **options):
+    start = time.process_time()
+    return work(*arguments, **options), time.process_time() - start
+
+
+def peak_bytes():
+    """This process's most resident memory, on Linux. `ru_maxrss` would start at its parent's."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def report(benchmarks):
