@@ -73,7 +73,7 @@ def beside_ebp():
     numeric = [name for name, data in sets.items() if not data.schema.nominal.any()]
     for method in ("distil", "compact"):
         for group, names in {"sets": list(sets), "all-numeric sets": numeric}.items():
-            own = beside(table.loc[names], method)
+            own = beside(table.loc[names], method) if names else {}  # Only KEEL's are all numeric.
             figures |= {f"{method}, {len(names)} {group}: {k}": v for k, v in own.items()}
     return figures
 
