@@ -290,6 +290,14 @@ def test_past_its_limits_a_page_folds_and_samples_and_says_so(opened, problem, m
     assert "error" not in reading
 
 
+def test_no_row_is_called_wrong_by_a_tree_that_the_page_holds_in_part(opened, problem, monkeypatch):
+    monkeypatch.setattr(trees, "MAX_PAGE_NODES", 9)
+    shown = opened(ts.explore(problem["tree"], holdout=problem["holdout"]))
+    assert not shown.find("#next-wrong").is_enabled()
+    shown.find('[data-id="0"] .box').click()
+    assert shown.find("#next-wrong").is_enabled()
+
+
 def test_a_very_deep_and_a_very_wide_tree_open(opened):
     chain = leaf(1, 0)
     for _ in range(1500):

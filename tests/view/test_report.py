@@ -71,5 +71,10 @@ def test_the_report_opens_in_chromium_and_links_findings_to_their_searches(repor
         browser.switch_to.frame(0)
         assert browser.find_element("css selector", "[aria-pressed=true] b").text == name
         assert not browser.find_element("id", "row").is_displayed()  # It holds no rows.
+        browser.find_element("css selector", "[aria-pressed=false]").click()
+        browser.switch_to.default_content()
+        link.click()  # The address stays the same this time.
+        browser.switch_to.frame(0)
+        assert browser.find_element("css selector", "[aria-pressed=true] b").text == name
         browser.switch_to.default_content()
     assert browser.get_log("browser") == []

@@ -49,9 +49,7 @@ export function showTip(event, rows) {
   const tip = byId("tip");
   tip.replaceChildren(...rows.filter(Boolean).map((row) => html("div", {}, row)));
   tip.hidden = false;
-  const corner = event.currentTarget.getBoundingClientRect();
-  const x = event.clientX ?? corner.right;
-  const y = event.clientY ?? corner.bottom;
+  const { clientX: x, clientY: y } = event;
   const fitsBelow = y + 16 + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(4, Math.min(x + 14, innerWidth - tip.offsetWidth - 20))}px`;
   tip.style.top = `${Math.max(4, fitsBelow ? y + 16 : y - 16 - tip.offsetHeight)}px`;

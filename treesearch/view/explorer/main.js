@@ -27,6 +27,7 @@ function showTree(focus) {
   const changed = byHand?.map((id) => pathTo(root, id)) ?? changedPaths();
   const { given, pointed } = view;
   byId("row-words").textContent = words;
+  byId("next-wrong").disabled = !root.isWhole; // Only the whole tree knows what a row is given.
   treeView.show({ root, given, changed, pointed, remark, followed: new Set(parts.keys()) }, focus);
 }
 
@@ -91,12 +92,14 @@ function copyCode() {
 /** "#explore-2" opens the third method. In a report, the links are the report's own. */
 function followLinks() {
   const host = frameElement?.hasAttribute("data-report") ? parent : window;
-  const open = () => {
-    const trail = trails[/^#explore-(\d+)$/.exec(host.location.hash)?.[1]];
+  const open = (hash) => {
+    const trail = trails[/^#explore-(\d+)$/.exec(hash)?.[1]];
     go(trail?.stops[trail.end]);
   };
-  host.addEventListener("hashchange", open);
-  open();
+  host.addEventListener("hashchange", () => open(host.location.hash));
+  // A link that is followed twice changes the address only once.
+  host.addEventListener("click", (event) => open(event.target.hash));
+  open(host.location.hash);
 }
 
 const on = (id, type, listener) => byId(id).addEventListener(type, listener);
@@ -120,7 +123,8 @@ if (rows) {
     const found = nextWrong(shownRoot(), view.stop.decision, followedRow());
     byId("row").value = found ?? "";
     showRow();
-    if (found === null) byId("row-words").textContent = "No row is wrong.";
+    const among = rows.positions ? " in the page's sample" : "";
+    if (found === null) byId("row-words").textContent = `No row${among} is wrong.`;
   });
 }
 go(trails[0].stops[0]);
