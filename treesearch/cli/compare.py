@@ -72,6 +72,8 @@ def compare(
     import treesearch as ts
 
     check_choice("--bias", bias, _BIAS)
+    if no_cache and not (report or csv or figures or as_json):
+        bias = "off"  # The printed tables do not show it, and nothing else would keep it.
     chosen = _entrants(methods, opt.settings(set_)) if set_ else opt.parts_named(methods, "method")
     run_study(
         context,

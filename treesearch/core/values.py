@@ -11,6 +11,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 C = TypeVar("C", bound=type)
+V = TypeVar("V")
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -54,6 +55,14 @@ def read_only_floats(values: Any) -> Floats:
 
 def read_only_ints(values: Any) -> Ints:
     return read_only(values, np.int64)
+
+
+def unchecked(cls: type[V], **fields: Any) -> V:
+    """An attrs object of fields that are known to be sound, without its converters and checks."""
+    made = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(made, name, value)
+    return made
 
 
 class PickledByFields:

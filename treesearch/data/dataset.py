@@ -20,6 +20,7 @@ from treesearch.core.values import (
     private_ints,
     read_only,
     sealed,
+    unchecked,
 )
 from treesearch.data import encoding
 from treesearch.data.columns import Column
@@ -135,13 +136,18 @@ class Dataset(PickledByFields):
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), under the same schema."""
-        return evolve(
-            self,
-            X=sealed(self.X[rows]),
-            y=sealed(self.y[rows]),
-            weights=sealed(self.weights[rows]),
-            extras=self.extras.take(rows),
-            groups=None if self.groups is None else self.groups[rows],
+        if (y := self.y[rows]).ndim != 1:
+            raise DataError("rows must be positions, a mask or a slice; for one row, give [i]")
+        # Some rows of a sound table are sound, and on small folds the checks outweigh the search.
+        return unchecked(
+            type(self),
+            X=private(sealed(self.X[rows])),
+            y=private(sealed(y)),
+            weights=private(sealed(self.weights[rows])),
+            schema=self.schema,
+            name=self.name,
+            extras=frozen_extras(self.extras.take(rows)),
+            groups=None if self.groups is None else private(sealed(self.groups[rows])),
         )
 
     def with_extras(self, **extras: Any) -> "Dataset":

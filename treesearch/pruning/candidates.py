@@ -1,16 +1,24 @@
 """The trees that a selection picks among."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 import numpy as np
 from attrs import field, frozen
 
 from treesearch.core.ties import differences
-from treesearch.core.values import Floats, Ints, read_only, read_only_floats, read_only_ints
+from treesearch.core.values import (
+    Floats,
+    Ints,
+    fields_may_be_added,
+    read_only,
+    read_only_floats,
+    read_only_ints,
+)
 from treesearch.data.dataset import Data
 from treesearch.tree.prediction import aligned, tally
+from treesearch.tree.structure import kept_of
 from treesearch.tree.tree import Tree
 
 
@@ -40,6 +48,7 @@ def stages(rising: Floats) -> tuple[Ints, Floats]:
     return np.cumsum(new), levels[np.append(True, new)]
 
 
+@fields_may_be_added
 @frozen(eq=False)
 class Listed:
     """Candidates that are held as whole trees."""
@@ -48,6 +57,8 @@ class Listed:
     alphas: Floats | None = None
     by_size: bool = False
     """Whether they fall in size, and are matched across folds by it."""
+    start: Tree | None = None
+    """A tree from which several were cut."""
 
     @property
     def leaves(self) -> Ints:
@@ -55,11 +66,17 @@ class Listed:
 
     def losses(self, data: Data) -> tuple[Floats, Floats]:
         data = aligned(self.trees[0], data)[1]
-        sums = {}
-        for tree in set(self.trees):  # Members of a family often agree.
-            counted = tally(tree, data)
-            sums[tree] = counted.errors[tree.is_leaf].sum(), counted.squares[tree.is_leaf].sum()
-        loss, squares = np.array([sums[tree] for tree in self.trees]).T
+        counted = cache(partial(tally, data=data))  # Members of a family often agree.
+        whole = None if self.start is None else counted(self.start)
+        sums = []
+        for tree in self.trees:
+            kept = None if self.start is None else kept_of(self.start, tree)
+            if whole is None or kept is None:
+                own, leaves = counted(tree), tree.is_leaf
+            else:  # A pruning loses what its leaves do in the tree that it was cut from.
+                own, leaves = whole, kept.nonzero()[0][tree.is_leaf]
+            sums.append((own.errors[leaves].sum(), own.squares[leaves].sum()))
+        loss, squares = np.array(sums).T
         return loss, squares
 
     def __len__(self) -> int:

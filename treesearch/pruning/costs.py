@@ -9,6 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from treesearch.core.errors import MethodError, check_choice, check_number
+from treesearch.core.jit import kernel
 from treesearch.core.ties import differences
 from treesearch.core.values import Floats
 from treesearch.metrics.decisions import cost_matrix
@@ -139,14 +140,30 @@ def upper_bound(confidence: float = 0.25, per_leaf: float = 0.0) -> LeafCost:
 
 
 def _upper_bound(node: Nodes, confidence: float, per_leaf: float) -> Floats:
-    n, e, z = node.n, node.errors, -NormalDist().inv_cdf(confidence)
-    at_least_one = np.maximum(e, 1.0)
-    h = at_least_one + 0.5
-    bound = (h + z * z / 2 + z * np.sqrt(h * (1 - h / n) + z * z / 4)) / (n + z * z)
-    added = np.where(h >= n, np.maximum(n - at_least_one, 0.0), n * bound - at_least_one)
-    if_none = n * (1 - confidence ** (1 / n))
-    added = np.where(e < 1, if_none + e * (added - if_none), added)
-    return np.where(n > 0, e + added, 0.0) + per_leaf
+    z = -NormalDist().inv_cdf(confidence)
+    return _upper_limits(node.n, node.errors, float(confidence), z) + per_leaf
+
+
+@kernel
+def _upper_limits(weights: Floats, errors: Floats, confidence: float, z: float) -> Floats:
+    """Grafting asks again for every level of a tree, where numpy's thirty calls would dominate."""
+    limits = np.zeros(len(weights))
+    for t in range(len(weights)):
+        n, e = weights[t], errors[t]
+        if n <= 0:
+            continue
+        at_least_one = max(e, 1.0)
+        h = at_least_one + 0.5
+        if h >= n:
+            added = max(n - at_least_one, 0.0)
+        else:
+            rate = (h + z * z / 2 + z * math.sqrt(h * (1 - h / n) + z * z / 4)) / (n + z * z)
+            added = n * rate - at_least_one
+        if e < 1:
+            if_none = n * (1 - confidence ** (1 / n))
+            added = if_none + e * (added - if_none)
+        limits[t] = e + added
+    return limits
 
 
 def description_length() -> LeafCost:

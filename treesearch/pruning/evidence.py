@@ -52,7 +52,7 @@ def _counted(tree: Tree, train: Dataset) -> Dataset:
     root, rows = tree.counts[0], tree.recorded.rows
     totals = np.bincount(train.y, train.weights, minlength=len(root))
     if len(totals) == len(root):
-        if np.allclose(totals, root, rtol=1e-5):
+        if (np.abs(totals - root) <= 1e-8 + 1e-5 * root).all():
             return train
         weighted = isinstance(tree.grower, Cart) and dict(tree.grower.settings).get("class_weight")
         if weighted and rows is not None and rows[0] == (root[train.y] > 0).sum():
@@ -66,7 +66,8 @@ def _counted(tree: Tree, train: Dataset) -> Dataset:
 
 def needs_of(part: object) -> frozenset[str]:
     """What a part declares in ``needs``: nothing, one word, or several."""
-    needs = getattr(part, "needs", None) or ()
+    if not (needs := getattr(part, "needs", None)):
+        return frozenset()
     words = frozenset([needs] if isinstance(needs, str) else needs)
     for word in words.difference(NEEDS):
         check_choice(f"the needs of {part!r}", word, NEEDS)

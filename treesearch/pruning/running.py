@@ -140,7 +140,7 @@ class Run:
         method, start = self._method, self._evidence.tree
         if is_family(method):
             self._results = [self._search(member) for member in method.evaluations]
-            return Listed([result.tree for result in self._results])
+            return Listed([result.tree for result in self._results], start=start)
         evaluation = method.evaluations[0]
         if self._shortcuts and (path := descent(self._job(evaluation))):
             return path

@@ -142,7 +142,7 @@ def _evaluate(
         ) from None
     if view is not Nodes:
         values = np.where(table.is_leaf, 0.0, values)
-    if (undefined := np.isnan(values)).any():
+    if np.count_nonzero(undefined := np.isnan(values)):
         at = int(undefined.argmax())
         raise MethodError(
             f"{evaluation!r} gave NaN at node {table.tree.ids[table.at][at]}, which has "

@@ -14,7 +14,6 @@ from treesearch.data.labels import label_array, positions_in
 from treesearch.data.mixing import as_table
 from treesearch.data.schema import Schema
 from treesearch.interop.fitting import fitted_copy
-from treesearch.interop.importing.models import stock_class
 from treesearch.pruning import methods
 from treesearch.pruning.catalogue import as_method
 from treesearch.pruning.finishing import Decide, Shrink, VoteOfPrunings
@@ -96,6 +95,8 @@ class FittedEntrant:
 
 def _takes_categories(estimator: Any, arity: int) -> bool:
     """The boosting libraries, which their tags do not tell apart."""
+    from treesearch.interop.importing.models import stock_class
+
     model = estimator.estimator if hasattr(estimator, "refit") else estimator
     library, name = stock_class(model) or ("", "")
     if name.startswith("HistGradientBoosting"):

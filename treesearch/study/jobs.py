@@ -11,7 +11,6 @@ from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing
 from typing import Any, TypeAlias
 
-import joblib
 from attrs import evolve, frozen
 
 from treesearch.core.errors import BudgetWarning, MethodError, TreesearchError
@@ -64,34 +63,40 @@ def run_locally(
     jobs: Sequence[Job], tables: Mapping[str, Divisible], processes: int | None
 ) -> Generator[tuple[int, Answers], None, None]:
     """With None for ``processes``, all cores are used, unless the study is too quick to gain."""
-    workers = min(processes or joblib.cpu_count(), len(jobs))
-    if workers <= 1:
-        yield from (work(index, job, tables[job.dataset]) for index, job in enumerate(jobs))
-        return
-    left = sorted(enumerate(jobs), key=lambda pair: -len(pair[1].split[0]))
-    if processes is None and _starts_quickly(left[0][1], tables):
-        start = time.perf_counter()
-        for done in range(1, len(jobs) + 1):
+    left = list(enumerate(jobs))
+    if processes != 1:
+        left.sort(key=lambda pair: -len(pair[1].split[0]))
+    if processes is None and left and (first := _at_once(*left[0], tables)):
+        yield first
+        del left[0]
+        start, done = time.perf_counter(), 0
+        while left and (time.perf_counter() - start) * len(left) <= _WORTH_WORKERS * max(done, 1):
             index, job = left.pop(0)
             yield work(index, job, tables[job.dataset])
-            if (time.perf_counter() - start) / done * len(left) > _WORTH_WORKERS:
-                break
-    if left:
+            done += 1
+    if len(left) > 1 and (workers := min(processes or _cores(), len(left))) > 1:
         yield from _run_apart(left, tables, workers)
+    else:
+        yield from (work(index, job, tables[job.dataset]) for index, job in left)
 
 
-def _starts_quickly(largest: Job, tables: Mapping[str, Divisible]) -> bool:
-    """Whether the tables are small and the kernels compiled. Finding out loads them."""
-    if len(largest.split[0]) > 1_000:
-        return False
+def _cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def _at_once(index: int, job: Job, tables: Mapping[str, Divisible]) -> tuple[int, Answers] | None:
+    """The job's answers, or None if its table is large or its kernels are not compiled."""
+    if len(job.split[0]) > 1_000:
+        return None
     from treesearch.core.jit import NotCompiled, only_compiled
 
     try:
         with only_compiled():
-            work(0, _sample(largest, 100), tables[largest.dataset])
+            return work(index, job, tables[job.dataset])
     except NotCompiled:
-        return False
-    return True
+        return None
 
 
 def _sample(job: Job, rows: int) -> Job:
@@ -102,6 +107,8 @@ def _sample(job: Job, rows: int) -> Job:
 def _run_apart(
     jobs: Sequence[tuple[int, Job]], tables: Mapping[str, Divisible], processes: int
 ) -> Generator[tuple[int, Answers], None, None]:
+    import joblib
+
     with joblib.parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     try:
@@ -139,6 +146,8 @@ def _work_apart(index: int, job: Job, table: Divisible) -> tuple[int, Answers]:
 
 def _warm_up(parallel: Any, job: Job, table: Divisible) -> None:
     """Compile each kernel once, for all to load: some in a worker, the rest by a small job here."""
+    import joblib
+
     tasks = [joblib.delayed(job.experiment.warm_up)(list(job.contestants.values()))]
     tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
     with closing(parallel(tasks)) as started:

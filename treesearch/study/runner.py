@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypedDict, Unpack
 
-import joblib
 from attrs import evolve, frozen
 
 from treesearch.core.errors import MethodError, check_whole
@@ -93,6 +92,8 @@ def _keys(
     jobs: Sequence[Job], tables: Mapping[str, Divisible], running: Running
 ) -> list[dict[str, str]]:
     """For each job, the keys of those contestants whose results may be stored."""
+    import joblib
+
     digests = {name: joblib.hash(table) for name, table in tables.items()}
     prints = {
         (job.dataset, name): fingerprint((job.experiment, name, part), running.get("cache_key"))

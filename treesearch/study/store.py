@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import joblib
 import numpy as np
 
 from treesearch.core.files import PathLike
@@ -55,6 +54,8 @@ def _describe(value: Any, user_key: str | None) -> Any:
     if type(value) in (set, frozenset):
         return ["set", *sorted(json.dumps(_describe(item, user_key)) for item in value)]
     if type(value) in (bytes, range) or isinstance(value, np.ndarray | np.generic):
+        import joblib
+
         return joblib.hash(value)
     owner = value if hasattr(value, "__qualname__") else type(value)
     module = getattr(owner, "__module__", None) or ""
@@ -88,11 +89,10 @@ def _state_of(value: Any) -> Any:
 def fingerprint(value: Any, user_key: str | None) -> str | None:
     """A digest of settings, or None if they cannot all be keyed."""
     try:
-        return str(
-            joblib.hash(json.dumps([code_version(), versions(), _describe(value, user_key)]))
-        )
+        described = json.dumps([code_version(), versions(), _describe(value, user_key)])
     except (_UnkeyableError, RecursionError):
         return None
+    return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def _seal(key: str, text: bytes) -> str:

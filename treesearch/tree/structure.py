@@ -66,6 +66,8 @@ class Recorded(PickledByFields):
 
     def take(self, at: Ints) -> "Recorded":
         columns = self.values, self.impurity, self.rows
+        if self.values is self.impurity is self.rows is None:
+            return self
         return Recorded(*(None if own is None else own.take(at, axis=0) for own in columns))
 
 
@@ -164,12 +166,12 @@ class Structure(PickledByFields):
     @property
     def n(self) -> Floats:
         """Each node's training weight."""
-        return read_only(self._summary[0])
+        return self._summary[0]
 
     @property
     def errors(self) -> Floats:
         """Each node's training weight outside its majority class."""
-        return read_only(self._summary[2])
+        return self._summary[2]
 
     @cached_property
     def shares(self) -> Floats:
@@ -262,8 +264,9 @@ class Structure(PickledByFields):
         """The tree in which the nodes marked in a mask are leaves."""
         if np.shape(mask) != self.end.shape or np.asarray(mask).dtype != bool:
             raise DataError(f"the mask must have a boolean for each of {self.n_nodes} nodes")
-        pruned = keeping(self, shape.survivors(self.end, read_only(mask)))
-        vars(pruned)["_cut_from"] = weakref.ref(self)
+        keep = shape.survivors(self.end, read_only(mask))
+        pruned = keeping(self, keep)
+        vars(pruned)["_cut_from"] = weakref.ref(self), keep
         return pruned
 
     def with_counts(self, counts: Floats) -> Self:
@@ -309,8 +312,8 @@ class Structure(PickledByFields):
         return shape.links_of(self.end)
 
     @cached_property
-    def _summary(self) -> tuple[Floats, Ints, Floats]:
-        return statistics.summarise(self.counts)
+    def _summary(self) -> tuple[Array, ...]:
+        return tuple(map(read_only, statistics.summarise(self.counts)))
 
     @property
     def _filled(self) -> Ints:
@@ -333,6 +336,12 @@ def branch_keys(tree: Structure) -> Ints:
     return hashing.branch_keys(tree.end, tree.feature, tree.threshold, tree.subsets)
 
 
+def kept_of(source: Structure, tree: Structure) -> Bools | None:
+    """A mask of the nodes that a tree has kept, if it was cut straight from ``source``."""
+    origin, keep = vars(tree).get("_cut_from", (None, None))
+    return keep if origin is not None and origin() is source else None
+
+
 def cut_later(tree: T, node: int, branch_key: int, leaves: int) -> T:
     """``tree.cut([node])`` in constant time and space, for a search that may never look at it."""
     base, cuts = vars(tree).get("_pending", (tree, ()))
@@ -345,8 +354,7 @@ def cut_later(tree: T, node: int, branch_key: int, leaves: int) -> T:
 @note_origin.register
 def _note_cut(tree: Structure, source: Structure, node: object) -> None:
     """A tree that is just a cut of another can be built again, as one from `cut_later` is."""
-    origin = vars(tree).get("_cut_from")
-    if "_pending" in vars(tree) or origin is None or origin() is not source:
+    if "_pending" in vars(tree) or kept_of(source, tree) is None:
         return
     for at in np.flatnonzero(source.ids == node) if isinstance(node, int) else ():
         removed = source.end[at] - at - 1
@@ -372,8 +380,8 @@ def keeping(tree: T, keep: Bools) -> T:
 
     The marks must leave every split all of its branches or none, so no check is repeated.
     """
-    at = np.flatnonzero(keep)
-    end = np.cumsum(keep)[tree.end[at] - 1]
+    at = keep.nonzero()[0]
+    end = keep.cumsum()[tree.end[at] - 1]
     leaf = end == np.arange(1, len(at) + 1)
     columns: dict[str, Any] = {
         "ids": tree.ids[at],
@@ -390,6 +398,4 @@ def keeping(tree: T, keep: Bools) -> T:
     kept = object.__new__(type(tree))
     vars(kept).update({name: vars(tree)[name] for name in _FIELDS}, **columns)
     vars(kept)["recorded"] = tree.recorded.take(at)
-    if "_summary" in vars(tree):
-        vars(kept)["_summary"] = tuple(column[at] for column in tree._summary)
     return kept

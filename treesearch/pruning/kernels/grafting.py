@@ -53,7 +53,7 @@ class _Editing:
         self.ledger = Ledger(
             tree.parent.copy(), tree.node_depth.copy(), np.zeros(n, int), prices, prices.copy()
         )
-        gappy = _lacking(train.X, np.unique(tree.feature[~tree.is_leaf]))
+        gappy = _lacking(train.X, tree.feature)
         self.rows = Rows(train.X, train.y, gappy, np.zeros(len(train)))
         self.held = _holders(n, cases_at(tree, 0, train))
 
@@ -78,13 +78,18 @@ def _prune_and_graft(job: Job) -> End:
     largest = any(getattr(operator, "largest", False) for operator in job.operators)
     editing = _Editing(tree, job.evaluation, job.evidence)
     draft, ledger, ready = editing.draft, editing.ledger, editing.reopen(np.zeros(1, np.int64))
+    grafted = False
     while len(ready):
         tried = editing.price_grafts(ready, largest)
         ready, opened = _choose(draft, ledger, editing.rows, editing.held, ready, tried, slack)
         if len(opened):
+            grafted = True
             ready = np.append(ready, editing.reopen(opened))
-    unchanged = np.array_equal(draft.counts, tree.counts)
-    pruned = keeping(tree if unchanged else tree.with_counts(draft.counts), draft.alive)
+    if not grafted:
+        pruned = tree.cut_at(draft.tests.feature < 0)
+    else:
+        unchanged = np.array_equal(draft.counts, tree.counts)
+        pruned = keeping(tree if unchanged else tree.with_counts(draft.counts), draft.alive)
     return pruned, 0.0 - float(ledger.now[TOTAL, draft.alive.argmax()])
 
 
@@ -102,10 +107,13 @@ def graft_totals(cost: LeafCost, evidence: Evidence, tree: Tree, largest: bool) 
 
 @kernel
 def _lacking(X: Floats, features: Ints) -> Array:
-    gappy = np.zeros(len(X), np.bool_)
+    """The rows that lack a feature which some node tests. Leaves have the feature −1."""
+    gappy, tested = np.zeros(len(X), np.bool_), np.zeros(X.shape[1] + 1, np.bool_)
+    for f in features:
+        tested[f] = True
     for row in range(len(X)):
-        for f in features:
-            gappy[row] |= X[row, f] != X[row, f]
+        for f in range(X.shape[1]):
+            gappy[row] |= tested[f] & (X[row, f] != X[row, f])
     return gappy
 
 
