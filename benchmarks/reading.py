@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,15 @@ def tables(rows):
     return {name: table.assign(y=classes) for name, table in features.items()}
 
 
+def _least_times(read, path):
+    times = []
+    for _ in range(7):
+        start = np.array([time.perf_counter(), time.process_time()])
+        read(path)
+        times.append([time.perf_counter(), time.process_time()] - start)
+    return np.min(times, axis=0)
+
+
 def csv_files(rows=500_000):
     """The data's size is that of the file or of its float64 table, whichever is larger."""
     figures = {}
@@ -52,8 +62,10 @@ def csv_files(rows=500_000):
         for name, table in tables(rows).items():
             table.head(100).to_csv(small, index=False)
             table.to_csv(path, index=False)
-            ratio = best_time(lambda: ts.read(path), 5) / best_time(lambda: pd.read_csv(path), 5)
-            figures[f"{name}: time over pandas' (target: at most 2)"] = ratio
+            # Both readers use every core, so the clock and the processor tell different things.
+            ours, theirs = (_least_times(read, path) for read in (ts.read, pd.read_csv))
+            for clock, ratio in zip(("elapsed", "processor"), ours / theirs, strict=True):
+                figures[f"{name}: {clock} time over pandas' (target: at most 2)"] = ratio
             if sys.platform == "linux":
                 peak = int(subprocess.check_output([sys.executable, "-c", PEAK, small, path]))
                 size = max(path.stat().st_size, 8 * table.size)

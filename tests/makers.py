@@ -101,3 +101,11 @@ def leaf_costs(draw):
         lambda node: node.errors + a + b * np.sqrt(node.n) + c * node.depth,
         split=(lambda node: d) if d else None,
     )
+
+
+def slots(value):
+    """Every (container, key) of nested JSON."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from slots(value[key])

@@ -9,7 +9,7 @@ def prunings(node):
         key: value for key, value in node.items() if key not in ("children", "feature", "threshold")
     }
     if "children" in node:
-        for children in itertools.product(*map(lambda c: list(prunings(c)), node["children"])):  # noqa: C417
+        for children in itertools.product(*map(prunings, node["children"])):
             yield {**node, "children": list(children)}
 
 

@@ -44,7 +44,7 @@ from .interop.sklearn_trees import from_sklearn as from_sklearn
 from .interop.sklearn_trees import out_of_bag as out_of_bag
 from .interop.sklearn_trees import to_sklearn as to_sklearn
 from .interop.sql import to_sql as to_sql
-from .io import read as read
+from .io.reading import read as read
 from .metrics.metric import Metric as Metric
 from .metrics.metric import metric as metric
 from .pruning.candidates import Candidates as Candidates

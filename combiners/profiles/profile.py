@@ -4,14 +4,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from attrs import evolve, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from combiners.profiles import inputs
 from combiners.profiles.chunks import row_slices
 from combiners.profiles.ranks import points_of_rankings, points_of_supports
 from treesearch.core.errors import DataError, check_choice, suggestion
 from treesearch.core.ties import first_highest
-from treesearch.core.values import Array, Bools, Floats, PickledByFields, private, read_only
+from treesearch.core.values import (
+    Array,
+    Bools,
+    Floats,
+    PickledByFields,
+    private,
+    read_only,
+    unchecked,
+)
 from treesearch.data import labels
 
 Level: TypeAlias = Literal["labels", "ranks", "supports"]
@@ -139,6 +147,8 @@ class Profile(PickledByFields):
 
     def take(self, rows: Any = None, members: Sequence[str | int] | None = None) -> "Profile":
         """Some rows (positions, a slice or a mask) and members (positions or names)."""
+        if rows is None and members is None:
+            return self
         values, X, names = self._values, self.X, self.members
         if rows is not None:
             rows = rows if isinstance(rows, slice) else _picked(rows, self.n_rows, "rows")
@@ -213,7 +223,10 @@ def chunks(profile: Profile, width: int | None = None) -> Iterator[tuple[slice, 
     """Runs of rows, sized for work on ``width`` cells a row: members × classes by default."""
     width = width or profile.n_members * profile.n_classes
     for rows in row_slices(profile.n_rows, max(width, profile._values[:1].size)):
-        yield rows, profile.take(rows)
+        # Checking the codes of each run again would take a tenth of a vote's time.
+        fields = asdict(profile, recurse=False)
+        fields |= {"_values": profile._values[rows], "X": take_rows(profile.X, rows)}
+        yield rows, unchecked(Profile, **fields)
 
 
 def over_classes(profile: Profile, classes: Array) -> Profile:

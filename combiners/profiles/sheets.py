@@ -13,8 +13,8 @@ from treesearch.core.errors import DataError, DataWarning, suggestion
 from treesearch.core.values import Array
 from treesearch.data.columns import Column
 from treesearch.data.labels import text_of
-from treesearch.io import read_columns
 from treesearch.io.checks import ID_NAME
+from treesearch.io.reading import read_columns
 from treesearch.io.source import without_gz
 
 Sheet: TypeAlias = dict[str, Column]

@@ -1,6 +1,6 @@
 import pytest
 
-from treesearch.io import read
+from treesearch.io.reading import read
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning, MethodError
-from treesearch.io import read, read_columns
+from treesearch.io.reading import read, read_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -137,7 +137,7 @@ def test_dates_are_seconds_since_1970(load):
 
 @pytest.mark.parametrize("twin", ["Yes", "yes.", "\uff59es"])
 def test_classes_that_look_alike_are_kept_apart_with_a_warning(load, twin):
-    with pytest.warns(DataWarning, match="look alike"):
+    with pytest.warns(DataWarning, match=f"'class' has the classes .*{twin!r}.*look alike"):
         assert len(load(f"x,class\n1,yes\n2,{twin}\n3,no\n").schema.classes) == 3
 
 
@@ -203,11 +203,6 @@ def test_a_column_like_ids_is_pointed_out(load, cells):
 def test_real_features_are_not_taken_for_ids(load):
     assert len(load(table(x=range(2400)))) == 2400
     assert len(load(table(paid=range(0, 60, 3), group_id=[1, 2] * 10))) == 20
-
-
-def test_classes_that_differ_in_case_are_pointed_out(load):
-    with pytest.warns(DataWarning, match="'play' has the classes 'Yes' and 'yes'"):
-        assert len(load("x,play\n1,yes\n2,Yes\n3,no\n").schema.classes) == 3
 
 
 def test_rows_without_a_class_are_counted(load):

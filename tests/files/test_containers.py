@@ -17,7 +17,7 @@ import pytest
 
 from treesearch.core import limits
 from treesearch.core.errors import DataError, DataWarning, LimitError
-from treesearch.io import read
+from treesearch.io.reading import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -156,7 +156,7 @@ def test_small_files_that_unpack_past_the_limit_are_refused_unheld(save, monkeyp
 
 def test_text_needs_no_heavy_library_but_its_parser(save):
     code = (
-        "import sys; from treesearch.io import read; read(sys.argv[1]);"
+        "import sys; from treesearch.io.reading import read; read(sys.argv[1]);"
         "print(sorted({'pandas', 'narwhals', 'openpyxl'} & set(sys.modules)))"
     )
     path = save("x,y\n1,a\n?,b\n\n")

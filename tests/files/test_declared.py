@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning
-from treesearch.io import read
+from treesearch.io.reading import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 

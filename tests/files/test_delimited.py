@@ -1,10 +1,12 @@
 import gzip
 import re
 import unicodedata
+import warnings
 
 import pytest
 
 from treesearch.core.errors import DataError, DataWarning
+from treesearch.io.reading import read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -166,3 +168,20 @@ def test_rows_past_the_opening_are_read_and_numbered(load):
     assert load(text).X[:, 0].tolist() == [row / 8 for row in range(25_000)]
     with pytest.raises(DataError, match="line 25002 has 'oops'"):
         load(text + "oops,a\n")
+
+
+@pytest.mark.parametrize("options", [{}, {"unknown": ["-9"], "nominal": ["n"]}, {"target": "n"}])
+@pytest.mark.parametrize("late", ["rotary", " NA", "None", " 5 ", '"1,234"', "Inf", "007", "-9"])
+def test_a_late_surprise_in_a_typed_column_reads_as_in_text(save, plain, late, options):
+    rows = ["n,word,y", *(f"{row % 7},{'ab'[row % 2]},{'pq'[row % 3 > 0]}" for row in range(600))]
+    rows += [f"{late},a,p", f"1,{late},q"]
+
+    def outcome(lines):
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return plain(read(save("\n".join(lines)), **options))
+            except DataError as error:
+                return str(error).partition(": ")[2]
+
+    # A blank line sends the file past pyarrow, to the csv module.
+    assert outcome([*rows, "2,b,p"]) == outcome([*rows, "", "2,b,p"])

@@ -3,7 +3,7 @@ import pytest
 
 from treesearch.core.errors import DataError, DataWarning
 from treesearch.data.schema import Feature, Schema
-from treesearch.io import read_features
+from treesearch.io.features import read_features
 
 pytestmark = pytest.mark.filterwarnings("error")
 

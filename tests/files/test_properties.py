@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from treesearch.core.errors import TreesearchError
 from treesearch.data.schema import Feature, Schema
-from treesearch.io import read, read_columns, read_features
+from treesearch.io.features import read_features
+from treesearch.io.reading import read, read_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::treesearch.core.errors.DataWarning")
 

@@ -7,6 +7,7 @@ from attrs import evolve
 from fitted_models import fitted, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from makers import slots
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestRegressor
 
@@ -84,13 +85,6 @@ def test_a_picture_keeps_text_as_text_and_says_what_it_leaves_out():
 
 JUNK = st.sampled_from([None, True, "", "x", "-1", "9", [], {}, [0], [[1]], 0.5, 1e300, 2**70])
 JUNK |= st.integers(-3, 9) | st.floats()
-
-
-def slots(value):
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            yield from slots(value[key])
 
 
 def assert_refused_or_safe(path):

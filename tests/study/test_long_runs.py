@@ -130,7 +130,10 @@ def stalled_run(folder, *options):
     process = subprocess.Popen(
         [*COMMAND, *options], cwd=folder, start_new_session=True, stderr=subprocess.PIPE, text=True
     )
+    deadline = time.monotonic() + 300  # Only so that a fault cannot hang the suite.
     while not (folder / "stalled").exists():
+        if time.monotonic() > deadline:
+            os.killpg(process.pid, signal.SIGKILL)
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.05)
     return process

@@ -122,8 +122,8 @@ def test_latex_and_figures_of_two_metrics():
 @pytest.mark.parametrize(
     ("metric", "message"),
     [
-        ("mse", "mse"),
-        ([[0, 1], [1, 0]], "3"),
+        ("mse", "mse is for numbers"),
+        ([[0, 1], [1, 0]], "for 2 classes, but there are 3"),
         (ts.metric("f1", positive="rose"), "rose"),
         ("aux", "auc"),
     ],

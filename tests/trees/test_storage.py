@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from makers import noisy, problems
+from makers import noisy, problems, slots
 from sklearn.tree import DecisionTreeClassifier
 
 import treesearch as ts
@@ -84,15 +84,6 @@ JUNK = st.recursive(
 )
 
 
-def slots(value):
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    for key in keys:
-        yield value, key
-        yield from slots(value[key])
-
-
 @pytest.mark.parametrize("version", [1, 2])
 @settings(max_examples=600)
 @given(data=st.data())
@@ -114,7 +105,7 @@ def test_a_mangled_file_is_refused_or_safe(tmp_path_factory, version, data):
     for at in range(tree.n_nodes):
         children = tree.children(tree.ids[at])
         assert at < tree.end[at] <= tree.n_nodes
-        assert -1 <= tree.unknown[at] < max(len(children), 0) or tree.unknown[at] == -1
+        assert -1 <= tree.unknown[at] < len(children)
         if tree.feature[at] >= 0:
             values = tree.schema.features[tree.feature[at]].values
             test = tree.test(tree.ids[at])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treesearch.core.errors import DataError
+from treesearch.core.errors import DataError, LimitError
 from treesearch.core.values import Array
 from treesearch.data.labels import EXACT_BELOW, unmasked
 
@@ -50,7 +50,13 @@ def real_names(frame: Any) -> list[str] | None:
 def as_matrix(table: Any) -> Array:
     """Anything but a data frame as a two-dimensional array."""
     if hasattr(table, "toarray"):
-        table = table.toarray()
+        try:
+            table = table.toarray()
+        except MemoryError:
+            raise LimitError(
+                f"a sparse table of {table.shape[0]:,} × {table.shape[1]:,} is made dense for this, "
+                "and does not fit in memory; give fewer rows, or select features first"
+            ) from None
     try:
         matrix = unmasked(table)
         if matrix.dtype.kind in "US" and not isinstance(table, np.ndarray):

@@ -28,7 +28,7 @@ def _labels(values: Iterable[Any]) -> tuple[Label, ...]:
     return tuple(value if isinstance(value, Label) else text_of(value) for value in plain)
 
 
-def _refuse_repeats(items: Sequence[object], what: str) -> None:
+def refuse_repeats(items: Sequence[object], what: str) -> None:
     if len(set(items)) < len(items):
         twice = Counter(items).most_common(1)[0][0]
         raise DataError(f"{what} {twice!r} appears more than once; rename or remove one")
@@ -71,7 +71,7 @@ class Feature:
                 f"column {self.name!r} has {len(self.values):,} different values, past the limit "
                 f"of {MAX_VALUES:,}; leave it out, or group its values"
             )
-        _refuse_repeats(self.values, f"in column {self.name!r}, the value")
+        refuse_repeats(self.values, f"in column {self.name!r}, the value")
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -110,7 +110,7 @@ class Schema:
     dated: bool = field(default=False, kw_only=True, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        _refuse_repeats(self.names, "the column")
+        refuse_repeats(self.names, "the column")
         if self.classes is None:
             return
         if len(self.classes) > MAX_CLASSES:
@@ -118,7 +118,7 @@ class Schema:
                 f"the target {self.target!r} has {len(self.classes):,} classes, past the limit of "
                 f"{MAX_CLASSES:,}; choose another target, or group its values"
             )
-        _refuse_repeats(self.classes, "the class")
+        refuse_repeats(self.classes, "the class")
 
     @property
     def names(self) -> tuple[str, ...]:

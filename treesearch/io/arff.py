@@ -11,7 +11,6 @@ from attrs import evolve
 from treesearch.core.errors import DataError
 from treesearch.core.limits import check_cells
 from treesearch.io.arff_dates import date_reader
-from treesearch.io.arff_syntax import QUOTED, WORD, items, quote, uncommented, unquote
 from treesearch.io.cells import Row
 from treesearch.io.declared import Attribute, declared_columns
 from treesearch.io.numerals import number
@@ -21,26 +20,31 @@ from treesearch.io.table import Table, as_position
 
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
-_OPENING = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
+# Possessive quantifiers keep the time linear when a quote is never closed.
+_QUOTED = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+
+_WHOLE_QUOTED = re.compile(_QUOTED)
+_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{]){_QUOTED}|[^%])*+")
+_ITEM = re.compile(rf"\s*+((?:\d++\s++)?{_QUOTED}(?=\s*+,)|[^,]*+)\s*+,")
+_WORD = re.compile(rf"{_QUOTED}|\S+")
+_ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+OPENING = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _KEYWORD = re.compile(r"@([A-Za-z]+)\s*(.*)")
-_ATTRIBUTE = re.compile(rf"({QUOTED}|[^\s{{]++)\s*+(.+)")
+_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(.+)")
 _NUMERIC = re.compile(r"(?:numeric|real|integer)\s*+(?:[\[(].*)?", re.IGNORECASE)
 _WEIGHT = re.compile(r"[,}\s]\{([^{}'\"]*+)\}$")
 
 
-def is_arff(text: bytes) -> bool:
-    return bool(_OPENING.match(text))
-
-
 def read_arff(text: bytes, options: Options) -> Table:
-    lines = (row for row in enumerate(map(uncommented, lines_of(text)), 1) if row[1])
+    lines = (row for row in enumerate(map(_uncommented, lines_of(text)), 1) if row[1])
     attributes, roles = _header(lines)
     # A few bytes of sparse rows can stand for a vast table, so count them first.
     if b"{" in text:
         check_cells(len(re.findall(rb"[\r\n][ \t]*+\{", text)), len(attributes))
     weights: dict[int, float] = {}
     rows = _rows(lines, attributes, weights)
-    columns, numbers = declared_columns(attributes, rows, unquote, options)
+    columns, numbers = declared_columns(attributes, rows, _unquote, options)
     weighted = np.array([weights.get(line, 1.0) for line in numbers]) if weights else None
     return _with_roles(Table(columns, declared=True, weights=weighted), roles)
 
@@ -77,12 +81,12 @@ def _continued(declaration: str, lines: Lines) -> str:
 
 
 def _list(text: str) -> list[str]:
-    return [unquote(token.strip()) for token in items(text) if token]
+    return [_unquote(token.strip()) for token in _items(text) if token]
 
 
 def _attribute(declaration: str, line: int) -> Attribute:
     match = _ATTRIBUTE.fullmatch(declaration)
-    name, kind = (unquote(match[1]), match[2]) if match else (declaration, "")
+    name, kind = (_unquote(match[1]), match[2]) if match else (declaration, "")
     if _NUMERIC.fullmatch(kind):
         return Attribute(name, "numeric")
     if kind.startswith("{") and kind.endswith("}"):
@@ -90,7 +94,7 @@ def _attribute(declaration: str, line: int) -> Attribute:
     if kind.lower() == "string":
         return Attribute(name, "string")
     if kind.lower().split()[:1] == ["date"]:
-        return Attribute(name, "date", date=date_reader(unquote(kind[4:].strip())))
+        return Attribute(name, "date", date=date_reader(_unquote(kind[4:].strip())))
     raise DataError(
         f"line {line} gives {shown(name)} the type {shown(kind)}; use numeric, string, date or "
         "{a,list}, and quote a name that has spaces"
@@ -109,8 +113,8 @@ def _rows(lines: Lines, attributes: list[Attribute], weights: dict[int, float]) 
             continue
         cells = content.split(",")
         if len(cells) != len(zeros):
-            cells = items(content)
-            cells = WORD.findall(content) if len(cells) == 1 < len(zeros) else cells
+            cells = _items(content)
+            cells = _WORD.findall(content) if len(cells) == 1 < len(zeros) else cells
         yield line, cells
 
 
@@ -125,14 +129,14 @@ def _zero(attribute: Attribute) -> str:
     """What a sparse row means by leaving this attribute out."""
     if attribute.kind == "numeric":
         return "0"
-    return quote(attribute.values[0]) if attribute.values else "?"
+    return _quote(attribute.values[0]) if attribute.values else "?"
 
 
 def _sparse(content: str, zeros: list[str], line: int) -> list[str]:
     if not content.endswith("}"):
         raise DataError(f"the sparse row on line {line} is not closed; end it with }}")
     cells, seen = zeros.copy(), set()
-    for entry in filter(None, items(content[1:-1])):
+    for entry in filter(None, _items(content[1:-1])):
         key, *value = entry.split(maxsplit=1)
         index = as_position(key)
         if index is None or not 0 <= index < len(cells) or index in seen or not value:
@@ -155,3 +159,30 @@ def _with_roles(table: Table, roles: dict[str, list[str]]) -> Table:
     inputs = {place[name] for name in roles.get("input", ())} or every - set(outputs)
     outputs = outputs or tuple(sorted(every - inputs))
     return evolve(table, outputs=outputs, unused=frozenset(every - inputs))
+
+
+def _uncommented(line: str) -> str:
+    code = _BEFORE_COMMENT.match(line) if "%" in line else None
+    return (code[0] if code else line).strip()
+
+
+def _items(text: str) -> list[str]:
+    """The parts between commas, still quoted."""
+    return _ITEM.findall(text + ",")
+
+
+def _unquote(token: str) -> str:
+    if not token.startswith(("'", '"')):
+        return token
+    if not _WHOLE_QUOTED.fullmatch(token):
+        raise DataError(f"the quotes in {shown(token)} do not match; correct them")
+    return _ESCAPE.sub(_unescaped, token[1:-1])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+
+
+def _quote(value: str) -> str:
+    return "'" + re.sub(r"['\\]", r"\\\g<0>", value).replace("\n", r"\n") + "'"

@@ -59,8 +59,7 @@ def parse_names(text: bytes, data: bytes) -> Names | None:
     # C5.0 names one of the attributes in place of listing the classes.
     if len(classes) == 1 and classes[0] in names:
         return Names(attributes, names.index(classes[0]), unused)
-    name = "class" if "class" not in names else "target"
-    attributes.append(_attribute(name, runs[start - 1][-1]))
+    attributes.append(_attribute("target" if "class" in names else "class", runs[start - 1][-1]))
     declared = Names(attributes, len(names), unused)
     return declared if _describes(declared, data) else None
 

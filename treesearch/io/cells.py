@@ -18,6 +18,7 @@ from treesearch.core.values import Array, Bools, Floats
 from treesearch.data.columns import Column
 from treesearch.data.spelling import plain_spaces
 from treesearch.io.numerals import number
+from treesearch.io.options import NUMBER_GAPS
 
 Row: TypeAlias = tuple[int, list[str]]
 """A line number and the cells that begin on it."""
@@ -26,15 +27,20 @@ NO_ROWS = "the table has no rows; give at least one"
 
 @frozen(eq=False)
 class Cells:
-    """A column whose kind is still open. ``texts`` is a chunked array, with its padding."""
+    """A column whose kind is still open, with its padding.
+
+    ``parsed`` is a chunked array of text, of coded text, or of doubles where every cell is a bare
+    number or a gap. For those, ``reread`` gives the text, which few checks need.
+    """
 
     name: str
-    texts: Any
+    parsed: Any
     lines: Array
+    reread: Callable[[], Any] | None = None
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self.lines), 64):
-            yield from _trimmed(self.texts.slice(start, 64))
+            yield from _trimmed(self._texts.slice(start, 64))
 
     @cached_property
     def values(self) -> list[str]:
@@ -42,8 +48,12 @@ class Cells:
         return _trimmed(self._coded.chunk(0).dictionary)
 
     @cached_property
+    def _texts(self) -> Any:
+        return self.reread() if self.reread else self.parsed
+
+    @cached_property
     def _coded(self) -> Any:
-        return self.texts.dictionary_encode()
+        return self._texts.dictionary_encode().unify_dictionaries()
 
     def mapped(self, table: Sequence[float | None]) -> Floats:
         """For each row, what stands in ``table`` where its text does in `values`. None is NaN."""
@@ -56,48 +66,48 @@ class Cells:
         return Column(self.name, self.mapped([*map(place.get, self.values)]), tuple(values))
 
     def contains(self, part: bytes) -> bool:
-        return any(part in chunk.buffers()[2].to_pybytes() for chunk in self.texts.chunks)
+        if self.reread and part == b",":
+            return False
+        stored = (getattr(chunk, "dictionary", chunk) for chunk in self._texts.chunks)
+        return any(part in own.buffers()[2].to_pybytes() for own in stored)
 
     def among(self, texts: Collection[str]) -> Bools:
+        if pa.types.is_dictionary(self.parsed.type) and set(texts).isdisjoint(self.values):
+            return np.zeros(len(self.lines), bool)
         return _numpy(pc.is_in(self._bare, _arrow(texts)).cast("int8").chunks).view(bool)
 
     @cached_property
     def _bare(self) -> Any:
         padded = any(map(self.contains, (b" ", b"\t", b"\xa0")))
-        return pc.utf8_trim_whitespace(self.texts) if padded else self.texts
+        return pc.utf8_trim_whitespace(self._texts.cast("string")) if padded else self._texts
 
     def numbers(self, gaps: Collection[str], decimal: str = ".") -> Floats | None:
         """The quick way through nothing but gaps and bare numbers."""
+        if self.reread and decimal == "." and NUMBER_GAPS.issubset(gaps):
+            return _floats(self.parsed.chunks)
         # pyarrow fails slowly, so words are turned away first.
         if any(text not in gaps and number(text, decimal) is None for text in islice(self, 3)):
             return None
         if decimal == ".":
-            return self._cast(gaps, lambda texts: texts.cast("double"))
+            return self._cast(gaps, lambda texts: texts)
         if self.contains(b"."):
             return None
-        return self._cast(gaps, lambda texts: pc.replace_substring(texts, ",", ".").cast("double"))
+        return self._cast(gaps, lambda texts: pc.replace_substring(texts, ",", "."))
 
     def iso_dates(self, gaps: Collection[str]) -> Floats | None:
         micros = self._cast(gaps, lambda texts: texts.cast("timestamp[us]").cast("int64"))
         return None if micros is None else micros / 1e6
 
-    def _cast(self, gaps: Collection[str], cast: Callable[[Any], Any]) -> Floats | None:
-        def converted(texts: Any, known: Any) -> Any:
-            buffers = [known.cast("bool").buffers()[1], *texts.buffers()[1:]]
-            masked = pa.Array.from_buffers(texts.type, len(texts), buffers)
-            return pc.coalesce(cast(masked).cast("double", safe=False), nan)
-
-        marks, nan = _arrow(gaps), _arrow(["nan"]).cast("double")[0]
+    def _cast(self, gaps: Collection[str], convert: Callable[[Any], Any]) -> Floats | None:
+        marks, texts = _arrow(gaps), self._bare.cast("string")
+        known = pc.if_else(pc.is_in(texts, marks), pa.nulls(1, texts.type)[0], texts)
         with suppress(ValueError):
-            return _numpy(converted(own, pc.binary_length(own)) for own in self.texts.chunks)
-        with suppress(ValueError):
-            chunks = self._bare.chunks
-            return _numpy(converted(own, pc.invert(pc.is_in(own, marks))) for own in chunks)
+            return _floats(convert(own).cast("double", safe=False) for own in known.chunks)
         return None
 
     def take(self, rows: Bools) -> "Cells":
         mask = pa.Array.from_buffers(pa.int8(), len(rows), [None, pa.py_buffer(rows)]).cast("bool")
-        return Cells(self.name, self.texts.filter(mask), self.lines[rows])
+        return Cells(self.name, self._texts.filter(mask), self.lines[rows])
 
     def line_of(self, text: str) -> int:
         return int(self.lines[self.mapped([own == text for own in self.values]).argmax()])
@@ -133,3 +143,8 @@ def _arrow(texts: Collection[str]) -> Any:
 
 def _numpy(chunks: Iterable[Any]) -> Array:
     return np.concatenate([np.from_dlpack(chunk) for chunk in chunks])
+
+
+def _floats(chunks: Iterable[Any]) -> Floats:
+    nan = _arrow(["nan"]).cast("double")[0]
+    return _numpy(pc.coalesce(own, nan) if own.null_count else own for own in chunks)

@@ -20,10 +20,10 @@ def is_identifier(column: Column, alone: bool, options: Options) -> bool:
     """Whether to leave a feature out. Ids let a tree learn the order of the rows by heart."""
     name, called_id = column.name, bool(ID_NAME.fullmatch(column.name))
     numbers, rows = column.numbers, len(column.numbers)
-    known = np.isfinite(numbers)
-    # Numbers must be whole and, unless the name says id, consecutive.
-    suspect = called_id or float(numbers.max()) - float(numbers.min()) == rows - 1
-    if not suspect or (numbers[known] % 1).any():
+    # Numbers must be whole and, unless the name says id, consecutive. Most fail in the first few.
+    differ = len({own // 1 for own in numbers[:99].tolist() if own == own}) == min(rows, 99)
+    suspect = called_id or (differ and float(numbers.max()) - float(numbers.min()) == rows - 1)
+    if not suspect or (numbers[known := np.isfinite(numbers)] % 1).any():
         return False
     distinct = len(np.unique((numbers if column.exact is None else column.exact)[known]))
     unique = distinct == rows >= (3 if called_id else _FEWEST_ROWS)
@@ -54,9 +54,7 @@ def check_target(target: Column, options: Options, *, chosen: bool, typed: bool)
 
 
 def check_finite(column: Column, options: Options) -> None:
-    if np.isinf(column.numbers).any():
+    if (infinite := np.isinf(column.numbers)).any():
         fix = option("unknown", [*sorted(options.unknown or ()), "Inf"])
-        raise DataError(
-            f"column {column.name!r} holds infinity in row {np.isinf(column.numbers).argmax() + 1};"
-            f" correct or empty that cell, or if it means unknown give {fix}"
-        )
+        cause = f"column {column.name!r} holds infinity in row {infinite.argmax() + 1}"
+        raise DataError(f"{cause}; correct or empty that cell, or if it means unknown give {fix}")

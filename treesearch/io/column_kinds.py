@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -12,7 +13,6 @@ from treesearch.data import dates
 from treesearch.data.columns import TRUTHS, Column
 from treesearch.io import numerals
 from treesearch.io.cells import Cells
-from treesearch.io.decimal_marks import DecimalMarks
 from treesearch.io.options import GAPS, Options, option, shown
 from treesearch.io.table import Table
 
@@ -25,6 +25,44 @@ _DRESSED = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
 _MANY_NUMBERS = 10
+
+
+class DecimalMarks:
+    """A column's own numbers decide, then the other columns', then the file's delimiter."""
+
+    def __init__(self, columns: Sequence[Cells], delimiter: str | None, options: Options) -> None:
+        self._columns, self._delimiter, self._options = columns, delimiter, options
+
+    def of(self, cells: Cells) -> str:
+        if self._options.decimal or not self._in_question:
+            return self._options.decimal or "."
+        own = self._shown.get(cells)
+        return self._settled(cells) if own == numerals.EITHER else own or "."
+
+    @cached_property
+    def _in_question(self) -> bool:
+        return self._delimiter == ";" or any(cells.contains(b",") for cells in self._columns)
+
+    @cached_property
+    def _shown(self) -> dict[Cells, str | None]:
+        marked = (own for own in self._columns if own.contains(b".") or own.contains(b","))
+        return {cells: numerals.decimal_shown(cells) for cells in marked}
+
+    def _settled(self, cells: Cells) -> str:
+        """The mark of a column whose numbers all read both ways."""
+        others = {mark for mark in self._shown.values() if mark in (".", ",")}
+        if others == {"."} or (others == {","} and self._delimiter != ","):
+            return others.pop() or "."
+        example = next(text for text in cells if "." in text or "," in text)
+        doubt = (
+            f"in column {cells.name!r}, {shown(example)} on line {cells.line_of(example)} may "
+            "have a decimal mark or a thousands separator"
+        )
+        if "," in example and (others or self._delimiter != ","):
+            raise DataError(f"{doubt}; give {option('decimal', ',')} or {option('decimal', '.')}")
+        if others or self._delimiter == ";":
+            self._options.warn(f"{doubt}; it is read as a decimal, unless {option('decimal', ',')}")
+        return "."
 
 
 class Kinds:
@@ -46,7 +84,7 @@ class Kinds:
         if words and strict:
             self._check_mixture(cells, column, words)
         # With no number beside it, None is a word like any other.
-        if not words and np.isnan(column.numbers).all():
+        if not words and np.isnan(column.numbers[0]) and np.isnan(column.numbers).all():
             words = [*{*cells.values} - self._not_values - {"NA"}]
         return self._categories(cells) if words else column
 
@@ -60,9 +98,10 @@ class Kinds:
 
     def numbers_or_truths(self, cells: Column | Cells) -> Column:
         """For a feature that a model takes as numbers, which may have been booleans."""
-        if isinstance(cells, Cells) and any(text.lower() in TRUTHS for text in self._first(cells)):
-            words = set(cells.values) - self._not_numbers
-            if all(word.lower() in TRUTHS for word in words):
+        if isinstance(cells, Cells) and not cells.reread:
+            first = next(self._first(cells), "").lower()
+            words = set(cells.values) - self._not_numbers if first in TRUTHS else set()
+            if words and all(word.lower() in TRUTHS for word in words):
                 cells = cells.nominal(sorted(words))
         return self.numeric(cells)
 
@@ -167,11 +206,9 @@ class Kinds:
     def _stands_among_numbers(self, mark: str) -> bool:
         if mark not in self._found_among_numbers:
             having = (cells for cells in self._texts if cells.among([mark]).any())
-            self._found_among_numbers[mark] = any(map(self._opens_with_numbers, having))
+            numeric = (all(map(numerals.is_quantity, self._first(cells))) for cells in having)
+            self._found_among_numbers[mark] = any(numeric)
         return self._found_among_numbers[mark]
-
-    def _opens_with_numbers(self, cells: Cells) -> bool:
-        return all(map(numerals.is_quantity, self._first(cells)))
 
     def _first(self, cells: Cells) -> Iterator[str]:
         return islice((text for text in cells if text not in self._not_numbers), 100)

@@ -37,10 +37,8 @@ def _of_width(rows: Iterable[Row], width: int) -> Iterator[Row]:
     """The rows, less trailing separators. Any of another width is refused."""
     for line, cells in rows:
         if len(cells) < width or "".join(cells[width:]).strip():
-            raise DataError(
-                f"line {line} has {len(cells)} {'value' if len(cells) == 1 else 'values'}, but "
-                f"{width} columns are declared; correct the row"
-            )
+            cause = f"line {line} has {len(cells)} {'value' if len(cells) == 1 else 'values'}"
+            raise DataError(f"{cause}, but {width} columns are declared; correct the row")
         yield line, cells[:width]
 
 
@@ -52,8 +50,7 @@ def declared_columns(
 ) -> tuple[list[Column], Array]:
     """The rows, whose cells are still quoted, as the attributes say; and their line numbers."""
     texts = packed(_of_width(rows, len(attributes)), [own.name for own in attributes])
-    pairs = zip(attributes, texts, strict=True)
-    columns = [_column(attribute, cells, unquote, options) for attribute, cells in pairs]
+    columns = (_column(*pair, unquote, options) for pair in zip(attributes, texts, strict=True))
     return [options.without_unknown(column) for column in columns], texts[0].lines
 
 

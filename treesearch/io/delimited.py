@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice, zip_longest
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,8 @@ from treesearch.io.table import Table
 _DELIMITERS = "\t;,|"
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;,| ])"?(?=[\r\n])')
 _MARKUP = re.compile(rb'\s*+(?:\{\s*+"|\[\s*+[\[{]|<(?:!doctype|html|\?xml))', re.IGNORECASE)
+_BARE_NUMBER = re.compile(r"-?\d*\.?\d+(?:[eE][+-]?\d+)?")
+_CODED = pa.dictionary(pa.int32(), pa.string())
 _SAMPLE_ROWS = 100
 
 
@@ -38,31 +41,49 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
         text, delimiter = text[hint.end() :], delimiter or hint[1].decode()
     delimiter = delimiter or _sniffed(text, suffix)
     rows = _rows(lines_of(text), delimiter)
-    return grid_table(rows, options, schema, delimiter, partial(_parsed, text, delimiter))
+    return grid_table(rows, options, schema, delimiter, partial(_parsed, text, delimiter, options))
 
 
-def _parsed(text: bytes, delimiter: str, first: Row, names: list[str]) -> list[Cells] | None:
-    """The columns by pyarrow, or None unless every line from ``first`` on is one such row."""
+def _parsed(
+    text: bytes, delimiter: str, options: Options, opening: list[Row], names: list[str]
+) -> list[Cells] | None:
+    """The columns by pyarrow, or None unless every line from the opening's first is one row."""
     if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
         return None
-    top, width = first[0], len(first[1])
+    top, keys = opening[0][0], default_names(max(len(opening[0][1]), len(names)))
     tail, newline = text[-1000:], ord("\n" if b"\n" in text else "\r")
     end = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
     last = 1 + int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == newline))
     check_cells(last - top, len(names))
-    keys = default_names(max(width, len(names)))
     block = min(max(1 << 20, len(keys) << 14), 1 << 28)
-    reading = ReadOptions(use_threads=False, block_size=block, skip_rows=top - 1, column_names=keys)
-    as_text = ConvertOptions(check_utf8=False, column_types=dict.fromkeys(keys, pa.string()))
-    parsing = ParseOptions(delimiter=delimiter)
-    try:
-        table = read_csv(pa.BufferReader(text), reading, parsing, as_text)
-    except pa.ArrowInvalid:
+    how = ReadOptions(block_size=block, skip_rows=top - 1, column_names=keys)
+    gaps = sorted(options.number_gaps)
+
+    @cache
+    def table_of(*types: Any) -> Any:
+        kinds = dict(zip_longest(keys, types, fillvalue=pa.string()))
+        typed = ConvertOptions(check_utf8=False, column_types=kinds, null_values=gaps)
+        with suppress(pa.ArrowInvalid):
+            return read_csv(pa.BufferReader(text), how, ParseOptions(delimiter=delimiter), typed)
+
+    rows, may_have_commas = [cells for _, cells in opening], delimiter == ";" or options.decimal
+    types = () if may_have_commas else _likely_types(rows, names, options)
+    if (table := table_of(*types) or table_of()) is None or len(table) != last + 1 - top:
         return None
-    lines = np.arange(top, last + 1)
-    columns = [Cells(name, own, lines) for name, own in zip_longest(names, table.columns)]
-    regular = len(lines) == len(table) and not any(map(any, columns[len(names) :]))
-    return columns[: len(names)] if regular else None
+    lines, columns = np.arange(top, last + 1), []
+    for at, (name, own) in enumerate(zip_longest(names, table.columns)):
+        reread = partial(lambda at: table_of()[at], at) if own.type == pa.float64() else None
+        columns.append(Cells(name, own, lines, reread))
+    return None if any(map(any, columns[len(names) :])) else columns[: len(names)]
+
+
+def _likely_types(rows: list[list[str]], names: list[str], options: Options) -> Iterator[Any]:
+    for name, sample in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
+        known = set(sample) - options.number_gaps
+        if not known or not all(map(_BARE_NUMBER.fullmatch, known)):
+            yield _CODED if 2 * len(known) < len(sample) else pa.string()
+        else:  # The likely target's text is always needed.
+            yield pa.string() if name == names[-1] else pa.float64()
 
 
 def _has_loose_quotes(text: bytes, delimiter: str) -> bool:

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from treesearch.core.errors import DataError
+from treesearch.core.files import PathLike
 from treesearch.core.values import Floats
 from treesearch.data.encoding import encode_columns, match_columns
 from treesearch.data.schema import Schema
 from treesearch.io.cells import Cells
 from treesearch.io.column_kinds import Kinds
-from treesearch.io.formats import FilePath, naming, read_table
+from treesearch.io.formats import naming, read_table
 from treesearch.io.options import GAPS, Options, listed, option
 from treesearch.io.table import ColumnKey, Table, as_position
 
 
 def read_features(
-    path: FilePath,
+    path: PathLike,
     schema: Schema,
     *,
     target: ColumnKey | None = None,
@@ -88,9 +89,8 @@ def _given_target(table: Table, target: ColumnKey | None, trained: list[int]) ->
     if target is None:
         return trained[-1] if trained else None
     position = as_position(target)
-    if target in table.names or (position is not None and position < table.width):
-        return table.find(target, "target")
-    return None
+    is_there = target in table.names or (position is not None and position < table.width)
+    return table.find(target, "target") if is_there else None
 
 
 def _width(table: Table, schema: Schema, needed: int, goal: int | None) -> int:
@@ -102,9 +102,8 @@ def _width(table: Table, schema: Schema, needed: int, goal: int | None) -> int:
 def _trained_positions(schema: Schema) -> list[int]:
     """Where the features and then the target stood, if the model came from a headerless file."""
     names = [*schema.names, schema.target]
-    if schema.named or not all(re.fullmatch(r"x\d{1,9}", name) for name in names):
-        return []
-    return [int(name[1:]) for name in names]
+    numbered = not schema.named and all(re.fullmatch(r"x\d{1,9}", name) for name in names)
+    return [int(name[1:]) for name in names] if numbered else []
 
 
 def _likely_target(table: Table, schema: Schema, left: Sequence[int], options: Options) -> int:

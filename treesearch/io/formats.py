@@ -1,12 +1,12 @@
 """Telling a file's format, and naming the file in errors."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 from treesearch.core.errors import DataError, LimitError
+from treesearch.core.files import PathLike
 from treesearch.data.schema import Schema
 from treesearch.io import arff, c45
 from treesearch.io.delimited import read_delimited
@@ -16,13 +16,11 @@ from treesearch.io.source import as_utf8, load, without_gz
 from treesearch.io.table import Table
 from treesearch.io.xlsx import read_xlsx
 
-FilePath: TypeAlias = str | PathLike[str]
-
 
 @contextmanager
-def naming(path: FilePath) -> Iterator[None]:
+def naming(path: PathLike) -> Iterator[None]:
     """Put the file's name before each complaint about its content."""
-    if not isinstance(path, str | PathLike) or "\0" in str(path):
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         given = type(path).__name__
         raise DataError(f"give the path of a file; got {given}. Dataset.from_xy takes tables")
     try:
@@ -42,7 +40,7 @@ def read_table(options: Options, schema: Schema | None = None) -> Table:
     if data.startswith(b"PK\x03\x04") or suffix == ".xlsx":
         return read_xlsx(data, options, schema)
     data = as_utf8(data, options)
-    if suffix == ".arff" or arff.is_arff(data):
+    if suffix == ".arff" or arff.OPENING.match(data):
         return arff.read_arff(data, options)
     if suffix == ".names":
         return _from_names(path, data, options, schema)

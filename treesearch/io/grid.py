@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from statistics import median_low
 
-import numpy as np
-
 from treesearch.core.errors import DataError
 from treesearch.core.values import Bools
 from treesearch.data.encoding import default_names
@@ -23,11 +21,11 @@ def grid_table(
     options: Options,
     schema: Schema | None,
     delimiter: str | None = None,
-    at_once: Callable[[Row, list[str]], list[Cells] | None] = lambda *_: None,
+    at_once: Callable[[list[Row], list[str]], list[Cells] | None] = lambda *_: None,
 ) -> Table:
     """Skip blank rows and titles, take the header if there is one, and refuse ragged rows.
 
-    ``at_once`` may give the columns from a first row onwards, sooner than ``rows``.
+    ``at_once`` may give the columns from the first rows onwards, sooner than ``rows``.
     """
     opening = _opening(rows)
     if not (filled := [row for row in opening if any(row[1])]):
@@ -38,7 +36,7 @@ def grid_table(
     labels = top[1][:width] if header else default_names(width)
     names = [label or f"Unnamed: {index}" for index, label in enumerate(labels)]
     body = opening[opening.index(top) + header :]
-    columns = at_once(body[0], names) if body else None
+    columns = at_once(body, names) if body else None
     columns = columns or packed(_evened(chain(body, rows), top[0], least, width, delimiter), names)
     if header and (repeats := _rows_like(labels, columns)).any():
         raise DataError(
@@ -46,7 +44,7 @@ def grid_table(
             f"or if both are data give {option('header', False)}"
         )
     columns = _without_blanks(columns, options, keep=options.every_row and bool(delimiter))
-    kept = [column for column, label in zip(columns, labels, strict=True) if label or any(column)]
+    kept = [c for c, label in zip(columns, labels, strict=True) if label or c.reread or any(c)]
     return Table(kept, named=header, delimiter=delimiter)
 
 
@@ -62,11 +60,10 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
 
 
 def _rows_like(texts: Sequence[str], columns: list[Cells]) -> Bools:
-    alike = np.ones(len(columns[0].lines), bool)
-    # The last column is most often the target, which has no gaps and ends the search.
-    for text, column in zip(texts[::-1], columns[::-1], strict=True):
+    alike = columns[-1].among([texts[-1]])  # Most often the target, which has no gaps.
+    for text, column in zip(texts, columns, strict=True):
         if alike.any():
-            alike[alike.copy()] = (column if alike.all() else column.take(alike)).among([text])
+            alike[alike.copy()] = column.take(alike).among([text])
     return alike
 
 

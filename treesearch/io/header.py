@@ -52,7 +52,8 @@ class Opening:
     def layout(self) -> tuple[int, bool]:
         """The position of the table's first row, and whether it is a header."""
         start, header = self._first_row()
-        if header and start + 2 < len(self.rows) and self._is_second_header(start + 1):
+        below = self._signs(start + 1) if header and start + 2 < len(self.rows) else Signs()
+        if self.schema is None and below.over_numbers > 1 and not below.numbers + below.repeated:
             raise DataError(
                 f"line {self.rows[start + 1][0]} has words above columns of numbers, like units "
                 f"or a second header; keep one row of names, or list the words in "
@@ -73,11 +74,6 @@ class Opening:
                 f"if it is part of the table, give the right {option('delimiter')}"
             )
         return lone, bool(header)
-
-    def _is_second_header(self, index: int) -> bool:
-        signs = self._signs(index)
-        values = signs.numbers + signs.repeated
-        return self.schema is None and signs.over_numbers > 1 and not values
 
     def _after_titles(self) -> int:
         body = [cells for _, cells in self.rows[len(self.rows) * 2 // 3 :]]

@@ -18,7 +18,7 @@ from treesearch.io.numerals import number
 
 GAPS = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<null>"})
 # These can be real categories, but never numbers.
-_NUMBER_GAPS = GAPS | {"NA", "na", "None", "none", "null"}
+NUMBER_GAPS = GAPS | {"NA", "na", "None", "none", "null"}
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -91,7 +91,7 @@ class Options:
 
     @property
     def number_gaps(self) -> frozenset[str]:
-        return _NUMBER_GAPS.union(self.unknown or ())
+        return NUMBER_GAPS.union(self.unknown or ())
 
     def without_unknown(self, column: Column, decimal: str = ".") -> Column:
         """Less what the user listed. Among numbers -9 stands for -9.0 too, and Inf for -Inf."""

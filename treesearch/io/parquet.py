@@ -10,6 +10,7 @@ from attrs import evolve
 from treesearch.core.errors import DataError, TreesearchError
 from treesearch.core.limits import check_cells, check_size
 from treesearch.data.columns import Column, column_of
+from treesearch.data.schema import refuse_repeats
 from treesearch.io.cells import NO_ROWS
 from treesearch.io.options import Options, option
 from treesearch.io.table import Table
@@ -45,9 +46,7 @@ def _columns(buffer: Any) -> tuple[list[Column], list[Any]]:
     # pandas saves a shuffled frame's row numbers as one more column.
     fields = [field for field in schema if not field.name.startswith("__index_level_")]
     flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
-    if len(set(flat)) < len(flat):
-        twice = max(flat, key=flat.count)
-        raise DataError(f"the column {twice!r} appears more than once; rename or remove one")
+    refuse_repeats(flat, "the column")
     # As a dictionary, a long string that repeats is held once. Nanoseconds overflow in 2262.
     settings = {"read_dictionary": flat, "coerce_int96_timestamp_unit": "us"}
     table = pq.ParquetFile(pa.BufferReader(buffer), **settings).read(flat)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from treesearch.core.errors import DataError, MethodError, check_choice
+from treesearch.core.files import PathLike
 from treesearch.core.values import Floats
 from treesearch.data.columns import Column
 from treesearch.data.dataset import Dataset, assemble, check_spelling
@@ -18,14 +19,14 @@ from treesearch.io.cells import Cells
 from treesearch.io.checks import check_finite, check_target, is_identifier
 from treesearch.io.column_kinds import Kinds, are_codes
 from treesearch.io.features import features_at
-from treesearch.io.formats import FilePath, naming, read_table
+from treesearch.io.formats import naming, read_table
 from treesearch.io.options import Options, listed, option, shown
 from treesearch.io.source import without_gz
 from treesearch.io.table import ColumnKey, Table
 
 
 def read(
-    path: FilePath,
+    path: PathLike,
     target: ColumnKey | None = None,
     *,
     task: Task | None = None,
@@ -94,54 +95,35 @@ def read(
         return assemble(matrix, features, labels, row_weights, named=named, name=name)
 
 
-def read_for(
-    schema: Schema,
-    path: FilePath,
-    target: ColumnKey | None = None,
-    *,
-    nominal: Iterable[ColumnKey] | None = (),
-    ignore: Iterable[ColumnKey] | None = (),
-    weights: ColumnKey | None = None,
-    **given: Any,
-) -> Dataset:
-    """A fitted model's features and a target, with the options of `read`.
-
-    Where both sides have names, the model decides each column's kind, and the rest are not read.
-    """
+def read_for(schema: Schema, path: PathLike, target: Any = None, **given: Any) -> Dataset:
+    """With the options of `read`. If both sides have names, only a model's columns are read."""
     task: Task = "regression" if schema.is_regression else "classification"
+    roles = {key: given.pop(key, None) for key in ("nominal", "ignore", "weights")}
     options = Options(str(path), **given)
     with naming(path):
         table = read_table(options, schema) if schema.named else None
     if table is None or not table.named:
-        return read(
-            path, target, task=task, nominal=nominal, ignore=ignore, weights=weights, **given
-        )
+        return read(path, target, task=task, **roles, **given)
     with naming(path):
-        kinds = Kinds(table, options)
+        kinds, weights = Kinds(table, options), roles["weights"]
         weighing = None if weights is None else table.find(weights, "weights")
-        ignored = {table.find(key, "ignore") for key in listed(ignore)}
-        goal = _target_position(table, target, {*ignored, weighing})
+        ignored = {table.find(key, "ignore") for key in listed(roles["ignore"])}
+        goal, fix = _target_position(table, target, {*ignored, weighing}), option("target")
         names = [f"#{at}" if at in ignored else name for at, name in enumerate(table.names)]
-        order = match_columns(schema, names, len(names))
+        order, last = match_columns(schema, names, len(names)), repr(names[goal])
         spare = set(range(table.width)) - {*order, *ignored, weighing}
         if target is None and not table.outputs and len(spare) == 1:
             goal = spare.pop()
-        elif target is None and not table.outputs and goal not in order:
-            options.warn(
-                f"the last column, {names[goal]!r}, is taken for the target; else give "
-                f"{option('target')}"
-            )
-        if goal in order:
-            raise DataError(
-                f"the column {names[goal]!r} is one of the model's features; name the target "
-                f"with {option('target')}"
-            )
+        elif goal in order:
+            raise DataError(f"{last} is one of the model's features; name the target with {fix}")
+        elif target is None and not table.outputs:
+            options.warn(f"the last column, {last}, is taken for the target; else give {fix}")
         matrix = features_at(order, table, kinds, schema, options)
         labels = _target(table.columns[goal], kinds, task, declared=table.declared)
         return assemble(matrix, schema.features, labels, _weights(table, weighing, kinds))
 
 
-def read_columns(path: FilePath, **given: Any) -> list[Column]:
+def read_columns(path: PathLike, **given: Any) -> list[Column]:
     """Every column of a file: numeric if floats hold all its known cells, else nominal.
 
     ``given`` are the `Options`. Without a header the columns are named x0, x1 and so on.
@@ -150,13 +132,11 @@ def read_columns(path: FilePath, **given: Any) -> list[Column]:
     with naming(path):
         table = read_table(options)
         kinds = Kinds(table, options)
-        return [_exactly(cells, kinds) for cells in table.columns[: table.width]]
-
-
-def _exactly(cells: Column | Cells, kinds: Kinds) -> Column:
-    column = kinds.inferred(cells, strict=False)
-    long = (np.abs(column.numbers) >= EXACT_BELOW).any() and are_codes(cells)
-    return kinds.nominal(cells) if long else column
+        columns = [kinds.inferred(cells, strict=False) for cells in table.columns[: table.width]]
+        for at, cells in enumerate(table.columns[: table.width]):
+            if (np.abs(columns[at].numbers) >= EXACT_BELOW).any() and are_codes(cells):
+                columns[at] = kinds.nominal(cells)
+        return columns
 
 
 def _target_position(table: Table, target: ColumnKey | None, aside: set[int | None]) -> int:
@@ -183,9 +163,8 @@ def _feature_positions(table: Table, target: int, aside: set[int | None]) -> lis
         raise DataError(f"the column {names[target]!r} appears more than once; rename one")
     if positions:
         return positions
-    fix = "give at least one feature"
-    if table.width == 1 and table.delimiter:
-        fix += f", or name the right {option('delimiter')}"
+    delimiter = f", or name the right {option('delimiter')}"
+    fix = "give at least one feature" + (delimiter if table.width == 1 and table.delimiter else "")
     raise DataError(f"there is no column besides the target {shown(names[target])}; {fix}")
 
 

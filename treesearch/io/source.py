@@ -1,5 +1,6 @@
 """A file's bytes within the size limit, and its text as lines."""
 
+import errno
 import gzip
 import io
 import unicodedata
@@ -25,14 +26,12 @@ def without_gz(path: Path) -> Path:
 def load(path: Path) -> bytes:
     """The file's content, decompressed if it is gzip."""
     try:
-        if path.is_dir():
-            raise DataError("this is a directory; give a file in it")
         limits.check_size(path.stat().st_size)
         with path.open("rb") as stream:
             data = stream.read() if path.is_file() else b"".join(_blocks(stream))
     except OSError as error:
-        cause = "no such file" if isinstance(error, FileNotFoundError) else error.strerror
-        raise DataError(f"{cause}; check the path") from None
+        causes = {errno.ENOENT: "no such file", errno.EISDIR: "this is a directory, not a file"}
+        raise DataError(f"{causes.get(error.errno or 0, error.strerror)}; check the path") from None
     if data.startswith(b"\x1f\x8b") or path != without_gz(path):
         data = _gunzipped(data)
     if not data:

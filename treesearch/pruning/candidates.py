@@ -72,7 +72,7 @@ class Listed:
         for tree in self.trees:
             kept = None if self.start is None else kept_of(self.start, tree)
             if whole is None or kept is None:
-                own, leaves = counted(tree), tree.is_leaf
+                own, leaves = counted(tree), tree.is_leaf.nonzero()[0]
             else:  # A pruning loses what its leaves do in the tree that it was cut from.
                 own, leaves = whole, kept.nonzero()[0][tree.is_leaf]
             sums.append((own.errors[leaves].sum(), own.squares[leaves].sum()))

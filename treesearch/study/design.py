@@ -119,7 +119,7 @@ def open_source(source: Any, **options: Any) -> Dataset:
         if options:
             raise MethodError(f"{source} is built in, so it takes no {next(iter(options))} option")
         return datasets.load(str(source))
-    from treesearch.io import read  # It loads pyarrow.
+    from treesearch.io.reading import read  # It loads pyarrow.
 
     return read(source, **options)
 

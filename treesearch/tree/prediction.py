@@ -8,7 +8,7 @@ from attrs import frozen
 from treesearch.core.errors import DataError, MethodError
 from treesearch.core.ties import differences
 from treesearch.core.values import Array, Floats, Ints, read_only
-from treesearch.data.dataset import Data, Dataset, conform, features_for
+from treesearch.data.dataset import Data, Dataset, conform, features_for, is_pair
 from treesearch.metrics.decisions import labels_of
 from treesearch.metrics.metric import Metric, bound, measure, undefined
 from treesearch.tree.naming import named_after
@@ -89,8 +89,16 @@ def as_read_by(judge: Metric, tree: Structure, rows: Dataset) -> Array:
     )
 
 
+def _for_scoring(tree: T, data: Any) -> tuple[T, Dataset]:
+    """`aligned`, but of a sparse table only the tested columns are made dense."""
+    if is_pair(data) and is_sparse(data[0]) and not tree.schema.numbered:
+        _, (tree,), table = narrowed(tree.schema, [tree], data[0])
+        data = table, *data[1:]
+    return aligned(tree, data)
+
+
 def score_of(tree: Structure, data: Data, judge: Metric) -> float:
-    tree, rows = aligned(tree, data)
+    tree, rows = _for_scoring(tree, data)
     classes = rows.schema.classes
     judge = bound(bound(judge, tree.schema.classes, tree.counts[0]), classes)
     if (
@@ -113,7 +121,7 @@ def encoded(tree: T, table: Any) -> tuple[T, Floats]:
 
 
 def mean_loss(tree: Structure, data: Data) -> float:
-    tree, data = aligned(tree, data)
+    tree, data = _for_scoring(tree, data)
     outputs = outputs_for(tree, data.X)
     losses = (outputs - data.y) ** 2 if tree.schema.is_regression else outputs != data.y
     return float(np.average(losses, weights=data.weights))

@@ -66,7 +66,7 @@ class Recorded(PickledByFields):
 
     def take(self, at: Ints) -> "Recorded":
         columns = self.values, self.impurity, self.rows
-        if self.values is self.impurity is self.rows is None:
+        if self.values is None and self.impurity is None and self.rows is None:
             return self
         return Recorded(*(None if own is None else own.take(at, axis=0) for own in columns))
 

@@ -11,7 +11,7 @@ from attrs import frozen
 from treesearch.tree.tree import Tree
 from treesearch.view.drawing import PLACED, new_graph, small, stack
 
-_MOST_LAID_OUT = 1_200
+MOST_LAID_OUT = 1_200
 _LETTER, _LINE, _GAP = 8, 16, 40
 """In points, and generous, since nothing checks for overlaps."""
 
@@ -37,7 +37,7 @@ class Sketch:
 
 
 def is_large(sketches: Sequence[Sketch]) -> bool:
-    return sum(len(sketch.boxes) for sketch in sketches) > _MOST_LAID_OUT
+    return sum(len(sketch.boxes) for sketch in sketches) > MOST_LAID_OUT
 
 
 def add_sketch(graph: graphviz.Digraph, sketch: Sketch) -> None:
