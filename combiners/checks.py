@@ -62,7 +62,8 @@ def _promises(rule: Rule, supports: Floats, y: Ints, X: Floats) -> _Promises:
     before = copy.deepcopy(rule)
     yield "be a hashable value", lambda: rule == before and hash(rule) == hash(before)
     yield "have a docstring", lambda: bool((type(rule).__doc__ or "").strip())
-    gappy, certain = supports.copy(), np.eye(supports.shape[2])[supports.argmax(axis=2)]
+    gappy = supports.copy()
+    certain = np.eye(supports.shape[2])[supports.argmax(axis=2)]
     gappy[::3, 0] = gappy[1] = np.nan
     cases = {"": supports, " when members abstain": gappy, " when supports are 0 or 1": certain}
     for case, values in cases.items():

@@ -239,10 +239,8 @@ def _is_profile(source: Any) -> bool:
 
 def _judged(source: tuple[Any, ...], groups: Any) -> Judged:
     weights = source[2] if len(source) == 3 else None
-    judged, codes = (
-        Judged(*with_truth(source[0], source[1], weights, "compare")),
-        group_codes(groups, len(source[1])),
-    )
+    judged = Judged(*with_truth(source[0], source[1], weights, "compare"))
+    codes = group_codes(groups, len(source[1]))
     kept = slice(None) if weights is None else np.asarray(weights) > 0
     return evolve(judged, groups=None if codes is None else codes[kept])
 

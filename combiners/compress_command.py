@@ -96,7 +96,8 @@ def compress(
     held = None if holdout is None else read(holdout)
     teacher = teacher_of(large, train)
     if labels := _labels_of_numbers(teacher, train, classes):
-        train, held = _numbered(train, labels), held and _numbered(held, labels)
+        train = _numbered(train, labels)
+        held = held and _numbered(held, labels)
         if positive in (spelled := list(map(str, labels))):
             limits = evolve(limits, metric=opt.metric_from(metric, str(spelled.index(positive))))
     job = Job(limits=limits, recipe=None, seed=seed, progress=sys.stderr.isatty())
@@ -138,7 +139,8 @@ def _labels_of_numbers(teacher: "Teacher", train: "Dataset", given: str | None) 
     from treesearch.data.labels import positions_in
     from treesearch.interop.asking import other_order
 
-    own, labels = teacher.shell.schema.classes or (), sorted(train.schema.classes or ())
+    own = teacher.shell.schema.classes or ()
+    labels = sorted(train.schema.classes or ())
     spelled = {str(label): label for label in labels}
     if given is not None:
         names = opt.names_in(given)

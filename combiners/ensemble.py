@@ -122,7 +122,8 @@ def training_of(
     members = {name: model for name, model in members.items() if name not in unused}
     check_choice("prefit", ensemble.prefit, (False, True))
     X, y = indexable(validate_data(ensemble, X, skip_check_array=True), y)
-    weights, codes = checked_weights(sample_weight, len(y)), group_codes(groups, len(y))
+    weights = checked_weights(sample_weight, len(y))
+    codes = group_codes(groups, len(y))
     ready = {n: m for n, m in members.items() if ensemble._is_ready(m)}
     check_fitted(ready)
     kept = weights > 0

@@ -41,7 +41,9 @@ def winners(evidence: Floats, order: Ints, reject_ties: bool) -> Ints:
         for column in range(len(order)):
             top = max(top, evidence[row, column])
         # The bound of ties.first_highest, applied without branches, which would be mispredicted.
-        least, first, tied = top - TOLERANCE * top, len(order) - 1, 0
+        least = top - TOLERANCE * top
+        first = len(order) - 1
+        tied = 0
         for place in range(len(order)):
             level = evidence[row, np.uint64(order[place])] >= least
             first = min(first, place + (1 - level) * len(order))

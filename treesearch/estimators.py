@@ -219,7 +219,9 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, name, y = self._table(X, reset=True), target_name(y), checked_target(self, y)
+        X = self._table(X, reset=True)
+        name = target_name(y)
+        y = checked_target(self, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         data = Dataset.from_xy(
             X, codes, sample_weight, task="classification", groups=groups, extras=extras
@@ -286,7 +288,9 @@ class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
             groups: Each row's group. Holdouts and folds keep a group's rows together.
             extras: Columns by name that are not features, for evaluations that read them.
         """
-        X, name, y = self._table(X, reset=True), target_name(y), checked_target(self, y)
+        X = self._table(X, reset=True)
+        name = target_name(y)
+        y = checked_target(self, y)
         data = Dataset.from_xy(X, y, sample_weight, task="regression", groups=groups, extras=extras)
         data = evolve(data, schema=evolve(data.schema, target=name))
         goal = Goal(self.metric, max_leaves=self.max_leaves, max_depth=self.max_depth)

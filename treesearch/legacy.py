@@ -85,7 +85,8 @@ def _compressed_forest(name: str) -> type:
         return calibration if ensemble is getattr(self, "ensemble_", None) else None
 
     def predict_proba(self: Any, X: Any) -> Any:
-        shares, calibration = today.predict_proba(self, X), calibration_of(self)
+        shares = today.predict_proba(self, X)
+        calibration = calibration_of(self)
         return shares if calibration is None else calibration(shares)
 
     def to_native(self: Any, library: str | None = None) -> Any:
@@ -148,7 +149,8 @@ class _OldModules:
 
     def exec_module(self, module: ModuleType) -> None:
         def look_up(name: str) -> Any:
-            new, home = _RENAMED.get((module.__name__, name), name), _MOVED[module.__name__]
+            new = _RENAMED.get((module.__name__, name), name)
+            home = _MOVED[module.__name__]
             if home is None or name.startswith("__"):
                 raise AttributeError(name)
             return getattr(import_module(home), new) if isinstance(new, str) else new

@@ -80,7 +80,9 @@ def _take(
             at, first = leaves[group], output[low]
         else:
             low, price = bounds[-1] + group - len(leaves), 3
-            high, at, first = low + 1, at_root, (group - len(leaves)) // binned.shape[1]
+            high = low + 1
+            at = at_root
+            first = (group - len(leaves)) // binned.shape[1]
         if nodes < price:
             continue
         hopeful = (rate[low:high] >= bar) & ~taken[low:high]

@@ -13,7 +13,8 @@ _MOST_COPIES = 5
 
 
 def training_rows(teacher: Teacher, data: Data) -> Dataset:
-    train, known = teacher.rows(data), len(teacher.shell.schema.classes or ())
+    train = teacher.rows(data)
+    known = len(teacher.shell.schema.classes or ())
     if known and train.y.max() >= known:
         label = (train.schema.classes or ())[train.y.max()]
         raise DataError(f"the model has no class {label!r}; give the rows that it was fitted on")

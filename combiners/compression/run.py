@@ -79,7 +79,9 @@ def _shrink(model: Any, teacher: Teacher, data: Data, holdout: Data | None, job:
     train = training_rows(teacher, data)
     metric = job.limits.metric_for(teacher, train)
     if holdout is not None:
-        stand_in, rest, held = teacher, train, held_rows(teacher, holdout)
+        stand_in = teacher
+        rest = train
+        held = held_rows(teacher, holdout)
     else:
         train = without_copies(train)
         rest, held = set_aside(train, job.seed)

@@ -78,7 +78,8 @@ def _small_integers(votes: Array, classes: Array | None) -> tuple[Array, Array] 
         return None
     from combiners.kernels import narrow
 
-    codes, seen = np.empty(votes.shape, dtype=np.int8), np.zeros(128, dtype=bool)
+    codes = np.empty(votes.shape, dtype=np.int8)
+    seen = np.zeros(128, dtype=bool)
     for rows in row_slices(*votes.shape):
         if not narrow(votes[rows].ravel(), codes[rows].ravel(), seen):
             return None

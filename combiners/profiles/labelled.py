@@ -34,7 +34,9 @@ def with_truth(
         )
     weights = checked_weights(sample_weight, profile.n_rows)
     if not (kept := weights > 0).all():
-        profile, cells, weights = profile.take(kept), cells[kept], weights[kept]
+        profile = profile.take(kept)
+        cells = cells[kept]
+        weights = weights[kept]
     codes, found = labels.factorized(cells, "y")
     if codes.min() < 0:
         row = np.flatnonzero(kept)[codes.argmin()] + 1

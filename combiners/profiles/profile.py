@@ -157,7 +157,8 @@ class Profile(PickledByFields):
             chosen = member_positions(self, members)
             if not chosen:
                 raise DataError("members is empty; take at least one")
-            values, names = values.take(chosen, axis=1), tuple(names[at] for at in chosen)
+            values = values.take(chosen, axis=1)
+            names = tuple(names[at] for at in chosen)
         return Profile(values, self.classes, names, self.holds, X)
 
     def present(self) -> Bools:

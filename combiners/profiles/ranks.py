@@ -12,7 +12,8 @@ def points_of_supports(supports: Floats) -> Floats:
     rising = np.take_along_axis(supports, order, axis=-1)
     steps = differences(rising[..., 1:], rising[..., :-1]) != 0
     count = supports.shape[-1]
-    lowest, highest = np.zeros(supports.shape), np.full(supports.shape, count - 1.0)
+    lowest = np.zeros(supports.shape)
+    highest = np.full(supports.shape, count - 1.0)
     lowest[..., 1:] = np.where(steps, np.arange(1, count), 0)
     highest[..., :-1] = np.where(steps, np.arange(count - 1), count - 1)
     # Each run of tied supports spreads its lowest place up and its highest place down.

@@ -76,7 +76,8 @@ class EnsembleRegressor(RegressorMixin, Ensemble):  # type: ignore[misc]
         """
         check_choice("rule", self.rule, AVERAGES)
         check_selection(self.selection, OPTIONS)
-        rule, by = AVERAGES[self.rule], bound(metric(self.metric), None)
+        rule = AVERAGES[self.rule]
+        by = bound(metric(self.metric), None)
         learns = rule.learns or self.selection is not None
         y = validate_data(self, y=y, y_numeric=True)
         if y.dtype.kind not in "biuf":

@@ -102,10 +102,12 @@ class Rule:
 
     def support(self, profile: Profile, learned: Any) -> Floats:
         """Rows × classes supports for a run of rows."""
-        outputs, present = profile.outputs(self.consumes), profile.present()
+        outputs = profile.outputs(self.consumes)
+        present = profile.present()
         if present.all():
             return self.combine(outputs)
-        supports, counts = np.zeros((profile.n_rows, profile.n_classes)), present.sum(axis=1)
+        supports = np.zeros((profile.n_rows, profile.n_classes))
+        counts = present.sum(axis=1)
         for count in np.unique(counts[counts > 0]):
             rows = counts == count
             spoken = outputs[present & rows[:, None]]

@@ -171,7 +171,8 @@ class FittedRule(PickledByFields):
 
     def _chunks(self, profile: Profile) -> Iterator[tuple[slice, Profile]]:
         check_input(self.rule, profile)
-        columns, sizes = self._columns(profile), (len(self.members), len(self.classes))
+        columns = self._columns(profile)
+        sizes = (len(self.members), len(self.classes))
         rules: list[Any] = with_fallbacks(self.rule)
         width = max(part.cells_per_row(*sizes) for part in rules)
         parts = (

@@ -56,7 +56,8 @@ class Judge:
         check_threshold(threshold)
         known = classes.tolist()
         totals = np.bincount(truth, weights, len(classes)).astype(np.float64)
-        own, tunes = bound(metric(by), known, totals), threshold == "tuned"
+        own = bound(metric(by), known, totals)
+        tunes = threshold == "tuned"
         if threshold is None or tunes:
             given = implied_decision(own, known, totals)
         else:

@@ -34,7 +34,8 @@ def _from_flat(flat: dict[str, Any]) -> FittedRule:
         require(isinstance(flat[name], list) and flat[name], f"{name} must be a list of some")
     require(all(map(is_label, flat["classes"])), "a class is not a label")
     require(set(map(type, flat["members"])) in ({str}, {int}), "a member has no name or position")
-    classes, members = labels.declared(flat["classes"]), tuple(flat["members"])
+    classes = labels.declared(flat["classes"])
+    members = tuple(flat["members"])
     fitted: Any = None
     for stage in reversed(flat["stages"]):
         _check_keys(stage, {"rule", "options", "tie_order", "learned"})

@@ -52,14 +52,16 @@ class MeanRank(Rule):
     kind: ClassVar[str] = "unsupervised"
 
     def learn(self, profile: Profile, truth: Ints, weights: Floats) -> list[list[Distribution]]:
-        supports, classes = profile.outputs("supports"), ranked_classes(profile.n_classes)
+        supports = profile.outputs("supports")
+        classes = ranked_classes(profile.n_classes)
         return [
             [Distribution.of(supports[spoke, member, own], weights[spoke]) for own in classes]
             for member, spoke in enumerate(profile.present().T)
         ]
 
     def support(self, profile: Profile, learned: list[list[Distribution]]) -> Floats:
-        supports, present = profile.outputs("supports"), profile.present()
+        supports = profile.outputs("supports")
+        present = profile.present()
         totals = np.zeros((profile.n_rows, profile.n_classes))
         for member, distributions in enumerate(learned):
             for own, rank in zip(ranked_classes(profile.n_classes), distributions, strict=True):

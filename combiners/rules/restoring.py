@@ -101,7 +101,8 @@ def _model(flat: Any, width: int, classes: int) -> Any:
     require((np.diff(known) > 0).all(), "a model's classes are out of order")
     if count == 1:
         return DummyClassifier().fit(np.zeros((1, width)), known)
-    model, lines = LogisticRegression(), 1 if count == 2 else count
+    model = LogisticRegression()
+    lines = 1 if count == 2 else count
     model.classes_, model.n_features_in_ = known, width
     model.coef_ = _numbers(flat["slopes"], "slopes", lines, width)
     model.intercept_ = _numbers(flat["intercepts"], "intercepts", lines)

@@ -188,7 +188,8 @@ class _Calling(Scorer):
 
 def _fit(pool: Candidates, end: Committee) -> FittedRule:
     count = pool.profile.n_members
-    profile, rule = pool.profile.take(members=end.members), end.rule.for_members(end.members, count)
+    profile = pool.profile.take(members=end.members)
+    rule = end.rule.for_members(end.members, count)
     return evolve(fit_checked(rule, profile, pool.truth, pool.weights), pool=(count, end.members))
 
 

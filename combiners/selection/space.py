@@ -108,7 +108,8 @@ class CommitteeSpace:
                 after = self._checked(operator, state.members, change)
                 if after not in values:
                     values[after] = scorer.value_after(state.members, change)
-                gain, make = difference(values[after], now), partial(state._with, members=after)
+                gain = difference(values[after], now)
+                make = partial(state._with, members=after)
                 yield Move(operator.name, _place(state.pool, change), gain, len(after), state, make)
 
     def _checked(self, operator: CommitteeOperator, members: Members, change: Change) -> Members:

@@ -56,7 +56,8 @@ class Annealing:
         return timed_out("annealing", self.seconds) if limit.reached else None
 
     def _wander(self, explored: Explored[S], state: S) -> None:
-        random, space = np.random.default_rng(self.seed), explored.space
+        random = np.random.default_rng(self.seed)
+        space = explored.space
         passed, idle = [state], 0
         losses: list[float] = []
         for step in range(self.steps):
@@ -71,7 +72,8 @@ class Annealing:
                     idle = 0
             if move is None or idle > _PATIENCE + space.size(state):
                 anywhere = passed[random.integers(len(passed))]
-                state, idle = explored.best if random.random() < 0.5 else anywhere, 0
+                state = explored.best if random.random() < 0.5 else anywhere
+                idle = 0
 
     def _accepts(
         self, loss: float, step: int, losses: list[float], random: np.random.Generator

@@ -123,7 +123,9 @@ class GreedyDescent:
     descends: ClassVar[bool] = True
 
     def search(self, space: Space[S], start: S) -> Iterator[Move[S]]:
-        state, passed, ranked = start, {start}, searched(space).ranked
+        state = start
+        passed = {start}
+        ranked = searched(space).ranked
         barred: Container[str] = ()
         while True:
             size = space.size(state)

@@ -92,7 +92,8 @@ class Beam:
     def _explore(self, explored: Explored[S], start: S) -> str | None:
         beam, stale = [start], 0
         while beam and stale != self.patience:
-            leader, ranked = explored.best, explored.merged_promises(beam)
+            leader = explored.best
+            ranked = explored.merged_promises(beam)
             fresh = (move for *_, move in ranked if move.state not in explored.arrival)
             beam = []
             for move in itertools.islice(fresh, self.width):

@@ -71,7 +71,8 @@ class Column:
     def as_codes(self, known: Sequence[object]) -> Floats:
         """Positions in ``known``. A value that is not among them is unknown, or is `OTHER`."""
         if len(known) and isinstance(known[-1], str) and known[-1] == OTHER:
-            codes, last = self._with_other(len(known) - 1), len(known) - 1
+            codes = self._with_other(len(known) - 1)
+            last = len(known) - 1
             return np.where((codes < 0) | (codes > last), last, np.floor(codes))
         nominal = self.as_nominal()
         positions = positions_in(known, nominal.values or ())

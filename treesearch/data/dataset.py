@@ -204,7 +204,8 @@ def assemble(
     y, extras = target.numbers, extras or Extras()
     if not keep.all():
         matrix, y, weights = matrix[keep], y[keep], weights[keep]
-        extras, groups = extras.take(keep), None if groups is None else groups[keep]
+        extras = extras.take(keep)
+        groups = None if groups is None else groups[keep]
     # Weights that sum to 1 are shares, as in boosting, but the methods count cases.
     if math.isclose(weights.sum(), 1.0, rel_tol=1e-6):
         weights = weights * (len(weights) / weights.sum())
@@ -269,7 +270,9 @@ def conform(schema: Schema, data: Data) -> Dataset:
     if isinstance(data, Dataset):
         if data.schema == schema and len(data):
             return data
-        matrix, weights, name = features_for(schema, data), data.weights, data.name
+        matrix = features_for(schema, data)
+        weights = data.weights
+        name = data.name
         target = Column(data.schema.target, data.y.astype(np.float64), data.schema.classes)
         extras, groups = data.extras, data.groups
     else:

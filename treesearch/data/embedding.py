@@ -23,7 +23,9 @@ class Embedding:
     @classmethod
     def of(cls, X: Any, weights: Floats, *, standardize: bool) -> "Embedding":
         if isinstance(X, Dataset):
-            matrix, features, named = X.X, list(X.schema.features), X.schema.named
+            matrix = X.X
+            features = list(X.schema.features)
+            named = X.schema.named
         else:
             matrix, features, named = infer_features(X)
         _check_finite(matrix)

@@ -41,7 +41,8 @@ def _plain_numbers(table: Any) -> tuple[Floats | None, list[str] | None]:
     if is_frame(table):
         frame = as_frame(table)
         numeric = all(kind.is_numeric() for kind in frame.schema.values())
-        matrix, names = np.asarray(table) if numeric else None, real_names(frame)
+        matrix = np.asarray(table) if numeric else None
+        names = real_names(frame)
     else:
         matrix, names = as_matrix(table), None
     if matrix is None or matrix.dtype.kind not in "iuf":
@@ -281,7 +282,8 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
 
 def _are_numbered(target: Column) -> bool:
     """Whether the values count up from 0 or 1 and each repeats, as the codes of classes do."""
-    values, codes = target.values or (), target.numbers[~np.isnan(target.numbers)].astype(int)
+    values = target.values or ()
+    codes = target.numbers[~np.isnan(target.numbers)].astype(int)
     counts_up = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
     return bool(counts_up and np.bincount(codes).min() > 1)
 

@@ -54,7 +54,7 @@ def as_matrix(table: Any) -> Array:
             table = table.toarray()
         except MemoryError:
             raise LimitError(
-                f"a sparse table of {table.shape[0]:,} × {table.shape[1]:,} is made dense for this, "
+                f"a sparse table of {table.shape[0]:,} × {table.shape[1]:,} is made dense here, "
                 "and does not fit in memory; give fewer rows, or select features first"
             ) from None
     try:

@@ -16,7 +16,8 @@ _POOL = 3_000
 
 def mixed_rows(data: Dataset, count: int, swap: float, seed: int) -> tuple[Floats, Ints]:
     """Rows whose cells are, with chance ``swap``, other rows'; and the rows that they copy."""
-    random, features = np.random.default_rng(seed), data.X.shape[1]
+    random = np.random.default_rng(seed)
+    features = data.X.shape[1]
     # Evenly along the summed weights, so that each row is copied as often as its weight says.
     reach = np.cumsum(data.weights)
     copied = np.searchsorted(
@@ -53,7 +54,8 @@ def towards_neighbours(
     for f in np.flatnonzero(~data.schema.nominal).tolist():
         with np.errstate(over="ignore", invalid="ignore"):
             between = X[:, f] + way[:, f] * (other[:, f] - X[:, f])
-        both, values = ~np.isnan(between), np.unique(data.X[~np.isnan(data.X[:, f]), f])
+        both = ~np.isnan(between)
+        values = np.unique(data.X[~np.isnan(data.X[:, f]), f])
         moved[both, f] = values[np.searchsorted(values[:-1] / 2 + values[1:] / 2, between[both])]
     return moved
 

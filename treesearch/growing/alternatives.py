@@ -47,10 +47,8 @@ class Alternatives:
         self._unit = float(np.abs(data.y - self._centre).max()) or 1.0 if numbers else 1.0
         target = (data.y - self._centre) / self._unit if numbers else np.empty(0)
         column = np.zeros(len(data), np.int64) if numbers else data.y.copy()
-        width, rows = (
-            len(data.schema.classes or "ws"),
-            (bins.of(data.X), column, data.weights.copy()),
-        )
+        width = len(data.schema.classes or "ws")
+        rows = (bins.of(data.X), column, data.weights.copy())
         found = _explore(bins.layout, *rows, target, width, np.array([*widths, 1]), limits)
         stats, shape, self._features, self._marks = found
         self._first, self._count, self.depth = np.ascontiguousarray(shape.reshape(-1, 3).T)
@@ -103,7 +101,8 @@ class Alternatives:
             sides = [(2 * index + 2, size - left), (2 * index + 1, left)] if index >= 0 else []
             todo += sides[:: -1 if swapped else 1]
         kind, feature, threshold, subsets, unknown, arity = zip(*tests, strict=True)
-        counts, tested = self.counts[nodes], [f for f in feature if f >= 0]
+        counts = self.counts[nodes]
+        tested = [f for f in feature if f >= 0]
         means = self._means is not None and Recorded(
             self._means[nodes], self.impurity[nodes] / counts[:, 0]
         )
@@ -171,16 +170,22 @@ def _explore(
     limits: Limits,
 ) -> tuple[Floats, Ints, Ints, Array]:
     """Nodes' totals and impurity; their first test, tests and depth; tests' features and marks."""
-    numbers, sums = len(target) > 0, weights[: len(target)] * target
+    numbers = len(target) > 0
+    sums = weights[: len(target)] * target
     stats, shape, features, marks = [0.0][:0], [0][:0], [0][:0], [False][:0]
-    unknown, least = np.empty((0, width)), limits.min_leaf * (1 - 1e-9)
+    unknown = np.empty((0, width))
+    least = limits.min_leaf * (1 - 1e-9)
     for _ in range(width + 1):
         stats.append(0.0)
     shape += [0, 0, 0]
-    todo, floor = [(0, np.arange(len(bins)), unknown, limits.max_depth == 0)], 0.0
+    todo = [(0, np.arange(len(bins)), unknown, limits.max_depth == 0)]
+    floor = 0.0
     while todo:
         node, rows, cells, is_leaf = todo.pop()
-        totals, total, squares, depth = np.zeros(width), 0.0, 0.0, shape[3 * node + 2]
+        totals = np.zeros(width)
+        total = 0.0
+        squares = 0.0
+        depth = shape[3 * node + 2]
         for row in rows:
             totals[column[row]] += weights[row]
             total += weights[row]
@@ -200,22 +205,23 @@ def _explore(
             cells = histogram(layout, bins, column, weights, sums, rows, width)
         tests, shape[3 * node] = widths[min(depth, len(widths) - 1)], len(features)
         twig = int(len(widths) > 1 and depth < _TWIG_DEPTH and not numbers)
-        quotas, enough = ((tests + 1) // 2, tests // 2, twig), floor if tests == 1 else 0.0
+        quotas = ((tests + 1) // 2, tests // 2, twig)
+        enough = floor if tests == 1 else 0.0
         for f, second, aim in _tests_to_try(
             layout, cells, totals, impurity, numbers, least, quotas, enough
         ):
             lo, last = layout.start[f], aim == RIGHT or depth + 1 == limits.max_depth
-            parted, left, right = np.empty(len(rows), np.int64), 0, len(rows)
+            parted = np.empty(len(rows), np.int64)
+            left = 0
+            right = len(rows)
             for row in rows:
                 goes_second = second[lo + bins[row, f]]
                 parted[right - 1 if goes_second else left] = row
                 left, right = left + 1 - goes_second, right - goes_second
-            first_rows, second_rows, first_cells, second_cells = (
-                parted[:left],
-                parted[left:][::-1].copy(),
-                unknown,
-                unknown,
-            )
+            first_rows = parted[:left]
+            second_rows = parted[left:][::-1].copy()
+            first_cells = unknown
+            second_cells = unknown
             # The larger side's histogram is what the smaller's leaves, where that is less work.
             if not last and len(rows) * bins.shape[1] > cells.size:
                 few = first_rows if 2 * left < len(rows) else second_rows
@@ -243,26 +249,23 @@ def _best_of_each_size(
 
     Those of node o with k leaves are at ``start[o] + k − 1``.
     """
-    largest, start = np.ones(len(first), np.int64), np.zeros(len(first) + 1, np.int64)
+    largest = np.ones(len(first), np.int64)
+    start = np.zeros(len(first) + 1, np.int64)
     for o in range(len(first) - 1, -1, -1):
         for a in range(first[o], first[o] + count[o]):
             largest[o] = min(max(largest[o], largest[2 * a + 1] + largest[2 * a + 2]), most)
     for o in range(len(first)):
         start[o + 1] = start[o] + largest[o]
-    least, test, left = (
-        np.full(start[-1], np.inf),
-        np.full(start[-1], -1),
-        np.zeros(start[-1], np.int64),
-    )
+    least = np.full(start[-1], np.inf)
+    test = np.full(start[-1], -1)
+    left = np.zeros(start[-1], np.int64)
     for o in range(len(first) - 1, -1, -1):
         least[start[o]] = costs[o]
         for a in range(first[o], first[o] + count[o]):
             for i in range(largest[2 * a + 1]):
                 for j in range(min(largest[2 * a + 2], largest[o] - i - 1)):
-                    cost, at = (
-                        least[start[2 * a + 1] + i] + least[start[2 * a + 2] + j],
-                        start[o] + i + j + 1,
-                    )
+                    cost = least[start[2 * a + 1] + i] + least[start[2 * a + 2] + j]
+                    at = start[o] + i + j + 1
                     if cost + 1e-12 * abs(cost) < least[at]:
                         least[at], test[at], left[at] = cost, a, i + 1
     return start, least, test, left

@@ -50,7 +50,8 @@ class C45:
             )
         if not len(data):
             raise DataError("the table has no rows; give at least one")
-        classes, gini = len(data.schema.classes), self.criterion == "gini"
+        classes = len(data.schema.classes)
+        gini = self.criterion == "gini"
         depth = -1 if self.max_depth is None else int(self.max_depth)
         ranked = rank(data)
         end, feature, threshold, counts, partial = induce(

@@ -199,7 +199,8 @@ def _counts(shares: Array, weight: Array, classes: Any, schema: Schema) -> Array
 def _preorder(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """The nodes within reach of the root, and their branch ends; none if they are no tree."""
     n = len(left)
-    order, place = np.empty(n, np.int64), np.full(n, -1, np.int64)
+    order = np.empty(n, np.int64)
+    place = np.full(n, -1, np.int64)
     todo, count = [0], 0
     while todo:
         t = todo.pop()

@@ -30,7 +30,8 @@ def best_tests(data: Data, count: int = 1, *, min_leaf: float = 2) -> list[Split
     if not len(data):
         return []
     if data.schema.is_regression:
-        column, amount = np.zeros(len(data), np.int64), data.y - np.average(data.y, 0, data.weights)
+        column = np.zeros(len(data), np.int64)
+        amount = data.y - np.average(data.y, 0, data.weights)
         score = amount
     else:
         column, amount = data.y.copy(), np.ones(len(data))
@@ -46,7 +47,8 @@ def _with_values_ranked(data: Dataset, score: Floats) -> tuple[Floats, dict[int,
     X, means = data.X.copy(), {}
     for f in np.flatnonzero(data.schema.nominal).tolist():
         known, values = ~np.isnan(X[:, f]), data.schema.arities[f]
-        codes, weights = X[known, f].astype(np.int64), data.weights[known]
+        codes = X[known, f].astype(np.int64)
+        weights = data.weights[known]
         with np.errstate(invalid="ignore"):
             sums = np.bincount(codes, weights * score[known], values)
             means[f] = sums / np.bincount(codes, weights, values)

@@ -22,7 +22,8 @@ def histogram(
     layout: Layout, bins: Array, column: Ints, weights: Floats, sums: Floats, rows: Ints, width: int
 ) -> Floats:
     """``sums`` is each row's weighted target, or empty for classes."""
-    cells, start = np.zeros((layout.start[-1], width)), layout.start
+    cells = np.zeros((layout.start[-1], width))
+    start = layout.start
     for row in rows:
         own, weight = np.uint64(column[row]), weights[row]
         for f in range(bins.shape[1]):
@@ -112,7 +113,8 @@ def best_tests(
     """
     gains, second = np.zeros(len(layout.nominal)), np.zeros(len(cells), np.bool_)
     order, keys, sides = np.empty(256, np.int64), np.empty(256), np.empty((2, len(totals)))
-    before, commonest = 0.0, np.empty(min(_ORDERS, len(totals)), np.int64)
+    before = 0.0
+    commonest = np.empty(min(_ORDERS, len(totals)), np.int64)
     for c in range(len(totals)):
         sides[0, c] = sides[1, c] = totals[c]
         before += totals[c] ** 2 * (c == 1 or not numbers)

@@ -79,7 +79,9 @@ def _rank_small_wholes(keys: Array) -> Floats:
     top = -1
     for key in keys:
         top = max(top, key)
-    place, values, count = np.zeros(top + 2, np.int64), np.empty(top + 1), 0
+    place = np.zeros(top + 2, np.int64)
+    values = np.empty(top + 1)
+    count = 0
     for key in keys:
         place[key + 1] = 1
     place[0] = -1
@@ -100,10 +102,8 @@ def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
     )
     with np.errstate(over="ignore"):
         for f in np.unique(feature[coarse]):
-            values, cuts = (
-                ranked.values[ranked.start[f] : ranked.start[f + 1]],
-                threshold[feature == f],
-            )
+            values = ranked.values[ranked.start[f] : ranked.start[f + 1]]
+            cuts = threshold[feature == f]
             following = values[np.searchsorted(values, cuts, side="right")]
             if (following.astype(np.float32) == cuts.astype(np.float32)).any():
                 return True

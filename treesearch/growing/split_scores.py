@@ -202,7 +202,8 @@ def _by_sorting(work: Workspace, n: int, low: int, high: int) -> int:
                 j -= 1
             entry[j] = item
         return count
-    bits, widest = _bit_length(high - low), min(11, _bit_length(count) + 1)
+    bits = _bit_length(high - low)
+    widest = min(11, _bit_length(count) + 1)
     width = bits if bits <= widest else -(-bits // -(-bits // widest))
     mask = (1 << width) - 1
     for shift in range(0, bits, width):
@@ -238,7 +239,8 @@ def score_numeric(
     ``absent`` cases have too small a share in the node to be scored, but would each add a cut.
     """
     # As an unsigned number, unknown is the greatest. Narrow types let the loop run in vectors.
-    least_key, greatest_key = np.uint32(len(value)), np.int32(-1)
+    least_key = np.uint32(len(value))
+    greatest_key = np.int32(-1)
     for i in range(n):
         least_key = min(least_key, np.uint32(work.key[i]))
         greatest_key = max(greatest_key, work.key[i])

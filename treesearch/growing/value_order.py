@@ -24,7 +24,8 @@ def ordered(data: Dataset) -> tuple[Dataset, Pools]:
             continue
         known = ~np.isnan(data.X[:, index])
         seen, codes = _seen(data.X[known, index].astype(np.int64), data.weights[known])
-        scores, weights = score[known].astype(np.float64), data.weights[known]
+        scores = score[known].astype(np.float64)
+        weights = data.weights[known]
         totals = np.bincount(codes, weights, len(seen)).astype(np.float64)
         means = np.bincount(codes, weights * scores, len(seen)) / np.where(totals, totals, 1.0)
         rare = np.zeros(len(seen), bool)

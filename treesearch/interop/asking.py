@@ -20,7 +20,9 @@ _CHECKED_ROWS = 20_000
 def asking_checked(model: Any, train: Dataset) -> Callable[[Floats], Floats]:
     """As `asking`, but a model of the other task or of swapped classes is refused."""
     model = _to_ask(model, train.schema)
-    judge, classes, own = asking(model, train.schema), train.schema.classes, classes_in(model)
+    judge = asking(model, train.schema)
+    classes = train.schema.classes
+    own = classes_in(model)
     if classes is None and own is not None:
         raise DataError(
             f"the teacher, a {type(model).__name__}, predicts classes, but the target is a number; "

@@ -107,7 +107,9 @@ def _tables(trees: list[tuple[Tree, int | None]]) -> dict[str, Any]:
     roots, shares = [], []
     for tree, output in trees:
         roots.append((len(nodes), -1 if output is None else output))
-        order, root, cuts = [0], len(nodes), tree.routes.cut.tolist()
+        order = [0]
+        root = len(nodes)
+        cuts = tree.routes.cut.tolist()
         for at in order:
             feature, unknown = int(tree.feature[at]), int(tree.unknown[at])
             shares.append(float(tree.shares[at]))

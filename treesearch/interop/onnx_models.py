@@ -39,7 +39,9 @@ def to_onnx(model: Model) -> bytes:
         scores = merged_scores(op, shell, model)
     else:
         scores = summed_scores(op, as_ensemble(model))
-    values, classes, helper = _linked(op, shell.link, scores), shell.schema.classes, op.onnx.helper
+    values = _linked(op, shell.link, scores)
+    classes = shell.schema.classes
+    helper = op.onnx.helper
     double = op.onnx.TensorProto.DOUBLE
     outputs: list[tuple[str, int, list[str | int]]]
     if classes is None:

@@ -49,7 +49,8 @@ class Graph:
 
 def _positions(op: Graph, shell: TreeEnsemble, index: int) -> str:
     """Each row's position among a nominal feature's values, or their number if it is unknown."""
-    feature, count = shell.schema.features[index], int(shell.schema.arities[index])
+    feature = shell.schema.features[index]
+    count = int(shell.schema.arities[index])
     cells = op("Gather", "X", np.int64(index), axis=1)
     if (numbers := given_by_value(shell).get(index)) is not None:
         table: dict[str, Any] = {
@@ -86,7 +87,8 @@ def _inputs(
         marked = op("And", op("GreaterOrEqual", "X", low), op("LessOrEqual", "X", high))
         parts = [op("Where", marked, np.nan, "X")]
     for index, own in masks.items():
-        position, count = _positions(op, shell, index), shell.schema.arities[index]
+        position = _positions(op, shell, index)
+        count = shell.schema.arities[index]
         if own:
             # Bytes keep the file small: 0 and 1 are the branches, and 2 is unknown.
             table = np.array([[*~np.frombuffer(mask, bool), 2] for mask in own], np.uint8).T
@@ -119,7 +121,8 @@ def summed_scores(op: Graph, ensemble: TreeEnsemble) -> str:
         first, second = (own[split] for own in children_of(tree))
         target, weights = output or 0, tree.values[leaf, 0]
         if tree.values.shape[1] > 1:
-            target, weights = targets, np.arange(tree.n_leaves, dtype=np.float64) + stored
+            target = targets
+            weights = np.arange(tree.n_leaves, dtype=np.float64) + stored
             vectors.append(tree.values[leaf])
             targets, stored = targets + 1, stored + tree.n_leaves
         own = {
@@ -167,16 +170,20 @@ def merged_scores(op: Graph, shell: TreeEnsemble, tree: Tree) -> str:
     """For a tree that fans out or shares rows: the part of each row at each node, as a matrix."""
     rows, sets, fans = _inputs(op, shell, [tree])
     # A row comes to a node from its parent if its value in a column is above low and up to high.
-    column, share = np.zeros(tree.n_nodes, np.int64), np.ones(tree.n_nodes)
+    column = np.zeros(tree.n_nodes, np.int64)
+    share = np.ones(tree.n_nodes)
     low, high = np.full(tree.n_nodes, np.nan), np.full(tree.n_nodes, np.nan)
     for at in np.flatnonzero(~tree.is_leaf).tolist():
-        children, index, cut = tree.children_at(at), int(tree.feature[at]), tree.routes.cut[at]
+        children = tree.children_at(at)
+        index = int(tree.feature[at])
+        cut = tree.routes.cut[at]
         branches = np.arange(len(children))
         if tree.kind[at] == PER_VALUE:
             column[children], low[children], high[children] = fans[index], branches - 1, branches
         else:
             if tree.schema.nominal[index]:
-                index, cut = sets[index, first_branch_values(tree, at).tobytes()], 0.5
+                index = sets[index, first_branch_values(tree, at).tobytes()]
+                cut = 0.5
             column[children], high[children[0]], low[children[1]] = index, cut, cut
         spread = tree.unknown[at] == SPREAD
         share[children] = tree.shares[children] if spread else branches == tree.unknown[at]
@@ -186,5 +193,6 @@ def merged_scores(op: Graph, shell: TreeEnsemble, tree: Tree) -> str:
     parts = op("Where", op("IsNaN", cells), share, op.cast(op("Not", outside), np.float64))
     above = np.maximum(tree.parent, 0)
     for _ in range(tree.depth.bit_length()):  # Each pass doubles the path that is multiplied out.
-        parts, above = op("Mul", parts, op.columns(parts, above)), above[above]
+        parts = op("Mul", parts, op.columns(parts, above))
+        above = above[above]
     return op("MatMul", op.columns(parts, np.flatnonzero(tree.is_leaf)), tree.values[tree.is_leaf])

@@ -150,7 +150,8 @@ def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") 
     if tree.recorded.rows is None:  # Recounted leaves no longer keep to the constraints.
         settings.pop("monotonic_cst", None)
     model = stock_estimator(tree.schema, {"criterion": tree.origin.criterion, **settings})
-    width, outputs = len(tree.schema.features), tree.values.shape[1]
+    width = len(tree.schema.features)
+    outputs = tree.values.shape[1]
     # Fitting a stand-in yields the constructor and state of whichever version is installed.
     stand_in = stock_estimator(tree.schema, {})
     stand_in.fit(np.zeros((4 * outputs, max(width, 1))), np.arange(4 * outputs) % outputs)

@@ -80,7 +80,8 @@ def _heading(schema: Schema, tested: Any, dialect: str) -> str:
 
 
 def _of_tree(tree: Tree, column: int | None, merge: bool, dialect: str) -> str:
-    writer, classes = TreeWriter(tree, dialect), tree.schema.classes or ()
+    writer = TreeWriter(tree, dialect)
+    classes = tree.schema.classes or ()
     outputs = (
         [classes[c] for c in tree.labels] if column is None else tree.values[:, column].tolist()
     )
@@ -115,7 +116,8 @@ def _highest(
     scores: Sequence[str], labels: Sequence[Any], given: Mapping[str, str], *, signed: bool = False
 ) -> str:
     """The label of the first score that ties with the highest."""
-    names, almost = [f"ts_score_{index}" for index in range(len(scores))], literal(1 - TOLERANCE)
+    names = [f"ts_score_{index}" for index in range(len(scores))]
+    almost = literal(1 - TOLERANCE)
     if len(names) == 1:
         return literal(labels[0])
     bounds = [

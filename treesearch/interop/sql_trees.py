@@ -132,7 +132,8 @@ class TreeWriter:
         while not tree.is_leaf[at]:
             if tree.unknown[at] == SPREAD:
                 lines.append(f"WHEN {self._unknown(at)} THEN NULL")
-            children, largest = tree.children_at(at).tolist(), self._largest(at)
+            children = tree.children_at(at).tolist()
+            largest = self._largest(at)
             lines += [
                 f"WHEN {self._takes(at, b)} THEN {self.chosen(outputs, child, indent + '  ')}"
                 for b, child in enumerate(children)
@@ -176,7 +177,8 @@ class TreeWriter:
 
     def nesting(self) -> int:
         """About how many symbols a parser must hold at once to read `merged`."""
-        tree, held = self._tree, np.zeros(self._tree.n_nodes, dtype=int)
+        tree = self._tree
+        held = np.zeros(self._tree.n_nodes, dtype=int)
         for at in np.flatnonzero(~tree.is_leaf)[::-1]:
             children = tree.children_at(at)
             later = np.arange(len(children)) != (tree.end[children] - children).argmax()

@@ -89,7 +89,9 @@ class Metric:
             raise DataError(f"{self.name} needs one prediction for each of at least one true value")
         weights = checked_weights(sample_weight, len(y))
         if self.reads == "numbers":
-            known, truth, given = None, np.asarray(y, float), np.asarray(predicted, float)
+            known = None
+            truth = np.asarray(y, float)
+            given = np.asarray(predicted, float)
         else:
             known, truth, given = _encoded(self, y, predicted, classes)
         kept = weights > 0

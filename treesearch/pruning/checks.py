@@ -92,7 +92,8 @@ def _made_up(classes: int | None) -> Dataset:
     import pandas as pd
 
     random = np.random.default_rng(0)
-    size, colour = random.normal(size=120), random.integers(3, size=120)
+    size = random.normal(size=120)
+    colour = random.integers(3, size=120)
     y: Any = size + colour + random.normal(size=120)
     if classes is not None:
         y = y.argsort().argsort() * classes // len(y)
@@ -168,7 +169,8 @@ def _run(method: Method, evidence: Evidence, **options: Any) -> Result:
 
 
 def _problems(method: Method, evidence: Evidence) -> Iterator[str]:
-    tree, simplifies = evidence.tree, not any(map(rewrites, method.operators))
+    tree = evidence.tree
+    simplifies = not any(map(rewrites, method.operators))
     for cost in method.evaluations:
         if isinstance(cost, LeafCost) and not _is_local(cost, evidence):
             yield "a node's cost depends on other nodes; read those as node.parent or node.root"

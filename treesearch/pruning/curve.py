@@ -58,14 +58,14 @@ class Curve:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Last steps hold the training rows, so a pickle takes their trees instead."""
-        kept, trees, positions = np.arange(len(self)), self._trees, self._positions
+        kept = np.arange(len(self))
+        trees = self._trees
+        positions = self._positions
         if isinstance(trees, Finished):
             spread = np.geomspace(1, len(self), _PICKLED).round().astype(np.int64) - 1
             kept = kept if len(self) <= _PICKLED else np.union1d(spread, [self.chosen])
-            trees, positions = (
-                Listed([self[index] for index in kept.tolist()]),
-                np.arange(len(kept)),
-            )
+            trees = Listed([self[index] for index in kept.tolist()])
+            positions = np.arange(len(kept))
         columns = (own[kept] for own in (self.leaves, self.scores, self.standard_errors))
         chosen = int(np.searchsorted(kept, self.chosen))
         return Curve, (*columns, self.metric, chosen, trees, positions)

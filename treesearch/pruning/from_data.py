@@ -46,7 +46,8 @@ def grow_and_prune(
     check_task(method, schema)
     rows = data_for(method, data, seed, share)
     if rows["holdout"] is not None and isinstance(cv, list):
-        rows, cv = {"train": data.take(cv[0][0]), "holdout": data.take(cv[0][1])}, None
+        rows = {"train": data.take(cv[0][0]), "holdout": data.take(cv[0][1])}
+        cv = None
     factors = goal.class_factors(given, schema, totals)
     if factors is None:
         full = grower(rows["train"])

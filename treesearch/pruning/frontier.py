@@ -83,7 +83,8 @@ class _Tables:
         return self._kept[at]
 
     def best_tree(self, leaves: int) -> Tree:
-        cut, todo = np.zeros(self._tree.n_nodes, dtype=bool), [(0, leaves)]
+        cut = np.zeros(self._tree.n_nodes, dtype=bool)
+        todo = [(0, leaves)]
         while todo:
             at, size = todo.pop()
             cut[at] = size == 1

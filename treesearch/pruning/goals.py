@@ -111,7 +111,8 @@ class Goal:
         """
         if not self.is_set or schema.classes is None or len(totals) < 2 or _is_auto(given):
             return None
-        method, decision = as_method(given), self._decision(schema, totals)
+        method = as_method(given)
+        decision = self._decision(schema, totals)
         if _settings_of_distil(method) is not None:
             return None
         ranks = (

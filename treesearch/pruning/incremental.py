@@ -101,7 +101,8 @@ class IncrementalSpace(TreeSpace):
 
     def moves_of(self, applier: Applier, state: Tree, node: int) -> list[Move[Tree]]:
         if applier.effect == "cut":
-            found, index = self._find(state, node), self.appliers.index(applier)
+            found = self._find(state, node)
+            index = self.appliers.index(applier)
             allowed = self._cuttable(applier, state, [found])
             return [self._move(state, _cut(found, index)) for _ in allowed]
         self._nodes_of(state)
@@ -177,14 +178,17 @@ class IncrementalSpace(TreeSpace):
     def _grafts(
         self, index: int, scored: Scored, wanted: np.ndarray, nodes: dict[int, Node]
     ) -> list[Option]:
-        tree, largest = scored.tree, getattr(self.appliers[index].operator, "largest", False)
+        tree = scored.tree
+        largest = getattr(self.appliers[index].operator, "largest", False)
         totals = graft_totals(cast(LeafCost, self.evaluation), self.evidence, tree, largest)
         options = []
         for at in np.flatnonzero(wanted).tolist():
-            node, tried = nodes[tree.ids[at]], totals[tree.children_at(at)].tolist()
+            node = nodes[tree.ids[at]]
+            tried = totals[tree.children_at(at)].tolist()
             offered = [pair for pair in zip(node.kids, tried, strict=True) if pair[1] == pair[1]]
             for variant, (kid, total) in enumerate(offered):
-                gain, added = difference(node.total, total), kid.leaves - node.leaves
+                gain = difference(node.total, total)
+                added = kid.leaves - node.leaves
                 options.append(Option(gain, added, index, variant, node.id, kid.id))
         return options
 
@@ -194,7 +198,8 @@ class IncrementalSpace(TreeSpace):
             if out_of_time():
                 return
             for variant, tree in enumerate(self.appliers[index].made(state, at)):
-                gain, added = scored.gain_of(Scored(tree, self), at), tree.n_leaves - state.n_leaves
+                gain = scored.gain_of(Scored(tree, self), at)
+                added = tree.n_leaves - state.n_leaves
                 yield Option(gain, added, index, variant, int(state.ids[at]), landing_of(tree, at))
 
     def _move(self, state: Tree, option: Option) -> Move[Tree]:

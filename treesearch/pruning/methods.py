@@ -116,7 +116,8 @@ def ccp_cv(
         folds: Their number.
         risk: "error" or "impurity": what a cut is charged for adding.
     """
-    selection, name = CrossValidated(se, folds=folds), f"ccp-cv-{se:g}se" if se else "ccp-cv"
+    selection = CrossValidated(se, folds=folds)
+    name = f"ccp-cv-{se:g}se" if se else "ccp-cv"
     return Method([Prune()], costs.weakest_link(risk), GreedyDescent(), selection, name=name)
 
 
@@ -143,7 +144,8 @@ def compact(per_halving: float = 0.01) -> Method:
         per_halving: The error worth paying for half the leaves.
     """
     family = [costs.upper_bound(per_leaf=charge) for charge in (0, 0.25, 0.5, 0.75, 1, 1.5)]
-    operators, selection = [Prune(), Graft(largest=True)], CrossValidated(per_halving=per_halving)
+    operators = [Prune(), Graft(largest=True)]
+    selection = CrossValidated(per_halving=per_halving)
     return Method(operators, family, BottomUp(slack=0.1), selection, name="compact")
 
 

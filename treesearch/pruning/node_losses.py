@@ -26,7 +26,8 @@ def summed_loss(table: NodeTable, given: Any, *, held_out: bool) -> Floats:
         return table.on_holdout.errors if held_out else own
     if judge.kind == "mae":
         return _absolute_errors(table, table.evidence.holdout if held_out else table.evidence.train)
-    counts, values = table.on_holdout.counts if held_out else table.counts, table.values
+    counts = table.on_holdout.counts if held_out else table.counts
+    values = table.values
     shares = np.pad(values, ((0, 0), (0, counts.shape[1] - values.shape[1])))
     if judge.costs is not None:
         losses = np.array(judge.costs).T[Decision("costs", judge.costs)(values)]
@@ -44,7 +45,9 @@ def _absolute_errors(table: NodeTable, rows: Dataset | None) -> Floats:
     """A level at a time, since a row's error differs at each node on its path."""
     if rows is None:
         raise MethodError("absolute errors cannot be had from a tree's counts; give train=")
-    tree, errors, column = table.tree, np.zeros(len(table.n)), np.zeros(len(rows), np.int64)
+    tree = table.tree
+    errors = np.zeros(len(table.n))
+    column = np.zeros(len(rows), np.int64)
     for level in range(tree.depth + 1):
         here = tree.node_depth == level
         gaps = np.abs(outputs_for(tree.cut_at(here), rows.X) - rows.y)

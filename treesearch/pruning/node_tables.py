@@ -106,7 +106,8 @@ class NodeTable:
         return self.losses(train).errors
 
     def sum_rows(self, rows: Dataset, name: str, by_class: bool) -> Floats:
-        extra, classes = rows.extras.numbers(name), len(rows.schema.classes or ())
+        extra = rows.extras.numbers(name)
+        classes = len(rows.schema.classes or ())
         if by_class and not classes:
             raise MethodError("sum_rows(by_class=True) is for classification only")
         column = rows.y if by_class else np.zeros(len(rows), np.int64)

@@ -82,12 +82,10 @@ def form_of(operator: Operator) -> tuple[str | None, str | None]:
     return effect_of(operator), where_of(operator)
 
 
-CUT, CUT_TWIG, CUT_SOME, GRAFT = (
-    ("cut", "splits"),
-    ("cut", "twigs"),
-    ("cut", None),
-    ("graft", "forks"),
-)
+CUT = ("cut", "splits")
+CUT_TWIG = ("cut", "twigs")
+CUT_SOME = ("cut", None)
+GRAFT = ("graft", "forks")
 
 
 @frozen

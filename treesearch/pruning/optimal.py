@@ -50,9 +50,11 @@ class Optimal:
                 todo += reversed(range(cases.first[case], cases.first[case] + cases.arity[case]))
                 continue
             if choice == CUT_HERE:
-                places, landing = [node] if CUT in forms else _splits_upwards(state, node), None
+                places = [node] if CUT in forms else _splits_upwards(state, node)
+                landing = None
             else:
-                places, landing = [node], int(start.ids[cases.source[choice]])
+                places = [node]
+                landing = int(start.ids[cases.source[choice]])
                 todo.append(choice)
             for place in places:
                 for move in [m for m in space.moves_at(state, place) if m.landing == landing][:1]:

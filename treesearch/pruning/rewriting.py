@@ -89,7 +89,8 @@ class Resplit:
         return np.asarray((tree.impurity > 0) & (tree.n >= 2 * self.min_leaf * (1 - 1e-9)))
 
     def apply(self, tree: Tree, node: int, evidence: Evidence) -> Iterator[Tree]:
-        train, grower = evidence.counted, evidence.grower or default_grower(tree.schema)
+        train = evidence.counted
+        grower = evidence.grower or default_grower(tree.schema)
         rows, branch = tree.rows_at(node, train), tree.branch(node)
         for test in best_tests(rows, self.tests, min_leaf=self.min_leaf):
             yield tree.split(node, test, train, keep=branch.arity[0] == 2)
@@ -142,7 +143,8 @@ class Regrow:
 
     def apply(self, tree: Tree, node: int, evidence: Evidence) -> Iterator[Tree]:
         at = tree.position(node)
-        rows, above = tree.rows_at(node, evidence.counted), int(tree.node_depth[at])
+        rows = tree.rows_at(node, evidence.counted)
+        above = int(tree.node_depth[at])
         depth = (
             self.max_leaves - 1
             if self.max_depth is None

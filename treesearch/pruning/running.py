@@ -178,10 +178,12 @@ def _finish(method: Method, real: Evidence, tree: Tree) -> Tree:
 
 
 def _agreement(method: Method, tree: Tree, real: Evidence) -> float | None:
-    model, rows = getattr(method.teacher, "model", None), real.holdout or real.train
+    model = getattr(method.teacher, "model", None)
+    rows = real.holdout or real.train
     if model is None or rows is None:
         return None
-    theirs, ours = asking(model, tree.schema)(rows.X), outputs_for(tree, rows.X)
+    theirs = asking(model, tree.schema)(rows.X)
+    ours = outputs_for(tree, rows.X)
     if not tree.schema.is_regression:
         labels = theirs.argmax(axis=1) if tree.decision is None else tree.decision(theirs)
         return float(np.average(labels == ours, weights=rows.weights))

@@ -54,7 +54,8 @@ def cut_gains(evaluation: Vectorised, table: NodeTable) -> Floats:
     if isinstance(evaluation, SplitScore):
         return -_evaluate(evaluation, evaluation.score, Splits, table)
     if isinstance(evaluation, WeakestLink):
-        own, leaves = risks(evaluation, table), leaves_under(table.tree)
+        own = risks(evaluation, table)
+        leaves = leaves_under(table.tree)
         return differences(branch_totals(table.tree.end, own), own) / np.maximum(leaves - 1, 1)
     as_leaf, as_split = leaf_costs(evaluation, table)
     return differences(branch_totals(table.tree.end, as_leaf, as_split), as_leaf)

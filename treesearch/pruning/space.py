@@ -107,7 +107,8 @@ class _Cuts:
 
     def __getitem__(self, index: int) -> Move[Tree]:
         at, state = self.positions[index], self.state
-        gain, size = float(self.gains[index]), int(self.sizes[index])
+        gain = float(self.gains[index])
+        size = int(self.sizes[index])
         return Move(self.name, int(state.ids[at]), gain, size, state, partial(_cut_at, state, at))
 
 
@@ -210,7 +211,8 @@ class TreeSpace:
             if out_of_time():
                 break
             for tree in applier.made(state, at):
-                gain, make = scored.gain_of(Scored(tree, self), at), partial(itself, tree)
+                gain = scored.gain_of(Scored(tree, self), at)
+                make = partial(itself, tree)
                 node, size = int(state.ids[at]), tree.n_leaves
                 moves.append(Move(name, node, gain, size, state, make, landing_of(tree, at)))
         return moves

@@ -68,7 +68,9 @@ class Teacher:
         outputs = judge(X)
         y: Array
         if train.schema.is_regression:
-            made, y, parts = np.arange(count), outputs[:, 0], np.ones(count)
+            made = np.arange(count)
+            y = outputs[:, 0]
+            parts = np.ones(count)
         else:
             draws = np.random.default_rng(seed).random(outputs.shape) * _LEAST_SHARE
             made, y = np.nonzero(outputs > draws)
@@ -154,7 +156,8 @@ def _one_hot(seen: Floats) -> Callable[[Floats], Array]:
 def _ranks(seen: Floats) -> Callable[[Floats], Array]:
     """Ranks keep random cuts out of long tails. A second column marks any gaps."""
     values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
-    ranks, gappy = (np.cumsum(counts) - counts / 2) / len(seen), counts.sum() < len(seen)
+    ranks = (np.cumsum(counts) - counts / 2) / len(seen)
+    gappy = counts.sum() < len(seen)
 
     def encode(x: Floats) -> Array:
         known = [np.nan_to_num(np.interp(x, values, ranks), nan=0.5)] if len(values) else []

@@ -175,7 +175,8 @@ def in_groups(table: Dataset, groups: Any) -> Dataset:
     names = table.schema.names
     if groups not in names:
         raise DataError(f"{table.name} has no column {groups!r}; {suggestion(groups, names)}")
-    at, features = names.index(groups), [own for own in table.schema.features if own.name != groups]
+    at = names.index(groups)
+    features = [own for own in table.schema.features if own.name != groups]
     rest = evolve(
         table, X=np.delete(table.X, at, axis=1), schema=evolve(table.schema, features=features)
     )

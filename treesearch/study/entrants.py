@@ -131,7 +131,8 @@ def _tables_for(estimator: Any, train: Dataset, test: Dataset) -> tuple[Any, Any
     parts = [type(part).__name__ for part in getattr(estimator, "get_params", dict)().values()]
     encodes = getattr(tags, "string", False) or any(name in _ENCODERS for name in parts)
     takes_gaps = getattr(tags, "allow_nan", False) or any("Imputer" in name for name in parts)
-    nominal, gappy = train.schema.nominal, np.isnan(train.X).any() or np.isnan(test.X).any()
+    nominal = train.schema.nominal
+    gappy = np.isnan(train.X).any() or np.isnan(test.X).any()
     if not encodes and nominal.any() and _takes_categories(estimator, train.schema.arities.max()):
         return _with_categories(train), _with_categories(test)
     if encodes or not (nominal.any() or (gappy and not takes_gaps)):

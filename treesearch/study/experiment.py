@@ -75,7 +75,9 @@ class Pruning:
     def _of_method(self, method: Method, start: Start) -> Record:
         began = process_time()
         result = start.prune(method)
-        tree, test, seconds = result.tree, start.test, process_time() - began + start.seconds
+        tree = result.tree
+        test = start.test
+        seconds = process_time() - began + start.seconds
         scores = self._scored(
             test, outputs_for(tree, test.X), partial(padded_shares, tree, test), tree, seconds
         )
@@ -89,10 +91,8 @@ class Pruning:
     def _of_estimator(self, estimator: Any, train: Dataset, test: Dataset) -> Record:
         began = process_time()
         fitted = FittedEntrant.of(estimator, train, test)
-        seconds, read = (
-            process_time() - began,
-            [m.kind for m in self.metrics if m.reads == "probabilities"],
-        )
+        seconds = process_time() - began
+        read = [m.kind for m in self.metrics if m.reads == "probabilities"]
         ranks = bool(read) and set(read) <= {"auc", "average-precision"}
         shares = partial(fitted.shares, ranks_suffice=ranks)
         return {

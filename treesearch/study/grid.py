@@ -67,7 +67,8 @@ def strategy_grid(
 
     rest, test = as_dataset(data).split(TEST_SHARE, seed=seed)
     train, holdout = rest.split(HOLDOUT_SHARE, seed=seed)
-    tree, operators = (grower or default_grower(train.schema))(train), tuple(operators)
+    tree = (grower or default_grower(train.schema))(train)
+    operators = tuple(operators)
     if evaluations is None:
         usable = ["holdout errors"] if train.schema.is_regression else _EVALUATIONS
         evaluations = {name: _EVALUATIONS[name] for name in usable}

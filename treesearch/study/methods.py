@@ -97,11 +97,9 @@ def compare(
     >>> study.results[1]["auc"] > 0.9
     True
     """
-    division, named, judges = (
-        Division(folds, repeats, splits, seed, cv),
-        _named(methods),
-        listed_metrics(metrics),
-    )
+    division = Division(folds, repeats, splits, seed, cv)
+    named = _named(methods)
+    judges = listed_metrics(metrics)
     experiment = Pruning(grower, bias=bias, noise=noise, rows=rows, times=times, keep=keep)
     tables, unread = open_sources(data, **(read_options or {}))
     tables = grouped(tables, groups)

@@ -23,10 +23,12 @@ def with_noise(train: Dataset, noise: Noise, seed: int) -> Dataset:
         if not isinstance(spoiled := noise(train), Dataset):
             raise MethodError(f"noise must give a Dataset; got {type(spoiled).__name__}")
         return spoiled
-    random, classes = np.random.default_rng([seed, 1]), len(train.schema.classes or ())
+    random = np.random.default_rng([seed, 1])
+    classes = len(train.schema.classes or ())
     if not noise or classes == 1:
         return train
-    rows, y = random.permutation(len(train))[: round(noise * len(train))], train.y.copy()
+    rows = random.permutation(len(train))[: round(noise * len(train))]
+    y = train.y.copy()
     if classes:
         y[rows] = (y[rows] + random.integers(1, classes, len(rows))) % classes
     else:

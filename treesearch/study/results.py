@@ -41,7 +41,8 @@ class Study(Summary, Displayed):
         """Each test row's position, fold, truth, prediction and probabilities, if kept."""
         import pandas as pd
 
-        records, frames = self._kept(dataset, method, "predictions"), []
+        records = self._kept(dataset, method, "predictions")
+        frames = []
         classes = self.datasets[dataset].schema.classes
         for record in records:
             (outputs, shares), rows = record["kept_predictions"], record["kept_rows"]

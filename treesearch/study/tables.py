@@ -39,7 +39,8 @@ def setting(study: Summary) -> str:
 
 def _positives(study: Summary) -> str:
     """The class that F1 and average precision are about, which the user may not have named."""
-    judges, found = [own for own in study.metrics if own.kind in ("f1", "average-precision")], []
+    judges = [own for own in study.metrics if own.kind in ("f1", "average-precision")]
+    found = []
     for table in study.datasets.values() if judges else ():
         classes = (
             table.schema.classes if hasattr(table, "schema") else table.profile.classes.tolist()
@@ -117,7 +118,8 @@ def _grid(
 
 
 def _by_metric(study: Summary, judge: Metric, for_paper: bool) -> TextTable:
-    name, tasks = judge.name, sorted({row["task"] for row in study.results})
+    name = judge.name
+    tasks = sorted({row["task"] for row in study.results})
     verdict = "verdict" if judge is study.metrics[0] else f"{name}_verdict"
 
     def cell(row: Record) -> str:
@@ -173,7 +175,8 @@ def by_dataset(study: Summary, *, for_paper: bool = False) -> list[TextTable]:
 
 def by_method(study: Summary) -> TextTable:
     """Each method over the data sets."""
-    ranks, task = study.ranking.ranks if study.ranking else {}, study.overall[0]["task"]
+    ranks = study.ranking.ranks if study.ranking else {}
+    task = study.overall[0]["task"]
     rows = [
         [
             row["method"],

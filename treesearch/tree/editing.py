@@ -26,7 +26,8 @@ def grafted(tree: T, at: int, child: int, data: Data) -> T:
     tree, train = training_rows(tree, data)
     if tree.schema.is_regression:
         return _recounted_at(tree, at, tree.branch(tree.ids[child]), train)
-    counts, cases = tree.counts.copy(), cases_at(tree, at, train)
+    counts = tree.counts.copy()
+    cases = cases_at(tree, at, train)
     counts[child : tree.end[child]] = 0.0
     add_cases(editable_routes(tree), train.X, train.y, child, cases, counts, False)
     keep = np.ones(tree.n_nodes, dtype=bool)

@@ -49,7 +49,8 @@ def to_json(ensemble: Any) -> str:
 
 def from_flat(flat: Any, kind: Callable[..., E]) -> E:
     """An ensemble that kernels can trust. Anything malformed raises one of `MALFORMED`."""
-    schema, float32 = storage.schema_from(flat["schema"]), storage.flag(flat["float32"])
+    schema = storage.schema_from(flat["schema"])
+    float32 = storage.flag(flat["float32"])
     shared: dict[str, Any] = {"schema": member_schema(schema), "float32": float32, "origin": ORIGIN}
     trees = []
     for nodes in (own["nodes"] for own in flat["trees"]):

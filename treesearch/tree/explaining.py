@@ -21,7 +21,8 @@ def explanation(tree: Structure, row: Any) -> str:
     tree, X = encoded(tree, _as_table(row))
     if len(X) != 1:
         raise DataError(f"explain takes one row; got {len(X):,}")
-    x, reached = read_only(X[0], np.float64), np.zeros(tree.n_nodes)
+    x = read_only(X[0], np.float64)
+    reached = np.zeros(tree.n_nodes)
     for leaf, part in zip(*parts_of_row(tree.routes, tree.shares, x), strict=True):
         reached[: leaf + 1] += part * (tree.end[: leaf + 1] > leaf)
 
@@ -56,7 +57,8 @@ def _as_table(row: Any) -> Any:
 
 
 def _value(tree: Structure, at: int, x: Floats) -> str:
-    feature, value = tree.schema.features[int(tree.feature[at])], float(x[tree.feature[at]])
+    feature = tree.schema.features[int(tree.feature[at])]
+    value = float(x[tree.feature[at]])
     if np.isnan(value):
         return "unknown"
     if feature.values is not None:
@@ -65,7 +67,8 @@ def _value(tree: Structure, at: int, x: Floats) -> str:
 
 
 def _verdict(tree: Structure, X: Floats) -> str:
-    given, classes = predictions_for(tree, X)[0], tree.schema.classes
+    given = predictions_for(tree, X)[0]
+    classes = tree.schema.classes
     if classes is None:
         return f"{tree.schema.target} = {target_text(tree.schema, given)}"
     shares = merged_values(tree, X)[0]

@@ -27,7 +27,8 @@ def named_after(tree: T, data: Any) -> T:
     classes = _names_for(own.classes or (), theirs.classes, "the target")
     if not set(own.names) <= set(theirs.names):
         return evolve(tree, schema=evolve(own, classes=classes))
-    order, features = [theirs.names.index(name) for name in own.names], list(theirs.features)
+    order = [theirs.names.index(name) for name in own.names]
+    features = list(theirs.features)
     for mine, index in zip(own.features, order, strict=True):
         values = mine.values and _names_for(mine.values, features[index].values, repr(mine.name))
         features[index] = evolve(features[index], values=values)

@@ -52,7 +52,8 @@ def pack(
     nodes, heads = np.zeros(sum(tree.n_nodes for tree in trees), NODE), np.zeros(len(trees), TREE)
     tables, root, stored, used = [np.empty(0, np.int8)], 0, 0, 0
     for number, (tree, output) in enumerate(zip(trees, outputs, strict=True)):
-        own, splits = nodes[root : root + tree.n_nodes], np.flatnonzero(~tree.is_leaf)
+        own = nodes[root : root + tree.n_nodes]
+        splits = np.flatnonzero(~tree.is_leaf)
         own["cut"], own["unknown"], own["start"] = tree.routes.cut, tree.unknown, -1
         own["column"] = np.where(tree.is_leaf, -1, np.searchsorted(tested, tree.feature))
         own["second"][splits] = tree.end[splits + 1]

@@ -40,7 +40,8 @@ def _spread_rows(tree: Structure, X: Floats, at: Ints) -> tuple[Ints, Floats]:
 
 def outputs_for(tree: Structure, X: Floats) -> Array:
     """Each row's class position or number."""
-    at, regression = reach(tree.routes, X), tree.schema.is_regression
+    at = reach(tree.routes, X)
+    regression = tree.schema.is_regression
     outputs: Array = (tree.values[:, 0] if regression else tree.labels).take(at)
     rows, merged = _spread_rows(tree, X, at)
     outputs[rows] = merged[:, 0] if regression else labels_of(merged, tree.decision)

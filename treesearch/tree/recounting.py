@@ -21,7 +21,8 @@ def editable_routes(tree: Structure) -> Routes:
 
 def cases_at(tree: Structure, at: int, data: Dataset) -> Array:
     """The rows that reach a position, with the part of their weight that does."""
-    cases, path = cases_of(np.arange(len(data)), data.weights), [at]
+    cases = cases_of(np.arange(len(data)), data.weights)
+    path = [at]
     while path[-1]:
         path.append(int(tree.parent[path[-1]]))
     return (
@@ -56,12 +57,14 @@ def recounted(tree: T, data: Data) -> T:
 
 def counted(tree: T, rows: Dataset, otherwise: Floats) -> T:
     """The tree counted from aligned rows. Without any, a regression tree predicts ``otherwise``."""
-    regression, counts = tree.schema.is_regression, np.zeros(tree.counts.shape)
+    regression = tree.schema.is_regression
+    counts = np.zeros(tree.counts.shape)
     y: Ints = read_only(np.zeros(len(rows), np.int64)) if regression else rows.y
     add_cases(editable_routes(tree), rows.X, y, 0, cases_at(tree, 0, rows), counts, False)
     if not regression:
         return evolve(tree, counts=counts, recorded=Recorded())
-    tree, weight = evolve(tree, counts=counts), np.where(counts[:, 0] > 0, counts[:, 0], 1.0)
+    tree = evolve(tree, counts=counts)
+    weight = np.where(counts[:, 0] > 0, counts[:, 0], 1.0)
     mean = np.full(tree.n_nodes, np.average(rows.y, 0, rows.weights) if len(rows) else otherwise[0])
     # Variances taken about means that are already nearly right suffer no cancellation.
     for _ in range(2):

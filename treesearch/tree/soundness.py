@@ -21,7 +21,9 @@ _FAULTS = (
 
 def check_sound(tree: Any) -> None:
     """``tree`` has the fields of a `Structure`."""
-    schema, nodes, recorded = tree.schema, len(tree.end), tree.recorded
+    schema = tree.schema
+    nodes = len(tree.end)
+    recorded = tree.recorded
     table = nodes, 1 if schema.classes is None else len(schema.classes)
     tests = tree.end, tree.kind, tree.feature, tree.threshold, tree.unknown
     columns = *tests, tree.ids, tree.subsets, recorded.impurity, recorded.rows

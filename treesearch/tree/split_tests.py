@@ -79,7 +79,8 @@ def encode_test(test: SplitTest, schema: Schema) -> EncodedTest:
     if test.feature not in schema.names:
         hint = suggestion(test.feature, schema.names)
         raise DataError(f"there is no feature {test.feature!r}; {hint}")
-    index, kind = schema.names.index(test.feature), KINDS.index(test.kind)
+    index = schema.names.index(test.feature)
+    kind = KINDS.index(test.kind)
     feature = schema.features[index]
     if kind in (PER_VALUE, SET) and feature.values is None:
         raise DataError(f"the feature {test.feature!r} is numeric; give its test a threshold=")

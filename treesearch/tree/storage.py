@@ -176,7 +176,8 @@ def schema_from(flat: Any) -> Schema:
         for f in flat["features"]
     ]
     flags = {key: flag(flat.get(key, False)) for key in _OPTIONAL}
-    named, numbered = bool(flat["named"]), flag(flat["numbered"])
+    named = bool(flat["named"])
+    numbered = flag(flat["numbered"])
     return Schema(features, classes, _text(flat["target"]), named, numbered=numbered, **flags)
 
 

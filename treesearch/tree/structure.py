@@ -239,7 +239,8 @@ class Structure(PickledByFields):
         """As `test`, by position."""
         if (kind := self.kind[position]) == NONE:
             return None
-        feature, unknown = self.schema.features[self.feature[position]], int(self.unknown[position])
+        feature = self.schema.features[self.feature[position]]
+        unknown = int(self.unknown[position])
         codes = self.subsets[position] if self.subsets is not None and kind == SET else None
         return SplitTest(
             feature.name,

@@ -122,7 +122,8 @@ def support(tree: Structure, at: int) -> str:
 
     Where a decision sets the labels, it is the rate of the label, or of the rarer of two classes.
     """
-    size, classes = f"n = {number(tree.n[at])}", tree.schema.classes
+    size = f"n = {number(tree.n[at])}"
+    classes = tree.schema.classes
     if (rows := tree.recorded.rows) is not None and abs(rows[at] - tree.n[at]) > 1e-9 * rows[at]:
         size = f"n = {rows[at]}; weight {number(tree.n[at])}"
     if classes is None or not tree.n[at]:

@@ -25,10 +25,8 @@ def draw_sweep(sweep: Sweep, metric: str | None = None) -> Plot:
     """
     first = sweep.studies[0]
     judge = None if metric in ("leaves", "seconds") else metric_named(first, metric)
-    key, numeric = (
-        judge.name if judge else str(metric),
-        all(isinstance(v, Real) for v in sweep.values),
-    )
+    key = judge.name if judge else str(metric)
+    numeric = all(isinstance(v, Real) for v in sweep.values)
     places = np.array(sweep.values if numeric else range(len(sweep.values)), dtype=np.float64)
 
     def paint(axes: Any, dataset: str) -> dict[str, Any]:
@@ -36,15 +34,15 @@ def draw_sweep(sweep: Sweep, metric: str | None = None) -> Plot:
             {r["method"]: r for r in study.results if r["dataset"] == dataset}
             for study in sweep.studies
         ]
-        task, handles = next(row["task"] for rows in found for row in rows.values()), {}
-        scale, folds = (
-            scale_of(judge, task) if judge else 1.0,
-            len(next(iter(cells_of(first)[dataset].values()))),
-        )
+        task = next(row["task"] for rows in found for row in rows.values())
+        handles = {}
+        scale = scale_of(judge, task) if judge else 1.0
+        folds = len(next(iter(cells_of(first)[dataset].values())))
         for index, name in enumerate(first.methods):
             cells = [[rows.get(name, {}).get(own) for own in (key, f"{key}_sd")] for rows in found]
             mean, deviation = scale * np.array(cells, dtype=np.float64).T
-            style, band = series_style(index), deviation / np.sqrt(folds)
+            style = series_style(index)
+            band = deviation / np.sqrt(folds)
             (handles[short(name)],) = axes.plot(places, mean, **style)
             axes.fill_between(
                 places, mean - band, mean + band, color=style["color"], alpha=0.12, linewidth=0

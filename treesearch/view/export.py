@@ -54,7 +54,9 @@ def to_rules(tree: Tree) -> str:
         tree: The tree.
     """
     check_tree(tree)
-    conditions, target, rules = Conditions(tree), printable(tree.schema.target), []
+    conditions = Conditions(tree)
+    target = printable(tree.schema.target)
+    rules = []
     for at, path in walk(tree, lambda _, at, branch: (at, branch)):
         if tree.is_leaf[at]:
             parts = [f"({c})" if c.endswith(" or missing") else c for c in conditions.of(path)]

@@ -141,5 +141,6 @@ def search_graph(study: Study, data: Dataset) -> tuple[Drawing, str]:
                 tree, {n: drawn[n] for n in order[:4]}, train=train, holdout=holdout
             )
         except Exception as error:  # A user's method may fail on this tree; the report goes on.
-            picture, words = draw_space(tree, holdout=holdout), f"{words} None is shown: {error}"
+            picture = draw_space(tree, holdout=holdout)
+            words = f"{words} None is shown: {error}"
     return picture, words

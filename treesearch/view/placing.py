@@ -83,7 +83,8 @@ def _room(label: str) -> tuple[int, int]:
 
 def _places(tree: Tree, labels: dict[int, str]) -> tuple[dict[int, tuple[float, float]], float]:
     """Each branch gets a strip as wide as its children's strips, or as its own box if wider."""
-    parent, depth = tree.parent.tolist(), tree.node_depth.tolist()
+    parent = tree.parent.tolist()
+    depth = tree.node_depth.tolist()
     below, strips = dict.fromkeys(labels, 0), {}
     heights = np.zeros(max(depth[at] for at in labels) + 1)
     for at in reversed(labels):

@@ -51,17 +51,14 @@ def against_size(study: Study, judge: Metric) -> Plot:
 
 
 def _size_panel(study: Study, judge: Metric, axes: Any, dataset: str) -> dict[str, Any]:
-    own, handles = [row for row in study.results if row["dataset"] == dataset], {}
-    scale, rows = (
-        scale_of(judge, own[0]["task"]),
-        [row for row in own if row[judge.name] is not None],
-    )
+    own = [row for row in study.results if row["dataset"] == dataset]
+    handles = {}
+    scale = scale_of(judge, own[0]["task"])
+    rows = [row for row in own if row[judge.name] is not None]
     largest = 1.3 * max([2, *(row["leaves"] or 1 for row in rows)])
     for row in rows:
-        style, score = (
-            series_style(list(study.methods).index(row["method"])),
-            scale * row[judge.name],
-        )
+        style = series_style(list(study.methods).index(row["method"]))
+        score = scale * row[judge.name]
         if row["leaves"] is None:  # It is no single tree.
             handles[short(row["method"])] = axes.axhline(
                 score, color=style["color"], linestyle="--"
@@ -135,10 +132,8 @@ def bias(study: Study) -> Plot:
 
 def scores(study: Study, judge: Metric) -> Plot:
     """Each method's score on each data set, and its mean."""
-    wholes, task = (
-        [row for row in study.overall if row[judge.name] is not None],
-        study.overall[0]["task"],
-    )
+    wholes = [row for row in study.overall if row[judge.name] is not None]
+    task = study.overall[0]["task"]
 
     def paint(figure: Any) -> None:
         axes = figure.subplots()
@@ -150,7 +145,8 @@ def scores(study: Study, judge: Metric) -> Plot:
 
 def critical_difference(ranking: Ranking) -> Plot:
     """Demšar's diagram: a bar joins methods whose mean ranks do not differ significantly."""
-    ranks, gap = list(ranking.ranks.values()), ranking.critical_difference
+    ranks = list(ranking.ranks.values())
+    gap = ranking.critical_difference
     count, half = len(ranks), (len(ranks) + 1) // 2
     reach = [max(j for j in range(count) if ranks[j] - rank <= gap) for rank in ranks]
     groups = [(i, j) for i, j in enumerate(reach) if j > i and (i == 0 or j > reach[i - 1])]

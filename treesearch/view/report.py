@@ -62,12 +62,14 @@ def write_report(study: Study, path: PathLike, **running: Unpack[Running]) -> No
 
 
 def report_html(study: Study, **running: Unpack[Running]) -> str:
-    methods, truth = methods_that_ran(study), on_the_led_domain(study, **running)
+    methods = methods_that_ran(study)
+    truth = on_the_led_domain(study, **running)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["printable"] = printable
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     sections = [*_accuracy(study), *(_pruning(study, truth) if methods else ())]
-    sentences, data = list(findings(study, truth)), sample_of(study)
+    sentences = list(findings(study, truth))
+    data = sample_of(study)
     return environment.from_string(template).render(
         study=study,
         setting=tables.setting(study),

@@ -79,7 +79,8 @@ def _sketch(
 ) -> Sketch:
     boxes, outcomes = {}, {0: ""}
     for at in _shown(tree, max_depth):
-        mark, last = marks.get(int(tree.ids[at])), tree.node_depth[at] == max_depth
+        mark = marks.get(int(tree.ids[at]))
+        last = tree.node_depth[at] == max_depth
         for branch, child in enumerate(() if last else tree.children_at(at).tolist()):
             outcomes[child] = lines(wrapped(branch_words(tree, at, branch)))
         label = _label(tree, at, mark, int(tree.end[at] - at - 1) if last else 0)
@@ -113,7 +114,8 @@ def draw_tree(
     """
     if isinstance(tree, TreeEnsemble):
         return draw_ensemble(tree, max_depth, max_trees)
-    sketch, caption = _sketch(tree, "n", {}, max_depth), key(class_key(tree))
+    sketch = _sketch(tree, "n", {}, max_depth)
+    caption = key(class_key(tree))
     if is_large([sketch]):
         return Drawing(placed_graph([sketch], caption).source)
     graph = new_graph(caption, ordering="out", ranksep="0.3")

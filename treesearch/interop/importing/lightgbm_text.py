@@ -55,7 +55,8 @@ def from_text(text: str, X: Any, estimator: str = "Booster", classes: Any = None
     require(
         "tree_sizes" not in head or len(head["tree_sizes"].split()) == len(trees), "a tree is lost"
     )
-    objective, width = head.get("objective", "custom"), int(head["num_tree_per_iteration"])
+    objective = head.get("objective", "custom")
+    width = int(head["num_tree_per_iteration"])
     link, scale = link_of(objective)
     require(1 <= width <= MAX_CLASSES, f"it has {width} classes")
     if any(tree.get("is_linear", "0") != "0" for tree in trees):
@@ -146,7 +147,8 @@ def _sets(tree: Fields) -> dict[int, list[int]]:
 def _columns(
     head: Fields, trees: list[Fields], tail: str, classes: Any, X: Any
 ) -> tuple[Schema, Any]:
-    names, ranges = head["feature_names"].split(" "), head["feature_infos"].split(" ")
+    names = head["feature_names"].split(" ")
+    ranges = head["feature_infos"].split(" ")
     require(len(names) == len(ranges) == int(head["max_feature_idx"]) + 1, "a feature is lost")
     named = names != [f"Column_{index}" for index in range(len(names))]
     spaced = {str(name).replace(" ", "_"): str(name) for name in X.columns} if is_frame(X) else {}

@@ -47,7 +47,8 @@ def in_preorder(
 
 def from_leaves(end: Ints, weights: Array, values: Array) -> tuple[Floats, Floats]:
     """Each node's weight and values, as the sum and the weighted mean of its leaves'."""
-    own, table = np.maximum(weights, 0.0), values.reshape(len(end), -1).astype(np.float64)
+    own = np.maximum(weights, 0.0)
+    table = values.reshape(len(end), -1).astype(np.float64)
     leaf = end == np.arange(1, len(end) + 1)
     require(np.isfinite(own[leaf]).all() and np.isfinite(table[leaf]).all(), "a leaf is not finite")
     total = branch_totals(end, own)

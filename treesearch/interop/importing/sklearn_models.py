@@ -50,10 +50,12 @@ def _empty(model: Any, estimator: str, base: Any, labels: dict[int, list[Any]]) 
     link = type(model._loss.link).__name__
     if link not in _LINKS:
         raise DataError(f"the loss has the unknown link {link}; fit with a loss given by name")
-    named, count = hasattr(model, "feature_names_in_"), model.n_features_in_
+    named = hasattr(model, "feature_names_in_")
+    count = model.n_features_in_
     names = model.feature_names_in_ if named else default_names(count)
     features = [Feature(str(name), labels.get(index)) for index, name in enumerate(names)]
-    classes, scale = getattr(model, "classes_", None), 2.0 if link == "HalfLogitLink" else 1.0
+    classes = getattr(model, "classes_", None)
+    scale = 2.0 if link == "HalfLogitLink" else 1.0
     if classes is not None and len(classes) < 2:
         raise DataError(f"this {estimator} saw only one class; fit it on two or more")
     loss = model.loss if isinstance(model.loss, str) else ""
@@ -79,7 +81,9 @@ def _from_boosting(model: Any, estimator: str) -> TreeEnsemble:
     base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
     empty = _empty(model, estimator, base, {})
     assert empty.source is not None
-    schema, rate, trees = evolve(empty.schema, classes=None), model.learning_rate, []
+    schema = evolve(empty.schema, classes=None)
+    rate = model.learning_rate
+    trees = []
     for (_, output), member in np.ndenumerate(model.estimators_):
         tree = read_nodes(member, schema, None)
         weights, values = from_leaves(tree.end, tree.n, tree.values * rate * empty.source.scale)

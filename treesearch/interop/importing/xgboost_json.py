@@ -50,7 +50,8 @@ def from_document(
     """Without ``estimator``, the model is taken as the class that saved it would take it."""
     learner = document["learner"]
     sizes, booster = learner["learner_model_param"], learner["gradient_booster"]
-    objective, attributes = learner["objective"]["name"], learner.get("attributes", {})
+    objective = learner["objective"]["name"]
+    attributes = learner.get("attributes", {})
     _check_kind(booster["name"], objective, int(sizes.get("num_target", 1)))
     if estimator is None:
         saved_by = json.loads(attributes.get("scikit_learn", "{}")).get("_estimator_type")
@@ -120,7 +121,8 @@ def _task(objective: str, estimator: str, count: int) -> tuple[str, tuple[int, .
 def _base(spelled: str, objective: str, width: int) -> Floats:
     """The base is saved after the link, and XGBoost undoes that in float32."""
     with np.errstate(all="ignore"):
-        base, link = np.array(json.loads(spelled), np.float32), OBJECTIVES[objective]
+        base = np.array(json.loads(spelled), np.float32)
+        link = OBJECTIVES[objective]
         if link == "logistic":
             base = -np.log(1 / np.clip(base, np.float32(1e-6), 1 - np.float32(1e-6)) - 1)
         elif link == "exp":
@@ -220,7 +222,8 @@ def _sets(tree: Any) -> dict[int, list[int]]:
 
 def _tree(tree: Any, output: int, weight: float, schema: Schema) -> TreeArrays:
     left, right = list(tree["left_children"]), list(tree["right_children"])
-    feature, unknown = np.array(tree["split_indices"]), 1 - np.array(tree["default_left"], int)
+    feature = np.array(tree["split_indices"])
+    unknown = 1 - np.array(tree["default_left"], int)
     require(feature.dtype.kind == "i" and type(output) is int, "an index is not whole")
     with np.errstate(over="ignore"):
         conditions = np.array(tree["split_conditions"], np.float32)

@@ -84,8 +84,11 @@ def _spaced(values: Iterable[Any]) -> str:
 
 def to_bytes(ensemble: TreeEnsemble) -> bytes:
     _check(ensemble)
-    objective, codes, source = _objective(ensemble), codes_of(ensemble), ensemble.source
-    features, width = ensemble.schema.features, len(ensemble.base)
+    objective = _objective(ensemble)
+    codes = codes_of(ensemble)
+    source = ensemble.source
+    features = ensemble.schema.features
+    width = len(ensemble.base)
     ranges = [
         ":".join(map(str, [-1, *codes[index].astype(int).tolist()])) if index in codes else "none"
         for index in range(len(features))
@@ -128,7 +131,8 @@ def _tree(term: Term, codes: dict[int, Array], missing: int) -> dict[str, Any]:
     tree, leaf = term.tree, term.tree.is_leaf
     (left, right), split = children_of(tree), ~leaf
     threshold = np.clip(tree.routes.cut, -np.finfo(float).max, np.inf)
-    kind, words = np.where(tree.unknown == 0, missing | DEFAULT_LEFT, missing), []
+    kind = np.where(tree.unknown == 0, missing | DEFAULT_LEFT, missing)
+    words = []
     for slot, (at, listed) in enumerate(sets_of(tree).items()):
         if tree.unknown[at] == 0:  # LightGBM sends whatever is not listed to the right.
             left[at], right[at], listed = right[at], left[at], ~listed
@@ -161,12 +165,16 @@ def _tree(term: Term, codes: dict[int, Array], missing: int) -> dict[str, Any]:
 
 
 def to_model(ensemble: TreeEnsemble) -> Any:
-    text, lightgbm = to_bytes(ensemble).decode(), needed("lightgbm")
-    booster, schema, source = lightgbm.Booster(model_str=text), ensemble.schema, ensemble.source
+    text = to_bytes(ensemble).decode()
+    lightgbm = needed("lightgbm")
+    booster = lightgbm.Booster(model_str=text)
+    schema = ensemble.schema
+    source = ensemble.source
     if source and (source.library, source.estimator) == ("lightgbm", "Booster"):
         return booster
     # The estimators cannot load a model, so a stand-in is fitted and its booster is replaced.
-    objective, width = _objective(ensemble).split()[0], len(schema.features)
+    objective = _objective(ensemble).split()[0]
+    width = len(schema.features)
     kind = lightgbm.LGBMRegressor if schema.classes is None else lightgbm.LGBMClassifier
     y = np.tile([0.0, 1.0] if schema.classes is None else range(len(schema.classes)), 2)
     extra = {"num_class": 2} if len(ensemble.base) == 2 else {}

@@ -102,10 +102,8 @@ def _member(tree: Tree, values: Floats, classes: int | None) -> Any:
 
 
 def _forest(ensemble: TreeEnsemble, kind: Any) -> Any:
-    model, classes = (
-        _stand_in(kind(n_estimators=1, random_state=0), ensemble),
-        ensemble.schema.classes,
-    )
+    model = _stand_in(kind(n_estimators=1, random_state=0), ensemble)
+    classes = ensemble.schema.classes
     trees = list(zip(ensemble.trees, ensemble.outputs, strict=True)) or [(lone_leaf(ensemble), 0)]
     model.estimators_, model.n_estimators = [], len(trees)
     for tree, output in trees:
@@ -163,7 +161,8 @@ def _histograms(ensemble: TreeEnsemble, kind: Any) -> Any:
     settings = {"max_iter": 1, "early_stopping": False, "categorical_features": nominal}
     model = _stand_in(kind(**settings, **_loss_settings(ensemble, kind)), ensemble)
     # Its trees see the categorical columns first, as positions among the sorted labels.
-    place, codes = np.argsort(np.argsort(~schema.nominal, kind="stable")), {}
+    place = np.argsort(np.argsort(~schema.nominal, kind="stable"))
+    codes = {}
     for index in np.flatnonzero(schema.nominal).tolist():
         labels = typed_labels(ensemble, index)
         known = (
@@ -177,7 +176,9 @@ def _histograms(ensemble: TreeEnsemble, kind: Any) -> Any:
 
 
 def _predictor(blank: Any, term: Term, place: Any, codes: dict[int, Any]) -> Any:
-    tree, predictor, sets = term.tree, copy.copy(blank), sets_of(term.tree)
+    tree = term.tree
+    predictor = copy.copy(blank)
+    sets = sets_of(term.tree)
     nodes = predictor.nodes = np.zeros(tree.n_nodes, blank.nodes.dtype)
     nodes["left"], nodes["right"] = np.maximum(children_of(tree), 0)
     nodes["value"], nodes["count"] = term.values, np.maximum(np.round(tree.n), 1)

@@ -37,11 +37,9 @@ def _settings(ensemble: TreeEnsemble) -> Any:
 
 
 def _objective(ensemble: TreeEnsemble) -> dict[str, Any]:
-    own, link, classes = (
-        _settings(ensemble).get("objective"),
-        ensemble.link,
-        ensemble.schema.classes,
-    )
+    own = _settings(ensemble).get("objective")
+    link = ensemble.link
+    classes = ensemble.schema.classes
     if own and OBJECTIVES.get(own["name"]) == link:
         return dict(own)
     if ensemble.decision == RAW_DECISION:
@@ -64,7 +62,9 @@ def to_bytes(ensemble: TreeEnsemble) -> bytes:
         raise DataError(
             'XGBoost compares in float32, and this model does not; give library="lightgbm"'
         )
-    schema, objective, rounds = ensemble.schema, _objective(ensemble), rounds_of(ensemble)
+    schema = ensemble.schema
+    objective = _objective(ensemble)
+    rounds = rounds_of(ensemble)
     terms = [(output, term) for own in rounds for output, term in enumerate(own) if term]
     model = {
         "cats": _categories(ensemble),
@@ -97,7 +97,8 @@ def to_bytes(ensemble: TreeEnsemble) -> bytes:
 
 def _categories(ensemble: TreeEnsemble) -> dict[str, Any]:
     """The labels by which XGBoost recodes a data frame."""
-    source, count = ensemble.source, len(ensemble.schema.features)
+    source = ensemble.source
+    count = len(ensemble.schema.features)
     columns: list[Any] = [source and source.labels_of(index) for index in range(count)]
     if not source:
         columns = [typed_labels(ensemble, index) for index in range(count)]
@@ -190,7 +191,8 @@ def _estimator(ensemble: TreeEnsemble) -> str:
 
 
 def to_model(ensemble: TreeEnsemble) -> Any:
-    classes, content = ensemble.schema.classes or (), bytearray(to_bytes(ensemble))
+    classes = ensemble.schema.classes or ()
+    content = bytearray(to_bytes(ensemble))
     if classes != tuple(range(len(classes))):
         raise DataError(
             "XGBoost numbers the classes from 0, and would lose this model's labels; "

@@ -66,7 +66,8 @@ def _gather(children: Ints, rows: Rows, held: Any) -> tuple[Array, Ints]:
     size, none = 0, np.empty(0, CASE)
     for child in children:
         size += len(held[child])
-    cases, start = np.empty(size, CASE), np.zeros(len(children) + 1, np.int64)
+    cases = np.empty(size, CASE)
+    start = np.zeros(len(children) + 1, np.int64)
     count, back = 0, size
     for b in range(len(children)):
         own = held[children[b]]
@@ -115,7 +116,9 @@ def _try(draft: Draft, rows: Rows, child: int, cases: Array, lo: int, hi: int, w
 @kernel
 def try_grafts(draft: Draft, rows: Rows, held: Any, ready: Ints, largest: bool) -> Ints:
     """Try the candidate children of each ready node; return the nodes of their branches."""
-    tests, tried, count = draft.tests, np.empty(len(draft.end), np.int64), 0
+    tests = draft.tests
+    tried = np.empty(len(draft.end), np.int64)
+    count = 0
     for t in ready:
         children = tests.kids[tests.first[t] : tests.first[t] + tests.arity[t]]
         cases, start = _gather(children, rows, held)

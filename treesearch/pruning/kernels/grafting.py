@@ -64,7 +64,8 @@ class _Editing:
         """Put the prices of these nodes' grafts in the ledger; return the nodes recounted."""
         at = try_grafts(self.draft, self.rows, self.held, ready, largest)
         if len(at):
-            counts, depth = self.draft.trial.take(at, axis=0), self.ledger.depth[at] - 1
+            counts = self.draft.trial.take(at, axis=0)
+            depth = self.ledger.depth[at] - 1
             table = Recounted(self._tree, self._evidence, at, counts, depth)
             self.ledger.trial[LEAF, at], self.ledger.trial[SPLIT, at] = leaf_costs(
                 self._cost, table
@@ -77,7 +78,9 @@ def _prune_and_graft(job: Job) -> End:
     tree, slack = job.evidence.tree, float(job.strategy.slack)
     largest = any(getattr(operator, "largest", False) for operator in job.operators)
     editing = _Editing(tree, job.evaluation, job.evidence)
-    draft, ledger, ready = editing.draft, editing.ledger, editing.reopen(np.zeros(1, np.int64))
+    draft = editing.draft
+    ledger = editing.ledger
+    ready = editing.reopen(np.zeros(1, np.int64))
     grafted = False
     while len(ready):
         tried = editing.price_grafts(ready, largest)
@@ -95,9 +98,11 @@ def _prune_and_graft(job: Job) -> End:
 
 def graft_totals(cost: LeafCost, evidence: Evidence, tree: Tree, largest: bool) -> Floats:
     """What each node's branch would cost in its parent's place; NaN where that is no move."""
-    editing, totals = _Editing(tree, cost, evidence), np.full(tree.n_nodes, np.nan)
+    editing = _Editing(tree, cost, evidence)
+    totals = np.full(tree.n_nodes, np.nan)
     editing.reopen(np.zeros(1, np.int64))
-    height, prices = highest_below(tree.end, np.zeros(tree.n_nodes), 1.0), editing.ledger.trial
+    height = highest_below(tree.end, np.zeros(tree.n_nodes), 1.0)
+    prices = editing.ledger.trial
     for level in range(1, int(height[0]) + 1):
         at = editing.price_grafts(np.flatnonzero(height == level), largest)
         raised = at[height[tree.parent[at]] == level]
@@ -138,7 +143,9 @@ def _add_up(tests: Routes, prices: Floats, t: int) -> None:
 @kernel
 def _reopen(draft: Draft, ledger: Ledger, rows: Rows, held: Any, roots: Ints) -> Ints:
     """Start on these branches from their leaves; return their nodes that are ready for a choice."""
-    tests, ready, count = draft.tests, np.empty(len(draft.end), np.int64), 0
+    tests = draft.tests
+    ready = np.empty(len(draft.end), np.int64)
+    count = 0
     for root in roots:
         hand_down(draft, rows, held, root, held[root])
         for t in range(root, draft.end[root]):
@@ -164,7 +171,8 @@ def _best(draft: Draft, now: Floats, trial: Floats, t: int, slack: float) -> int
         return t
     best, best_gain, best_size = -1, 0.0, now[SIZE, t]
     for child in children:
-        gain, size = difference(now[TOTAL, t], trial[TOTAL, child]), trial[SIZE, child]
+        gain = difference(now[TOTAL, t], trial[TOTAL, child])
+        size = trial[SIZE, child]
         better = size < best_size or (size == best_size and difference(gain, best_gain) > 0)
         if draft.offered[child] and difference(gain + slack, top) >= 0 and better:
             best, best_gain, best_size = child, gain, size
@@ -201,7 +209,8 @@ def _choose(
         _add_up(tests, ledger.trial, tried[i])
     for t in ready:
         _add_up(tests, ledger.now, t)
-        choice, above = _best(draft, ledger.now, ledger.trial, t, slack), ledger.parent[t]
+        choice = _best(draft, ledger.now, ledger.trial, t, slack)
+        above = ledger.parent[t]
         if choice > t:
             _raise_branch(draft, ledger, t, choice)
             held[choice], held[t] = held[t], held[choice]

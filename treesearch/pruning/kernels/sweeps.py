@@ -38,7 +38,8 @@ def _cheapest(
 
 @accepts("bottom-up", LeafCost, [CUT], [CUT_TWIG])
 def _bottom_up_by_cost(job: Job) -> End:
-    tree, one_step = job.evidence.tree, where_of(job.operators[0]) == "twigs"
+    tree = job.evidence.tree
+    one_step = where_of(job.operators[0]) == "twigs"
     as_leaf, as_split = leaf_costs(job.evaluation, NodeTable(tree, job.evidence))
     cut, total = _cheapest(tree.end, as_leaf, as_split, float(job.strategy.slack), one_step)
     return tree.cut_at(cut), 0.0 - total
@@ -64,9 +65,13 @@ class _Cutter:
 @accepts("bottom-up", LeafCost, [CUT_SOME])
 def _bottom_up_at_sites(job: Job) -> End:
     """The sites are asked for only where a cut would pay, and only if the tree has changed."""
-    tree, cutter, slack = job.evidence.tree, _Cutter(job), job.strategy.slack
+    tree = job.evidence.tree
+    cutter = _Cutter(job)
+    slack = job.strategy.slack
     as_leaf, as_split = leaf_costs(job.evaluation, NodeTable(tree, job.evidence))
-    total, end, splits = as_leaf.tolist(), tree.end.tolist(), np.flatnonzero(~tree.is_leaf)
+    total = as_leaf.tolist()
+    end = tree.end.tolist()
+    splits = np.flatnonzero(~tree.is_leaf)
     upwards = splits[np.lexsort((-splits, tree.end[splits]))]
     for t, branch in zip(upwards.tolist(), as_split[upwards].tolist(), strict=True):
         child = t + 1

@@ -105,7 +105,8 @@ def _sums(
             continue
         for rival in range(first + arity, first + arity + cases.rivals[i]):
             todo.append((rival, rows, parts))
-        branch, sizes = np.empty(len(rows), np.int64), np.zeros(arity + 1, np.int64)
+        branch = np.empty(len(rows), np.int64)
+        sizes = np.zeros(arity + 1, np.int64)
         known, total = np.zeros(arity + 1), 0.0  # Index −1 takes the rows that are spread.
         for j in range(len(rows)):
             branch[j] = branch_for(routes, t, X[rows[j], routes.feature[t]])
@@ -115,7 +116,9 @@ def _sums(
         for b in range(arity):
             own = share[first + b] if len(share) else known[b] / total if total > 0 else 1 / arity
             size = sizes[b] + sizes[SPREAD] * (own > 0)
-            own_rows, own_parts, count = np.empty(size, np.int64), np.empty(size), 0
+            own_rows = np.empty(size, np.int64)
+            own_parts = np.empty(size)
+            count = 0
             for j in range(len(rows) if size else 0):
                 if branch[j] == b or (branch[j] == SPREAD and own > 0):
                     own_rows[count] = rows[j]

@@ -82,7 +82,8 @@ class Branches:
             elif before.nodes[old] != after.nodes[new] or len(path) == self.depth:
                 found.append((path, self.add(after, new)))
             else:
-                olds, news = before.tree.children_at(old), after.tree.children_at(new)
+                olds = before.tree.children_at(old)
+                news = after.tree.children_at(new)
                 differing = np.flatnonzero(before.branches[olds] != after.branches[news]).tolist()
                 todo += [(olds[slot], news[slot], [*path, slot]) for slot in differing]
         return found
@@ -118,7 +119,8 @@ class Branches:
         return [*node, wording.support(tree, at), kids, *[rare] * bool(rare)]
 
     def _test(self, tree: Tree, at: int) -> int:
-        name, arity = wording.test_name(tree, at), int(tree.arity[at])
+        name = wording.test_name(tree, at)
+        arity = int(tree.arity[at])
         key = name, tree.test_at(at), int(tree.kind[at]), arity, tree.float32
         if key not in self._test_numbers:
             self._test_numbers[key] = len(self.tests)
