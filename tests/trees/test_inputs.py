@@ -116,6 +116,22 @@ def test_too_many_numbered_classes_are_pointed_out(repeats):
         assert ts.Dataset.from_xy(y[:, None], y).schema.is_regression
 
 
+def test_sparse_rows_are_scored_by_their_tested_columns():
+    random = np.random.default_rng(0)
+    train = sparse.csr_array(random.random((60, 3000)) * (random.random((60, 3000)) < 0.05))
+    stock = DecisionTreeClassifier(max_depth=2, random_state=0).fit(train, np.arange(60) % 2)
+    rows, y = sparse.vstack([train] * 50), np.arange(3000) % 2
+    tree = ts.from_sklearn(stock)
+    assert tree.score((rows, y), "error") == pytest.approx(1 - stock.score(rows, y))
+    assert tree.error((rows, y)) == pytest.approx(1 - stock.score(rows, y))
+    tracemalloc.start()
+    tree.error((rows, y))
+    tree.score((rows, y), "error")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3000 * 3000 / 4
+
+
 def test_only_the_tested_columns_of_a_sparse_table_are_made_dense():
     random = np.random.default_rng(0)
     train = sparse.csr_array(random.random((60, 3000)) * (random.random((60, 3000)) < 0.05))
@@ -173,3 +189,16 @@ def test_a_profile_does_not_change_with_the_codes_that_it_was_given():
     profile = cb.Profile(codes, np.array(["a", "b"]), (0, 1, 2), "labels")
     codes += 10**9
     assert profile.votes().tolist() == [[0, 1, 1]]
+
+
+def test_a_sparse_table_too_large_to_be_made_dense_is_named():
+    rows = sparse.csr_array((10**6, 10**9))
+    with pytest.raises(ts.LimitError, match="sparse table of 1,000,000 × 1,000,000,000"):
+        ts.Dataset.from_xy(rows, np.zeros(10**6))
+
+
+def test_taking_one_row_needs_a_list():
+    iris = ts.datasets.load("iris")
+    assert iris.take([3]).X.tolist() == [iris.X[3].tolist()]
+    with pytest.raises(ts.DataError, match=r"for one row, give \[i\]"):
+        iris.take(3)

@@ -238,4 +238,5 @@ def _pick(leaves: Ints, score: Floats, slacks: Floats) -> int:
     tied = np.flatnonzero(differences(score, score.min()) == 0)
     slack = slacks[tied[leaves[tied].argmin()]]
     within = np.flatnonzero(differences(score, score.min() + slack) <= 0)
-    return int(within[np.lexsort((score[within], leaves[within]))[0]])
+    smallest = within[leaves[within] == leaves[within].min()]
+    return int(smallest[(differences(score[smallest], score[smallest].min()) == 0).argmax()])
