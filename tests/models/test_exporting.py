@@ -230,3 +230,20 @@ def test_an_ensemble_without_a_source_exports_by_every_route(count):
         assert_agree(answers(ts.to_native(ensemble, library=library), X), wanted)
     for runtime in ("sqlite", "onnx", "c"):
         assert_agree(RUNTIMES[runtime](ensemble, X), wanted)
+
+
+@pytest.mark.parametrize("database", DATABASES)
+@pytest.mark.parametrize("source", ["xgboost", "lightgbm", "lightgbm without zeros"])
+def test_a_boosted_models_booleans_run_as_the_sql_asks_for_them(source, database):
+    library = pytest.importorskip(source.split()[0])
+    X = pd.DataFrame({"paid": np.arange(200) % 2 == 0, "age": np.arange(200.0)})
+    if source == "xgboost":
+        model = library.XGBClassifier(n_estimators=5, n_jobs=1)
+    else:
+        zeros = source != "lightgbm"
+        model = library.LGBMClassifier(n_estimators=5, zero_as_missing=zeros, n_jobs=1, verbose=-1)
+    model.fit(X, (X["paid"] & (X["age"] > 50)).astype(int))
+    for dialect in (database, "standard"):
+        text = ts.to_sql(ts.from_model(model), dialect=dialect)
+        rows = X.astype({"paid": int}) if "booleans cast to integers" in text else X
+        assert select(database, [text], rows) == [model.predict(X).tolist()]

@@ -4,9 +4,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from attrs import evolve
 from makers import AWKWARD, figure_1, noisy_table
 
 import treesearch as ts
+from treesearch.tree.split_tests import SPREAD
 
 
 def test_text_and_rules():
@@ -78,6 +80,36 @@ def test_dates_are_shown_queried_and_predicted_as_dates(form, tmp_path):
     tree, as_text = ts.load(tmp_path / "tree.json"), pd.DataFrame({"day": DAYS})
     assert ts.to_text(tree).startswith("day <= 2024-03-04: early")
     assert tree.predict(as_text).tolist() == in_sqlite(ts.to_sql(tree), as_text) == SEASONS
+
+
+@pytest.mark.parametrize(
+    ("dialect", "form"),
+    [
+        ("standard", "%F %T.%f"),
+        ("sqlite", "%F"),
+        ("sqlite", "%FT%T"),
+        ("sqlite", "%FT%TZ"),
+        ("sqlite", "%FT%T.000Z"),
+        ("sqlite", "%F %T+00:00"),
+        ("sqlite", "%F %T.%f+00:00"),
+    ],
+)
+def test_sqlite_takes_dates_in_the_forms_that_programs_write(dialect, form):
+    days = pd.to_datetime(DAYS)
+    text = ts.to_sql(ts.grow((pd.DataFrame({"day": days}), SEASONS)), dialect=dialect)
+    assert in_sqlite(text, pd.DataFrame({"day": days.strftime(form)})) == SEASONS
+
+
+@pytest.mark.parametrize("count", [54, 63])
+def test_a_deep_tree_of_dates_runs_in_sqlite_or_is_refused(count):
+    X, y = pd.DataFrame({"day": pd.date_range("2024", periods=count)}), np.arange(count) % 2
+    tree = ts.Cart()((X, y))
+    tree = evolve(tree, unknown=np.full(tree.n_nodes, SPREAD))
+    if count > 60:
+        with pytest.raises(ts.LimitError, match='unknown="null"'):
+            ts.to_sql(tree, dialect="sqlite")
+    else:
+        assert in_sqlite(ts.to_sql(tree, dialect="sqlite"), X) == y.tolist()
 
 
 @pytest.mark.parametrize("export", [ts.to_text, ts.to_rules, ts.to_sql, ts.draw_tree])

@@ -72,10 +72,11 @@ def _heading(schema: Schema, tested: Any, dialect: str) -> str:
     needs = []
     if any(feature.values is None and not feature.date for feature in used):
         needs.append("numbers as integers or double precision, not as 4-byte reals")
+        if dialect in ("standard", "postgresql"):  # A model may have taken booleans as numbers.
+            needs.append("booleans cast to integers")
     if any(feature.date for feature in used):
-        needs.append(
-            "dates in UTC or with a zone" if dialect in TYPED else "dates in UTC, without a zone"
-        )
+        plain = "dates in UTC, without a zone, and in SQLite as text like 2024-01-31 12:00:00"
+        needs.append("dates in UTC or with a zone" if dialect in TYPED else plain)
     return f"/* Needs {'; '.join([*needs, 'NULL for unknown'])}. */\n" if used else ""
 
 

@@ -47,7 +47,7 @@ class TreeWriter:
         self, tree: Structure, dialect: str, missing: tuple[float, float] | None = None
     ) -> None:
         self._tree, self._cut, self._missing = tree, tree.routes.cut, missing
-        self._typed = dialect in TYPED
+        self._typed, self._sqlite = dialect in TYPED, dialect == "sqlite"
         self.flags: dict[str, str] = {}
         """The names that `merged` has used for "this nominal value is unknown", and their SQL."""
 
@@ -65,7 +65,7 @@ class TreeWriter:
         if self._missing is None or feature.is_open:
             return known
         low, high = map(literal, self._missing)
-        return f"CASE WHEN {column} NOT BETWEEN {low} AND {high} THEN {known} END"
+        return f"CASE WHEN {known} NOT BETWEEN {low} AND {high} THEN {known} END"
 
     def _values(self, at: int) -> tuple[str, ...] | None:
         return self._feature(at).values
@@ -115,8 +115,13 @@ class TreeWriter:
         if math.isinf(cut):
             return f"{column} IS NOT NULL" if (cut > 0) != branch else "1 = 0"
         moment = self._feature(at).date and dates.spelled(cut)
-        bound = moment + "+00" * self._typed if moment else cut
-        return f"{column} {'>' if branch else '<='} {literal(bound)}"
+        if moment and self._typed:
+            moment += "+00"
+        elif moment and "." not in moment:
+            moment += ".000000"  # SQLite compares dates as text, and many are kept with a fraction.
+        if moment and self._sqlite:
+            column = f"SUBSTR(RTRIM(REPLACE({column}, 'T', ' '), 'Z'), 1, {len(moment)})"
+        return f"{column} {'>' if branch else '<='} {literal(moment or cut)}"
 
     def _largest(self, at: int) -> int:
         """The branch of most nodes, the last of equals."""
@@ -183,4 +188,5 @@ class TreeWriter:
             children = tree.children_at(at)
             later = np.arange(len(children)) != (tree.end[children] - children).argmax()
             held[at] = (held[children] + 1 + 2 * later).max() + 3 * (len(children) > _TERMS)
+            held[at] = max(held[at], 9 * self._feature(at).date)  # Three calls around the column.
         return int(held[0])
