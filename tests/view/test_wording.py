@@ -75,6 +75,12 @@ def test_a_regression_rule_has_the_targets_name_and_a_plain_number():
     assert re.findall(r"THEN (.*) \(", ts.to_rules(tree)) == ["price = 146741", "price = 0.012346"]
 
 
+@pytest.mark.parametrize("values", [["2024.01", "2024.02"], ["-73.98551", "-73.98542"]])
+def test_leaves_that_differ_only_in_late_digits_are_printed_apart(values):
+    tree = ts.Cart()(([[0], [1]], pd.Series(map(float, values), name="place")))
+    assert re.findall(r"place = (.*) \(", ts.to_rules(tree)) == values
+
+
 def test_a_set_shows_its_shorter_side_and_wraps():
     towns = np.array([f"town_number_{i:02}" for i in range(60)] * 8)
     text = ts.to_text(ts.Binary()((pd.DataFrame({"town": towns}), towns < "town_number_20")))

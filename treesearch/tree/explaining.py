@@ -70,7 +70,7 @@ def _verdict(tree: Structure, X: Floats) -> str:
     given = predictions_for(tree, X)[0]
     classes = tree.schema.classes
     if classes is None:
-        return f"{tree.schema.target} = {target_text(tree.schema, given)}"
+        return f"{tree.schema.target} = {target_text(tree, given)}"
     shares = merged_values(tree, X)[0]
     likeliest = [c for c in np.argsort(-shares, kind="stable")[:4].tolist() if shares[c] > 0]
     chances = ", ".join(f"{classes[c]} {shares[c]:.1%}" for c in likeliest)

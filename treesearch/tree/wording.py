@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from treesearch.data import dates
-from treesearch.data.schema import Schema
 from treesearch.tree.split_tests import MISSING, PER_VALUE, SET, SPREAD
 from treesearch.tree.structure import Structure, T
 from treesearch.tree.value_sets import first_branch_values
@@ -105,15 +104,18 @@ def outcome(tree: Structure, at: int, branch: int) -> str:
     return words + " or missing" * takes_missing(tree, at, branch)
 
 
-def target_text(schema: Schema, value: float) -> str:
-    if schema.dated and math.isfinite(value) and (moment := dates.spelled(round(value))):
+def target_text(tree: Structure, value: float) -> str:
+    """Five digits, or more where the first split's branches would look alike in so few."""
+    if tree.schema.dated and math.isfinite(value) and (moment := dates.spelled(round(value))):
         return moment.removesuffix(" 00:00:00")
-    return _plain(float(value), 5)
+    gap = 0.0 if tree.is_leaf[0] else float(np.ptp(tree.values[tree.children_at(0), 0]))
+    shared = math.log10(min(abs(value) / gap, 1e12)) if 0 < gap < abs(value) else 0
+    return _plain(float(value), max(5, math.ceil(shared) + 2))
 
 
 def prediction(tree: Structure, at: int) -> str:
     if (classes := tree.schema.classes) is None:
-        return target_text(tree.schema, tree.values[at, 0])
+        return target_text(tree, tree.values[at, 0])
     return str(classes[tree.labels[at]])
 
 
