@@ -235,6 +235,34 @@ def test_dates_are_read_where_the_column_settles_their_order(load, cells):
     assert data.schema.features[0].date
 
 
+@pytest.mark.parametrize(
+    ("cell", "hours"),
+    [
+        ("1970/1/2", 24),
+        ("1970/1/2 9:30", 33.5),
+        ("1970-01-02 9:30:00", 33.5),
+        ("1970.01.02", 24),
+        ("1970-01-02 09:30:00 UTC", 33.5),
+        ("02JAN1970", 24),
+        ("Friday, January 2, 1970", 24),
+    ],
+)
+def test_dates_as_other_locales_and_programs_write_them(load, cell, hours):
+    data = load(table(";", day=[cell, cell, ""]))
+    np.testing.assert_equal(data.X[:, 0], [3600 * hours, 3600 * hours, np.nan])
+    assert data.schema.features[0].date
+
+
+@pytest.mark.parametrize("codes", [("7758-11-4", "7778-12-9"), ("2024.1.5", "2024.2.1")])
+def test_codes_and_versions_are_not_dates(load, codes):
+    assert load(table(code=codes * 2)).schema.features[0].values == codes
+
+
+def test_a_number_among_dates_is_not_blamed_on_the_decimal_mark(load):
+    with pytest.raises(DataError, match=r"holds dates, but line 4 has '0'.*--unknown 0"):
+        load(table(day=["1970-01-02", "1970-01-03", "0"]))
+
+
 def test_dates_that_read_two_ways_take_an_option(load):
     text = table(day=["02/01/1970", "01/01/1970"] * 2)
     with pytest.warns(DataWarning, match="--dates day-first.*--dates month-first"):

@@ -2,10 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 _YEAR_FIRST = re.compile(r"\d{4}([-/])\d\d\1\d\d(?:[T ]\d.*)?")
+# Only in two centuries, since codes such as 7758-11-4 have this form too.
+_YEAR_FIRST_LOOSELY = re.compile(
+    r"((?:19|20)\d\d)([-/]|\.(?=\d\d\.\d\d))(\d\d?)\2(\d\d?)(?:[T ](\d\d?)(:.*))?"
+)
+_UNSPACED = re.compile(r"^(\d\d?)([a-z]{3})(?=\d{4}$)")
 _YEAR_LAST = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d\d?|[a-z]{3,9})[-/. ] ?(\d\d?|[a-z]{3,9})[-/., ] ?(\d{4})"
     r"(?:,? (\d\d?)(:[\d:.]+) ?([ap]m)?)?"
 )
@@ -20,12 +27,14 @@ def seconds(day: date) -> float:
 
 def parsed(text: str) -> float | None:
     """The seconds of a date written year first, if the text is one."""
-    if not _YEAR_FIRST.fullmatch(text):
-        return None
-    try:
-        return seconds(datetime.fromisoformat(text.replace("/", "-")))
-    except ValueError:
-        return None
+    if _YEAR_FIRST.fullmatch(text):
+        with suppress(ValueError):
+            return seconds(datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC")))
+    if found := _YEAR_FIRST_LOOSELY.fullmatch(text):
+        year, _, month, day, hour, rest = found.groups("")
+        with suppress(ValueError):
+            return seconds(datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2} {hour:0>2}{rest}"))
+    return None
 
 
 def month_named(word: str) -> int:
@@ -35,7 +44,7 @@ def month_named(word: str) -> int:
 
 
 def _year_last(text: str, order: str) -> float | None:
-    if not (found := _YEAR_LAST.fullmatch(text.lower())):
+    if not (found := _YEAR_LAST.fullmatch(_UNSPACED.sub(r"\1 \2 ", text.lower()))):
         return None
     day, month, year, hour, rest, half = found.groups()
     if day.isalpha() or (order == "month-first" and month.isdigit()):

@@ -173,7 +173,7 @@ class Kinds:
         if _DRESSED.fullmatch(word) and not numerals.is_quantity(word):
             return f"{found} in {cells.name!r}; {_undress(word)}"
         found = f"column {cells.name!r} holds {kind}, but {found}"
-        if numerals.is_quantity(word) and dates.parsed(word) is None:
+        if kind == "numbers" and numerals.is_quantity(word) and dates.parsed(word) is None:
             return f"{found}; write them all alike, or give {option('decimal')}"
         used = self._not_numbers.intersection(cells.values).union(self._options.unknown or ())
         fix = option("unknown", [*sorted(used - {""}), word] if len(word) <= 40 else ...)
