@@ -202,3 +202,24 @@ def test_taking_one_row_needs_a_list():
     assert iris.take([3]).X.tolist() == [iris.X[3].tolist()]
     with pytest.raises(ts.DataError, match=r"for one row, give \[i\]"):
         iris.take(3)
+
+
+def test_rows_of_a_masked_array_keep_their_masks():
+    X = np.ma.masked_equal([[1.0, 2.0], [-999.0, 4.0]], -999)
+    np.testing.assert_equal(ts.Dataset.from_xy(list(X), [0, 1]).X, [[1, 2], [np.nan, 4]])
+
+
+@pytest.mark.parametrize("form", ["list", "records", "array", "lazy"])
+def test_records_and_lazy_frames_are_not_told_to_reshape(form):
+    frame = pd.DataFrame({"a": [1, 2], "b": [3, 4]})
+    if form == "lazy":
+        X = pytest.importorskip("polars").LazyFrame(frame.to_dict("list"))
+    else:
+        X = frame.to_records() if form == "array" else frame.to_dict(form)
+    with pytest.raises(ts.DataError, match="collect it into a pandas"):
+        ts.Dataset.from_xy(X, [0, 1])
+
+
+def test_too_many_classes_get_a_warning_wherever_their_numbers_start():
+    with pytest.warns(ts.DataWarning, match="1,001 different whole numbers"):
+        ts.Dataset.from_xy(np.zeros((3003, 1)), 5000 + np.arange(3003) % 1001)

@@ -281,10 +281,10 @@ def settle_target(column: Column, task: Task | None, *, floats: bool = False) ->
 
 
 def _are_numbered(target: Column) -> bool:
-    """Whether the values count up from 0 or 1 and each repeats, as the codes of classes do."""
+    """Whether the values count up without a gap and each repeats, as the codes of classes do."""
     values = target.values or ()
     codes = target.numbers[~np.isnan(target.numbers)].astype(int)
-    counts_up = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    counts_up = values[-1] - values[0] == len(values) - 1
     return bool(counts_up and np.bincount(codes).min() > 1)
 
 

@@ -1,6 +1,6 @@
 """Users' tables, whatever library made them. Data frames go through narwhals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,11 +58,19 @@ def as_matrix(table: Any) -> Array:
                 "and does not fit in memory; give fewer rows, or select features first"
             ) from None
     try:
+        if isinstance(table, list | tuple) and any(map(np.ma.is_masked, table)):
+            table = np.ma.array(table)  # np.asarray would drop the rows' masks.
         matrix = unmasked(table)
         if matrix.dtype.kind in "US" and not isinstance(table, np.ndarray):
             matrix = np.asarray(table, dtype=object)  # Keeps the numbers among the strings.
     except ValueError:
         raise DataError("the rows of X differ in length; give every row the same columns") from None
+    records = matrix.dtype.names or isinstance(next(matrix.flat, None), Mapping)
+    if matrix.ndim < 2 and (records or hasattr(table, "collect")):
+        raise DataError(
+            f"X is a {type(table).__name__} of records or columns, not a table in memory; collect "
+            "it into a pandas, polars or pyarrow one"
+        )
     if matrix.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns; got shape {matrix.shape}. Reshape your data "
