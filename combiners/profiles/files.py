@@ -23,6 +23,7 @@ from treesearch.core.values import Array
 from treesearch.data.columns import Column
 from treesearch.data.labels import text_of
 
+_WEIGHT_NAME = re.compile(r"((sample|row|case).?)?weights?", re.I)
 _PAIRS = (("0", "1"), ("False", "True"), ("FALSE", "TRUE"), ("false", "true"), ("no", "yes"))
 
 
@@ -163,12 +164,26 @@ def _support_columns(columns: list[Column], numbers: bool) -> list[Column]:
                 f"column {odd[0].name!r} has {_no_chance_in(odd[0])!r}, but others hold fractions "
                 "from 0 to 1; correct it, or pass what is no member to --feature or --ignore"
             )
+        if scores and not odd and not numbers:
+            _check_strays(columns)
         return columns if scores and not odd else []
     kept = [c for c in columns if ":" in c.name or (_is_chance(c) and has_fractions(c))]
     for column in columns:
         if column not in kept:
             warn(f"column {column.name!r} holds no supports, and is left out; pass it to --ignore")
     return kept
+
+
+def _check_strays(columns: list[Column]) -> None:
+    """Weights, flags and true classes under another name would pass for probabilities."""
+    fractions = any(map(has_fractions, columns))
+    for column in columns:
+        hard = fractions and not has_fractions(column) and not np.isnan(column.numbers).all()
+        if hard or _WEIGHT_NAME.fullmatch(column.name):
+            warn(
+                f"column {column.name!r} votes, but does not look like a member's probabilities; "
+                "if it is no member, pass it to --truth or --ignore"
+            )
 
 
 def _by_member(columns: list[Column], spellings: Spellings) -> dict[str, dict[Any, Array]]:

@@ -1,5 +1,6 @@
 """Labels in files: spelling them alike, and telling them from columns that are no votes."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,19 +13,21 @@ from treesearch.data.columns import Column
 from treesearch.data.labels import positions_in
 from treesearch.data.spelling import plain_spelling
 
+_FLAGS = {"false": "0", "true": "1"}
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
+
 
 class Spellings:
-    """Gives a label as the known class that it matches, and true and false as they first came."""
+    """Gives a label as the known class that it matches, and 1, 1.0 and true as they first came."""
 
     def __init__(self, classes: Sequence[Any] | None) -> None:
         self._classes = list(classes or ())
-        self._flags: dict[str, str] = {}
+        self._first: dict[str, str] = {}
 
     def __call__(self, text: str) -> Any:
         if self._classes and (at := positions_in(self._classes, [text])[0]) >= 0:
             return self._classes[at]
-        flag = text.lower()
-        return self._flags.setdefault(flag, text) if flag in ("true", "false") else text
+        return self._first.setdefault(_FLAGS.get(text.lower()) or _WHOLE.sub(r"\1", text), text)
 
     def of(self, column: Column) -> Array:
         texts = texts_of(column).tolist()

@@ -37,6 +37,10 @@ def run(tmp_path, monkeypatch, capsys):
         ("forest,bayes,note/dog,fox,checked", "plurality --header", "dog", "'note'"),
         ("a,b,seen/x,x,ok/y,y,ok", "plurality --header", "x y", "'seen'"),
         ("a,b,c/True,TRUE,False", "plurality --header", "True", ""),
+        ("a,b,c/True,1,0/False,0,1", "plurality --header", "True False", ""),
+        ("a:0.0,a:1.0,truth/0.8,0.2,0.0/0.3,0.7,1.0", "mean", "0 1", ""),
+        ("a,b,churned/0.4,0.4,1/0.6,0.7,0", "mean", "1 0", "'churned' votes"),
+        ("a,b,weight/0.4,0.4,0.9/0.6,0.7,0.1", "mean", "1 0", "'weight' votes"),
         ("a,b,c/x,y,y/x,x,y/,,/,,", "plurality --header", "y x", ""),
     ],
 )
