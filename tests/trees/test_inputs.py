@@ -223,3 +223,9 @@ def test_records_and_lazy_frames_are_not_told_to_reshape(form):
 def test_too_many_classes_get_a_warning_wherever_their_numbers_start():
     with pytest.warns(ts.DataWarning, match="1,001 different whole numbers"):
         ts.Dataset.from_xy(np.zeros((3003, 1)), 5000 + np.arange(3003) % 1001)
+
+
+def test_splits_of_rows_that_a_dataset_dropped_are_explained():
+    data = ts.Dataset.from_xy(np.arange(8.0)[:, None], [0, 1] * 4, weights=[0, 0] + [1] * 6)
+    with pytest.raises(ts.DataError, match=r"out of 6 rows.*drops rows of no weight"):
+        ts.prune(ts.Cart()(data), "ccp-cv", train=data, cv=[([0, 1, 2, 3], [4, 5, 6, 7])])

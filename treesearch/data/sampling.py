@@ -111,8 +111,10 @@ def _checked_splits(splits: Iterable[Any], rows: int) -> list[Split]:
         every = np.arange(rows)
         pairs = [(every[np.asarray(train)], every[np.asarray(test)]) for train, test in splits]
     except (IndexError, TypeError, ValueError) as error:
+        dropped = "; a Dataset drops rows of no weight or no target, so split its own rows"
         raise DataError(
             f"each split must be (training rows, test rows) out of {rows} rows: {error}"
+            + dropped * ("out of bounds" in str(error))
         ) from None
     if not pairs or not all(len(train) and len(test) for train, test in pairs):
         raise DataError("give at least one split, each with training rows and test rows")
