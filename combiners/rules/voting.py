@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from combiners.profiles.profile import Level, Profile
 from combiners.rules.base import Rule
-from treesearch.core.errors import check_number, validator
+from treesearch.core.errors import DataError, check_number, validator
 from treesearch.core.ties import differences
 from treesearch.core.values import Array, Bools, Floats, read_only_floats
 
@@ -16,8 +16,14 @@ def count_votes(votes: Array, classes: int, weights: Floats | None = None) -> Fl
     """Rows × classes totals. The weights are per member, or per row and member."""
     from combiners.kernels import tally
 
-    weights = np.ones(votes.shape[1]) if weights is None else weights
-    return tally(votes, read_only_floats(np.atleast_2d(weights)), classes)
+    members = votes.shape[1]
+    weights = read_only_floats(np.atleast_2d(np.ones(members) if weights is None else weights))
+    if weights.shape not in ((1, members), votes.shape):  # The kernel would read past their end.
+        raise DataError(
+            f"weights of shape {weights.shape} do not suit {members} members; "
+            "fit the rule to a profile of the same members"
+        )
+    return tally(votes, weights, classes)
 
 
 def total_points(profile: Profile, weights: Floats) -> Floats:

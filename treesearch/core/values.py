@@ -1,6 +1,7 @@
 """What immutable values share: array types, read-only arrays, and pickling."""
 
 from typing import Any, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 import attrs
 import numpy as np
@@ -12,6 +13,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 C = TypeVar("C", bound=type)
 V = TypeVar("V")
+_GIVEN_UP: WeakValueDictionary[int, Array] = WeakValueDictionary()
+"""By id. A read-only flag proves nothing: it can be set back, or the memory have another writer."""
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -24,8 +27,14 @@ def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
 
 
 def _is_borrowed(array: Any) -> bool:
-    """Whether the array, or one that it is a view of, can still be written."""
-    return isinstance(array, np.ndarray) and (array.flags.writeable or _is_borrowed(array.base))
+    """Whether the array is neither given up nor a read-only view of one that is."""
+    if not isinstance(array, np.ndarray) or array.flags.writeable:
+        return True
+    return id(array) not in _GIVEN_UP and _is_borrowed(array.base)
+
+
+def _is_writable(array: Any) -> bool:
+    return isinstance(array, np.ndarray) and (array.flags.writeable or _is_writable(array.base))
 
 
 def private(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -46,6 +55,7 @@ def sealed(array: Array) -> Array:
     """An array that its maker gives up, so that `private` need not copy it."""
     if array.flags.owndata:
         array.setflags(write=False)
+        _GIVEN_UP[id(array)] = array
     return array.view()
 
 
@@ -76,6 +86,11 @@ class PickledByFields:
 
 
 def rebuild(cls: type, fields: dict[str, Any]) -> Any:
+    for array in fields.values():
+        # A copy of what was just unpickled would cost workers the memory that they share.
+        while isinstance(array, np.ndarray) and not _is_writable(array):
+            _GIVEN_UP[id(array)] = array
+            array = array.base
     return cls(**fields)
 
 
