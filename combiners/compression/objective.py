@@ -133,6 +133,8 @@ class View:
         state = self.state.refitted(base, steps)
         if scores is None:
             scores = scores_of(self.placed, state.base, state.values)
+        elif np.shape(scores) != self.scores.shape:
+            raise MethodError(f"scores must have the shape {self.scores.shape}, or be left out")
         return evolve(self, placed=Placed(state, self.placed.leaves), scores=scores)
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from combiners.compression.state import TreeSum
+from treesearch.core.errors import MethodError
 from treesearch.core.jit import kernel
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.tree.routing import value_table
@@ -22,6 +23,7 @@ class Placed(NamedTuple):
 
 def place(state: TreeSum, columns: Floats, arities: Ints, before: Placed | None = None) -> Placed:
     """Send rows, given as features × rows, down the trees, from where they stood ``before``."""
+    _check_tests(state, arities)
     kind = np.uint16 if np.diff(state.bounds).max(initial=0) < 2**16 else np.uint32
     leaves = np.zeros((state.n_trees, columns.shape[1]), kind)
     waiting = state.feature >= 0
@@ -37,6 +39,19 @@ def place(state: TreeSum, columns: Floats, arities: Ints, before: Placed | None 
     tests = state.feature, state.threshold, state.unknown, state.end, starts, table
     _descend(np.unique(state.tree[waiting]), state.bounds, *tests, columns, leaves)
     return Placed(state, leaves)
+
+
+def _check_tests(state: TreeSum, arities: Ints) -> None:
+    """A user's operator may have made them, and the kernel takes them as indices."""
+    splits = state.end > np.arange(1, state.n_nodes + 1)
+    feature, unknown = state.feature[splits], state.unknown[splits]
+    sets = np.not_equal(state.subsets[splits], np.array(None))
+    sound = (feature >= 0) & (feature < len(arities)) & ((unknown == 0) | (unknown == 1))
+    if not sound.all() or not arities[feature[sets]].all():
+        raise MethodError(
+            f"a test needs a feature below {len(arities)}, an unknown of 0 or 1, and a subset only "
+            "if its feature is nominal; correct the operator that made it"
+        )
 
 
 def _heirs(old: TreeSum, new: TreeSum) -> Ints:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
+from treesearch.core.errors import MethodError
 from treesearch.core.jit import kernel
 from treesearch.core.values import Array, Bools, Floats, Ints, read_only_floats, read_only_ints
 from treesearch.tree.split_tests import EncodedTest
@@ -88,14 +89,25 @@ class TreeSum:
 
     def branch_sums(self, table: Floats) -> Floats:
         """From nodes × columns, each node's sum over its branch."""
-        return _branch_sums(self.parent, np.array(table, np.float64, order="C"))
+        return _branch_sums(self.parent, self._by_node(table))
 
     def path_sums(self, table: Floats) -> Floats:
         """From nodes × columns, each node's sum over itself and its ancestors."""
-        return _path_sums(self.parent, np.array(table, np.float64, order="C"))
+        return _path_sums(self.parent, self._by_node(table))
+
+    def _by_node(self, table: Floats) -> Floats:
+        own = np.array(table, np.float64, order="C")
+        if own.ndim != 2 or len(own) != self.n_nodes:
+            raise MethodError(f"give a table of {self.n_nodes} nodes × columns; got {own.shape}")
+        return own
 
     def refitted(self, base: Floats, steps: Floats) -> "TreeSum":
         """The same tests with another ``base`` and other ``steps``."""
+        if np.shape(base) != self.base.shape or np.shape(steps) != self.steps.shape:
+            raise MethodError(
+                f"base and steps must have the state's shapes, {self.base.shape} and "
+                f"{self.steps.shape}; got {np.shape(base)} and {np.shape(steps)}"
+            )
         return evolve(self, base=base, steps=steps)
 
     def cut(self, marks: Bools, values: Floats | None = None) -> "TreeSum":
@@ -105,6 +117,8 @@ class TreeSum:
             marks: A mask of nodes.
             values: Nodes × width: what the new leaves add; by default their present `values`.
         """
+        if np.asarray(marks).dtype != bool or np.size(marks) not in (1, self.n_nodes):
+            raise MethodError(f"marks must be a mask, with a boolean for {self.n_nodes} nodes")
         marks = marks & ((self.feature >= 0) | (self.parent < 0))
         depth = self.path_sums(marks[:, None].astype(np.float64))[:, 0]
         tops = marks & (depth == 1)
@@ -137,6 +151,8 @@ class TreeSum:
             tests: Each has a ``feature``, ``threshold``, ``subset`` and ``unknown``.
             steps: Tests × 2 × width: the steps of the new leaves.
         """
+        places = np.asarray(places)
+        self._check_places(places)
         planted = places < 0
         roots = np.count_nonzero(planted)
         at = np.where(planted, self.n_nodes + np.cumsum(planted) - 1, places)
@@ -173,6 +189,17 @@ class TreeSum:
             unused_id=self.unused_id + total - self.n_nodes,
             **columns,
         )
+
+    def _check_places(self, places: Ints) -> None:
+        """Kernels follow the links between nodes, and their outputs, unchecked."""
+        leaves = places[places >= 0]
+        roots = len(self.base) // self.width
+        within = ((-roots <= places) & (places < self.n_nodes)).all()
+        if not within or (self.feature[leaves] >= 0).any() or len(set(leaves)) < len(leaves):
+            raise MethodError(
+                f"each place must be a different leaf's position, or from -1 to {-roots} for a "
+                f"new tree; got {places[:10].tolist()}"
+            )
 
     def __repr__(self) -> str:
         return f"{self.n_nodes:,} nodes in {self.n_trees:,} tree{'s' * (self.n_trees != 1)}"
