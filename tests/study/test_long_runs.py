@@ -1,5 +1,6 @@
 """Processes, stored folds and Dask must never change a number."""
 
+import functools
 import importlib.util
 import json
 import os
@@ -13,12 +14,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from makers import noisy
 
 import treesearch as ts
-from treesearch.study import store
+from treesearch.core import jit
+from treesearch.study import jobs, store
 
 SETS, METHODS = [noisy(0, 120, gaps=0.1), noisy(1, 120)], ["rep", "ccp-cv", "ebp"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs process groups")
@@ -81,6 +84,80 @@ def test_a_setting_is_keyed_whatever_holds_it(holder, tmp_path):
     assert [found_stored(SETS[0], holding(holder(c)), **options)[0] for c in (1, 2, 1)] == [0, 0, 2]
     unreadable = holding(threading.Lock())
     assert [found_stored(SETS[0], unreadable, **options)[0] for _ in range(2)] == [0, 0]
+
+
+def in_a_class(charge):
+    class Holder:
+        value = charge
+
+    return lambda: Holder.value
+
+
+def in_a_method(charge):
+    class Base:
+        def __call__(self):
+            return charge
+
+    return type("Holder", (Base,), {})()
+
+
+def in_a_mask(charge):
+    charges = np.ma.array([50, 0], mask=[not charge, False])
+    return lambda: charges.sum()
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        in_a_class,
+        in_a_method,
+        in_a_mask,
+        lambda charge: functools.cache(lambda: charge),
+        {0: lambda: 0, 50: lambda: 50}.get,
+    ],
+)
+def test_a_setting_is_keyed_where_a_name_hides_it(holder, tmp_path):
+    def holding(read):
+        return ts.Method([ts.Prune()], ts.LeafCost(lambda n: n.errors + read()), ts.BottomUp())
+
+    options = {"folds": 2, "cache": tmp_path, "cache_key": "a"}
+    for charge, expected in (0, 0), (50, 0), (0, 2):
+        stored, study = found_stored(SETS[0], holding(holder(charge)), **options)
+        plain = ts.compare(SETS[0], charging(charge), folds=2)
+        assert (stored, study.results[0]["leaves"]) == (expected, plain.results[0]["leaves"])
+
+
+@pytest.mark.parametrize("fault", ["pickle", "import"])
+def test_a_method_that_cannot_be_sent_stays_here_unless_jobs_are_asked_for(fault, monkeypatch):
+    module = type(sys)("only_here")
+    exec("def nothing():\n    return 0", vars(module))
+    monkeypatch.setitem(sys.modules, "only_here", module)
+    monkeypatch.setattr(jobs, "_cores", lambda: 2)
+    read = threading.Lock().locked if fault == "pickle" else module.nothing
+    own = ts.Method([ts.Prune()], ts.LeafCost(lambda n: n.errors + read()), ts.BottomUp())
+    data = noisy(0, 1600)
+    expected = ts.compare(data, {"own": charging(0)}, folds=3).records
+    assert ts.compare(data, {"own": own}, folds=3, jobs=None).records == expected
+    with pytest.raises(ts.MethodError, match=r"cannot be sent.*(lock|only_here).*jobs=1"):
+        ts.compare(data, own, folds=3, jobs=2)
+    if fault == "pickle" and importlib.util.find_spec("distributed"):
+        with pytest.raises(ts.MethodError, match=r"lock.*without a scheduler"):
+            ts.compare(data, own, folds=3, scheduler=object())
+
+
+def test_a_study_that_shuns_compiling_leaves_other_threads_free_to():
+    def double(number):
+        return 2 * number
+
+    double.__module__ = "treesearch.made_up"
+    compiled, results = jit.numba.njit(double), []
+    with jit.only_compiled():
+        with pytest.raises(jit.NotCompiled):
+            compiled(1.5)
+        thread = threading.Thread(target=lambda: results.append(compiled(21)))
+        thread.start()
+        thread.join()
+    assert results == [42]
 
 
 @pytest.mark.parametrize(("old", "new"), [(": 0.", ": 9."), ('"leaves"', '"loaves"')])
@@ -167,6 +244,25 @@ def test_ctrl_c_stops_a_study_quietly(tmp_path):
     assert process.returncode == 130
 
 
+SLOW_TO_START = """
+import sys, time
+
+if "--process-name" in sys.orig_argv:
+    open("stalled", "w").close()
+    time.sleep(600)
+"""
+
+
+@posix
+def test_ctrl_c_is_quiet_while_workers_start(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_TO_START)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with stalled_run(tmp_path, "--no-cache", "--jobs", "2") as process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+
+
 @posix
 def test_workers_end_with_a_killed_parent(tmp_path):
     with stalled_run(tmp_path, "--no-cache", "--jobs", "2") as process:
@@ -197,5 +293,12 @@ def test_dask_gives_the_same_numbers_and_survives_a_lost_worker(tmp_path, monkey
         spec.loader.exec_module(sys.modules["only_here"])
         own = ts.Method([ts.Prune()], sys.modules["only_here"].score, ts.BottomUp())
         failed = ts.compare(SETS[0], own, folds=2, scheduler=cluster.scheduler_address)
+        assert "the module 'only_here'" in failed.failures[-1].message
+        label = type("Label", (str,), {"__module__": "only_here"})
+        sys.modules["only_here"].Label = label
+        data = SETS[0]
+        schema = ts.Schema(data.schema.features, [label(own) for own in data.schema.classes])
+        labelled = ts.Dataset(data.X, data.y, data.weights, schema)
+        failed = ts.compare(labelled, "pep", folds=2, scheduler=cluster.scheduler_address)
         assert "the module 'only_here'" in failed.failures[-1].message
     assert study.to_json() == ts.compare(SETS, **options).to_json()

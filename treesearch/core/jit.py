@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ from treesearch.core import ties
 
 F = TypeVar("F", bound=Callable[..., Any])
 _COMPILED: set[Any] = set()
+_REFUSING = ContextVar("refusing", default=False)
 
 
 def kernel(function: F) -> F:
@@ -75,7 +77,7 @@ class NotCompiled(BaseException):
 class _FirstCompile(event.Listener):  # type: ignore[misc]
     """Says once why the program waits. numba sends no event for code found in its cache."""
 
-    told = refusing = False
+    told = False
 
     def on_start(self, compiling: Any) -> None:
         module = compiling.data["dispatcher"].py_func.__module__ or ""
@@ -85,22 +87,21 @@ class _FirstCompile(event.Listener):  # type: ignore[misc]
             logging.getLogger("treesearch").info(
                 "Compiling kernels on their first use; later runs load them from disk."
             )
-        if ours and self.refusing:
+        if ours and _REFUSING.get():
             raise NotCompiled
 
     def on_end(self, compiling: Any) -> None:
         """numba requires both methods."""
 
 
-_LISTENER = _FirstCompile()
-event.register("numba:compile", _LISTENER)
+event.register("numba:compile", _FirstCompile())
 
 
 @contextmanager
 def only_compiled() -> Iterator[None]:
-    """Raise `NotCompiled` at the first kernel that is not on disk yet."""
-    _LISTENER.refusing = True
+    """Raise `NotCompiled` at the first kernel that is not on disk yet, in this thread alone."""
+    token = _REFUSING.set(True)
     try:
         yield
     finally:
-        _LISTENER.refusing = False
+        _REFUSING.reset(token)

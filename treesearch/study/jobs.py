@@ -3,12 +3,13 @@
 import gc
 import os
 import pickle
+import signal
 import threading
 import time
 import warnings
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeAlias
 
 from attrs import evolve, frozen
@@ -22,6 +23,10 @@ Answers: TypeAlias = dict[str, Record | str]
 """For each contestant, its record or the message of its failure."""
 _WORTH_WORKERS = 8.0
 """Seconds of work. Each worker must first import the package and load its kernels."""
+
+
+class _UnsentError(MethodError):
+    """A job cannot be pickled here, or unpickled by a worker."""
 
 
 @frozen(eq=False)
@@ -75,9 +80,17 @@ def run_locally(
             yield work(index, job, tables[job.dataset])
             done += 1
     if len(left) > 1 and (workers := min(processes or _cores(), len(left))) > 1:
-        yield from _run_apart(left, tables, workers)
-    else:
-        yield from (work(index, job, tables[job.dataset]) for index, job in left)
+        waiting = dict(left)
+        try:
+            with closing(_run_apart(left, tables, workers)) as results:
+                for index, answers in results:
+                    del waiting[index]
+                    yield index, answers
+        except _UnsentError:
+            if processes is not None:
+                raise
+        left = list(waiting.items())
+    yield from (work(index, job, tables[job.dataset]) for index, job in left)
 
 
 def _cores() -> int:
@@ -118,10 +131,31 @@ def _run_apart(
             yield from parallel(
                 joblib.delayed(_work_apart)(index, job, tables[job.dataset]) for index, job in jobs
             )
-    except BrokenExecutor:
+    except (pickle.PicklingError, BrokenExecutor) as error:
+        if isinstance(error, pickle.PicklingError) or "un-serialize" in str(error):
+            cause = str(error.__cause__ or error).strip('\n"').splitlines()[-1]
+            raise _UnsentError(
+                f"a method cannot be sent to other processes ({cause}); give jobs=1 (--jobs 1)"
+            ) from None
         raise MethodError(
             "a worker process died, perhaps for lack of memory; run again with fewer jobs"
         ) from None
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Workers that start meanwhile never hear it, so print no traceback. Their parent ends them."""
+    if os.name != "posix":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # Its start would lift the block.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _end_with(parent: int) -> None:
@@ -150,7 +184,9 @@ def _warm_up(parallel: Any, job: Job, table: Divisible) -> None:
 
     tasks = [joblib.delayed(job.experiment.warm_up)(list(job.contestants.values()))]
     tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
-    with closing(parallel(tasks)) as started:
+    with ExitStack() as stack:
+        with _holding_ctrl_c():
+            started = stack.enter_context(closing(parallel(tasks)))
         work(0, _sample(job, 300), table)
         list(started)
 
@@ -159,15 +195,18 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def _work_packed(index: int, packed: bytes, table: Divisible) -> tuple[int, Answers]:
-    """Dask's worker would die of a task that it cannot unpickle, so the job travels as bytes."""
+def _unpacked(packed: bytes) -> Any:
+    """Dask's worker would die of a task that it cannot unpickle, so values travel as bytes."""
     try:
-        job = pickle.loads(packed)
+        return pickle.loads(packed)
     except ImportError as error:
         raise MethodError(
             f"a worker cannot import the module {error.name!r}; install it on every worker"
         ) from None
-    return work(index, job, table)
+
+
+def _work_packed(index: int, packed: bytes, table: Divisible) -> tuple[int, Answers]:
+    return work(index, _unpacked(packed), table)
 
 
 def run_on_dask(
@@ -180,6 +219,12 @@ def run_on_dask(
         raise MethodError(
             "a scheduler needs Dask; install treesearch with its dask extra"
         ) from None
+    try:
+        packed = [cloudpickle.dumps(job) for job in jobs]
+    except (pickle.PicklingError, TypeError) as error:
+        raise MethodError(
+            f"a method cannot be sent to the workers ({error}); run it without a scheduler"
+        ) from None
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):
@@ -190,11 +235,12 @@ def run_on_dask(
                     f"no Dask scheduler answers at {scheduler}; start one, or correct the address"
                 ) from None
         # Submitted rather than scattered, so that a table lost with its worker can be made again.
-        held = {name: client.submit(_itself, table, pure=False) for name, table in tables.items()}
+        held = {
+            name: client.submit(_unpacked, cloudpickle.dumps(table), pure=False)
+            for name, table in tables.items()
+        }
         futures = {
-            client.submit(
-                _work_packed, index, cloudpickle.dumps(job), held[job.dataset], pure=False
-            ): index
+            client.submit(_work_packed, index, packed[index], held[job.dataset], pure=False): index
             for index, job in enumerate(jobs)
         }
         stack.callback(client.cancel, list(futures))

@@ -6,11 +6,13 @@ import inspect
 import json
 import logging
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib import metadata
 from operator import methodcaller
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import attrs
@@ -53,7 +55,7 @@ def _describe(value: Any, user_key: str | None) -> Any:
         return [type(value).__name__, *(_describe(item, user_key) for item in items)]
     if type(value) in (set, frozenset):
         return ["set", *sorted(json.dumps(_describe(item, user_key)) for item in value)]
-    if type(value) in (bytes, range) or isinstance(value, np.ndarray | np.generic):
+    if type(value) in (bytes, range, np.ndarray, np.memmap) or isinstance(value, np.generic):
         import joblib
 
         return joblib.hash(value)
@@ -74,7 +76,11 @@ def _state_of(value: Any) -> Any:
     """The values that a user's object carries. Their key vouches only for the code."""
     if inspect.isfunction(value):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return cells, value.__defaults__, value.__kwdefaults__, vars(value)
+        # All lambdas have one name, so only their code says which was chosen.
+        code = _outline(value.__code__) if value.__name__ == "<lambda>" else None
+        return cells, value.__defaults__, value.__kwdefaults__, vars(value), code
+    if inspect.isclass(value) and _is_made_by_a_call(value):
+        return [_settings_of(own) for own in value.__mro__ if _is_made_by_a_call(own)]
     if inspect.isclass(value) or inspect.ismodule(value):
         return value.__name__
     try:  # What a pickle would hold.
@@ -82,8 +88,36 @@ def _state_of(value: Any) -> Any:
     except Exception as error:
         raise _UnkeyableError from error
     if isinstance(parts, str):
-        return parts
+        return parts, getattr(value, "__wrapped__", None)
     return [list(part) if isinstance(part, Iterator) else part for part in parts]
+
+
+def _outline(code: CodeType) -> Any:
+    constants = [_outline(own) if inspect.iscode(own) else own for own in code.co_consts]
+    return code.co_code, code.co_names, constants
+
+
+def _is_made_by_a_call(cls: type) -> bool:
+    """Such a class is new each time, so its name does not say what it holds."""
+    found: object = sys.modules.get(cls.__module__)
+    for name in cls.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is not cls
+
+
+def _settings_of(cls: type) -> Any:
+    """A class's plain attributes, and what its methods close over or take by default."""
+    settings = {}
+    for name, own in vars(cls).items():
+        method = own.fget if isinstance(own, property) else getattr(own, "__func__", own)
+        if inspect.isfunction(method):
+            if method.__qualname__.startswith(cls.__qualname__) or not name.startswith("__"):
+                cells = [cell.cell_contents for cell in method.__closure__ or ()]
+                closed = [cell for cell in cells if cell is not cls]
+                settings[name] = closed, method.__defaults__, method.__kwdefaults__
+        elif not (name.startswith(("__", "_abc_")) or hasattr(own, "__get__")):
+            settings[name] = own
+    return settings
 
 
 def fingerprint(value: Any, user_key: str | None) -> str | None:
