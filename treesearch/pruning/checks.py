@@ -41,7 +41,7 @@ from treesearch.pruning.scoring import leaf_costs
 from treesearch.pruning.selection import Selection
 from treesearch.tree.tree import Tree
 
-_MOST_CLASSES = 12
+_MOST_CLASSES = 40
 _MOST_LOOKS = 5_000
 """On these small trees, a search that asks for moves more often is taken to loop."""
 
@@ -100,7 +100,7 @@ def _made_up(classes: int | None) -> Dataset:
     size[random.random(120) < 0.1] = np.nan
     colours = pd.Categorical.from_codes(colour, ["red", "green", "blue", "never seen"])
     X = pd.DataFrame({"size": size, "colour": colours, "noise": random.integers(5, size=120)})
-    return Dataset.from_xy(X, y)
+    return Dataset.from_xy(X, y, task="regression" if classes is None else "classification")
 
 
 def _suitable_rows(method: Method) -> Dataset:
