@@ -103,7 +103,7 @@ def _by_default(found: Survey) -> _Height:
         stick.title + " (%)" * stick.in_percent,
         lambda _, stop: scale * stick.score(stop.state),
         (sizes, scale * scores),
-        stick.frontier_title,
+        stick.frontier_title(found.evidence.tree).replace(", ", ",\n"),
         stick.metric.higher_is_better,
     )
 

@@ -17,6 +17,7 @@ from treesearch.pruning.frontier import best_prunings, frontier
 from treesearch.pruning.node_tables import NodeTable
 from treesearch.pruning.scoring import leaf_costs
 from treesearch.tree.prediction import tally
+from treesearch.tree.split_tests import SPREAD
 from treesearch.tree.tree import Tree
 
 _EVERY_SIZE = 64
@@ -52,10 +53,14 @@ class Yardstick:
     def in_percent(self) -> bool:
         return self.metric.kind in ("error", "balanced-error")
 
-    @property
-    def frontier_title(self) -> str:
+    def frontier_title(self, tree: Tree) -> str:
         """A metric that is no sum over rows has no exact frontier."""
-        return f"{'best' if self.metric.is_sum else 'a good'} pruning of each size"
+        if not self.metric.is_sum:
+            return "a good pruning of each size"
+        # `score` merges the leaves of a shared row, so trails can pass far below the frontier.
+        sharing = np.unique(tree.feature[~tree.is_leaf & (tree.unknown == SPREAD)])
+        shared = self.rows is not None and bool(np.isnan(self.rows.X[:, sharing]).any())
+        return "best pruning of each size" + ", with unknown values in fractions" * shared
 
     def spell(self, score: float) -> str:
         return f"{score:.1%}" if self.in_percent else f"{score:.4g}"

@@ -73,7 +73,7 @@ def _score(stick: Yardstick, found: Survey) -> dict[str, Any]:
         "title": printable(stick.title),
         "percent": stick.in_percent,
         "frontier": _points(stick.frontier(found.evidence.tree)),
-        "frontierTitle": stick.frontier_title,
+        "frontierTitle": stick.frontier_title(found.evidence.tree),
     }
 
 
