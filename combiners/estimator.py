@@ -16,6 +16,7 @@ from combiners.profiles.profile import Profile, take_rows
 from combiners.rules.base import Rule
 from combiners.settings import without_idle_members
 from treesearch.core.values import Array, Floats
+from treesearch.data.encoding import exact_labels
 
 
 class EnsembleClassifier(ClassifierMixin, Ensemble):  # type: ignore[misc]
@@ -84,7 +85,7 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):  # type: ignore[misc]
             groups: Each row's group, which every fold keeps together.
         """
         plan = Plan.of(self.rule, self.selection, self.metric, self.threshold)
-        y = validate_data(self, y=y)
+        y = validate_data(self, y=exact_labels(y))
         check_classification_targets(y)
         rule, unused = without_idle_members(plan.rule, self.estimators)
         plan = evolve(plan, rule=rule)

@@ -31,12 +31,14 @@ class Teacher:
         whole: The model's own trees, if it is a sum of trees.
         answer: From encoded rows to rows × classes of probabilities, or a column of numbers.
         monotone: Whether it was fitted under monotonic constraints.
+        weighted: Whether it is a forest that was fitted with class weights.
     """
 
     shell: TreeEnsemble
     whole: TreeEnsemble | None
     answer: Callable[[Floats], Floats]
     monotone: bool = False
+    weighted: bool = False
 
     @property
     def is_forest(self) -> bool:
@@ -61,7 +63,7 @@ class Teacher:
         if shell.schema.is_regression:
             objective = shell.source.objective if shell.source else ""
             return shell.link != "identity" or objective not in _MEANS
-        return shell.link in ("step", "identity")
+        return shell.link in ("step", "identity") or self.weighted
 
     def rows(self, data: Data) -> Dataset:
         """Rows as the trees see them. Classes that the model lacks follow its own."""
@@ -114,7 +116,9 @@ def teacher_of(model: Any, data: Data) -> Teacher:
     if isinstance(getattr(model, "ensemble_", None), TreeEnsemble):
         model = model.ensemble_
     if is_sum_of_trees(model):
-        return of_trees(from_model(model, table), _is_monotone(model))
+        teacher = of_trees(from_model(model, table), _is_monotone(model))
+        weighted = teacher.is_forest and getattr(model, "class_weight", None) is not None
+        return evolve(teacher, weighted=weighted)
     check_fitted(model)
     schema = _schema_for(model, data)
     count = len(schema.classes or ())

@@ -22,7 +22,7 @@ Sheet: TypeAlias = dict[str, Column]
 _SURELY_TRUTH = re.compile(
     r"(ground.?)?truth|y.?(true|test)|(true|actual|gold|observed)(.?(class|label|y))?", re.I
 )
-TRUTH_NAME = re.compile(rf"{_SURELY_TRUTH.pattern}|y|target|class|label", re.I)
+TRUTH_NAME = re.compile(rf"{_SURELY_TRUTH.pattern}|y|target|class|label|outcome|response", re.I)
 _ASIDE_NAME = re.compile(
     r"(cv.?|k.?)?fold(.?(no|number))?|split|repeat|notes?|comments?|remarks?|date", re.I
 )

@@ -176,3 +176,11 @@ def test_a_traced_selection_can_be_pickled():
 def test_bad_settings(options, message):
     with pytest.raises(ts.TreesearchError, match=message):
         EnsembleClassifier(**{"estimators": members()} | options).fit(X, Y, np.full(150, 2))
+
+
+def test_labels_are_neither_merged_nor_rounded():
+    X, model = [[0], [1]] * 5, cb.EnsembleClassifier([("tree", DecisionTreeClassifier())])
+    long = pd.Series([2**53, 2**53 + 1] * 5, dtype="Int64")
+    assert model.fit(X, long).predict(X).tolist() == long.tolist()
+    with pytest.raises(ts.DataError, match="one type"):
+        model.fit(X, [1, "1"] * 5)

@@ -48,3 +48,9 @@ def test_patterns_are_expanded_on_windows(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["treesearch", "prune", "*.csv", "--json"])
     assert main() == 0
     assert '"dataset": "only"' in capsys.readouterr().out
+
+
+def test_a_label_stays_one_cell_where_spreadsheets_split_at_semicolons(capsys):
+    emit_predictions(["a;=1+1", "b"], [], None, False, None)
+    lines = capsys.readouterr().out.splitlines()
+    assert list(csv.reader(lines, delimiter=";")) == [["a;=1+1"], ["b"]]

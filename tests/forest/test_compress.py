@@ -259,6 +259,14 @@ def test_a_balanced_forest_keeps_its_decisions_on_a_rare_class(shared, holdout):
     assert (ours == theirs).mean() > 0.97
 
 
+def test_weighted_extra_trees_still_flag_the_rare_class(shared):
+    train, test = ts.read(shared / "data" / "tables" / "caravan.csv.gz").split(0.3)
+    forest = ensemble.ExtraTreesClassifier(30, class_weight="balanced", random_state=0)
+    forest.fit(train.X, train.y)
+    small = cb.compress(forest, train.X, train.y, max_nodes=1000)
+    assert 0.4 < small.predict(test.X).mean() / forest.predict(test.X).mean() < 2.5
+
+
 def test_an_export_that_cannot_keep_the_probabilities_names_one_that_does():
     _, small = shrunk(KINDS[0], X, CODES)
     with pytest.warns(ts.DataWarning, match="flatter.*to_native"):

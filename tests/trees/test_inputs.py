@@ -229,3 +229,21 @@ def test_splits_of_rows_that_a_dataset_dropped_are_explained():
     data = ts.Dataset.from_xy(np.arange(8.0)[:, None], [0, 1] * 4, weights=[0, 0] + [1] * 6)
     with pytest.raises(ts.DataError, match=r"out of 6 rows.*drops rows of no weight"):
         ts.prune(ts.Cart()(data), "ccp-cv", train=data, cv=[([0, 1, 2, 3], [4, 5, 6, 7])])
+
+
+@pytest.mark.parametrize("rows", [(..., [0, 1]), np.s_[..., :9], [1000], [0.5], "a", [True]])
+def test_rows_that_are_no_rows_are_refused(rows):
+    with pytest.raises(ts.DataError, match="positions below 150"):
+        ts.datasets.load("iris").take(rows)
+
+
+def test_rows_are_taken_as_numpy_takes_them():
+    iris = ts.datasets.load("iris")
+    for rows in ([], [-1, 0], range(3), iris.y == 1, np.nonzero(iris.y), np.s_[::-50]):
+        assert np.array_equal(iris.take(rows).X, iris.X[rows])
+
+
+def test_a_malformed_sparse_table_is_refused():
+    tree = ts.grow(ts.datasets.load("iris"))
+    with pytest.raises(ts.DataError, match="malformed"):
+        tree.predict(sparse.csr_matrix(([1.0], [10**8], [0, 1]), shape=(1, 4)))

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,6 +47,24 @@ def _extremes(X: Floats) -> tuple[Floats, Floats]:
     return low, high
 
 
+def _positions(rows: Any, count: int) -> Array:
+    """As one array, so that a tuple cannot index the columns too."""
+    with suppress(IndexError, ValueError):
+        index = np.asarray(rows[0] if isinstance(rows, tuple) and len(rows) == 1 else rows)
+        if index.ndim == 1 and index.dtype.kind in "iu" and len(index):
+            if -count <= index.min() and index.max() < count:
+                return index
+        elif index.ndim == 1:
+            return np.arange(count)[index if len(index) else []]
+    raise _RowsError(
+        f"rows must be positions below {count:,}, a mask or a slice; for one row, give [i]"
+    )
+
+
+class _RowsError(DataError, IndexError):
+    """Programs may catch the IndexError that numpy gives."""
+
+
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Dataset(PickledByFields):
     """Cases with a known target. Make one with `from_xy` or `read`.
@@ -72,6 +91,8 @@ class Dataset(PickledByFields):
 
     def __attrs_post_init__(self) -> None:
         rows, classes = len(self.y), self.schema.classes
+        if self.y.ndim != 1:
+            raise DataError("y must have one value for each row; use Dataset.from_xy")
         if self.X.shape != (rows, len(self.schema.features)) or self.weights.shape != (rows,):
             raise DataError("X, y, weights and schema differ in shape; use Dataset.from_xy")
         if any(
@@ -136,13 +157,12 @@ class Dataset(PickledByFields):
 
     def take(self, rows: Any) -> "Dataset":
         """The given rows (positions, a mask or a slice), under the same schema."""
-        if (y := self.y[rows]).ndim != 1:
-            raise DataError("rows must be positions, a mask or a slice; for one row, give [i]")
+        rows = rows if isinstance(rows, slice) else _positions(rows, len(self))
         # Some rows of a sound table are sound, and on small folds the checks outweigh the search.
         return unchecked(
             type(self),
             X=private(sealed(self.X[rows])),
-            y=private(sealed(y)),
+            y=private(sealed(self.y[rows])),
             weights=private(sealed(self.weights[rows])),
             schema=self.schema,
             name=self.name,

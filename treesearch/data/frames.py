@@ -47,9 +47,19 @@ def real_names(frame: Any) -> list[str] | None:
     return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
 
+def check_sparse(table: Any) -> None:
+    """SciPy's conversions follow a table's indices unchecked."""
+    try:
+        if hasattr(table, "check_format"):
+            table.check_format(full_check=True)
+    except ValueError as error:
+        raise DataError(f"the sparse table is malformed ({error}); build it again") from None
+
+
 def as_matrix(table: Any) -> Array:
     """Anything but a data frame as a two-dimensional array."""
     if hasattr(table, "toarray"):
+        check_sparse(table)
         try:
             table = table.toarray()
         except MemoryError:

@@ -20,6 +20,10 @@ from treesearch.tree.split_tests import NONE, SPREAD
 from treesearch.tree.tree import Tree, check_tree
 
 
+def _outputs(given: Any) -> tuple[int | None, ...]:
+    return tuple(int(own) if isinstance(own, np.integer) else own for own in given)
+
+
 def _range(ends: Any) -> tuple[float, float]:
     low, high = ends
     return float(low), float(high)
@@ -48,7 +52,7 @@ class TreeEnsemble(PickledByFields):
     trees: tuple[Tree, ...] = field(default=(), converter=tuple[Tree, ...])
     outputs: tuple[int | None, ...] = field(
         default=Factory(lambda self: (None,) * len(self.trees), takes_self=True),
-        converter=tuple[int | None, ...],
+        converter=_outputs,
     )
     base: Floats = field(converter=read_only_floats, eq=cmp_using(np.array_equal), hash=False)
     link: str = "identity"

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from treesearch.data.encoding import match_columns
+from treesearch.data.frames import check_sparse
 from treesearch.data.schema import Schema
 from treesearch.tree.structure import T
 
@@ -18,6 +19,7 @@ def is_sparse(table: object) -> bool:
 def narrowed(schema: Schema, trees: Sequence[T], sparse: Any) -> tuple[Schema, list[T], Any]:
     """The schema, the trees and the table, without the columns that no tree tests."""
     match_columns(schema, None, sparse.shape[1])
+    check_sparse(sparse)
     # The first column stays even so, since a table needs one.
     tested = np.unique(np.concatenate([[0], *(tree.feature[tree.feature > 0] for tree in trees)]))
     features = [schema.features[index] for index in tested]

@@ -256,7 +256,7 @@ class Structure(PickledByFields):
 
     def cut(self, nodes: Iterable[int]) -> Self:
         """The tree in which the nodes with these ids are leaves."""
-        wanted = list(nodes)
+        wanted = list(nodes) if isinstance(nodes, Iterable) else [nodes]
         for absent in set(wanted).difference(self.ids.tolist()):
             self.position(absent)
         return self.cut_at(np.isin(self.ids, wanted))

@@ -169,6 +169,8 @@ def check_tree(given: object) -> None:
         fix = "take one of its .trees" if hasattr(given, "trees") else fix
         if hasattr(given, "ensemble_") or hasattr(given, "save_model"):
             fix = "it is a sum of trees, which from_model reads or its .ensemble_ holds"
+        if hasattr(given, "steps"):
+            fix = "take it from the last step, as pipeline[-1].tree_ or pipeline[-1].ensemble_"
         if isinstance(getattr(given, "tree_", None), Tree):
             fix = "give its .tree_"
         raise DataError(f"expected a Tree, got {type(given).__name__}; {fix}")
