@@ -72,14 +72,15 @@ class Cells:
         return any(part in own.buffers()[2].to_pybytes() for own in stored)
 
     def among(self, texts: Collection[str]) -> Bools:
-        if pa.types.is_dictionary(self.parsed.type) and set(texts).isdisjoint(self.values):
+        if pa.types.is_dictionary(self._texts.type) and set(texts).isdisjoint(self.values):
             return np.zeros(len(self.lines), bool)
-        return _numpy(pc.is_in(self._bare, _arrow(texts)).cast("int8").chunks).view(bool)
+        marks = _arrow(texts)
+        return _numpy(pc.is_in(own, marks).cast("int8") for own in self._bare).view(bool)
 
-    @cached_property
-    def _bare(self) -> Any:
-        padded = any(map(self.contains, (b" ", b"\t", b"\xa0")))
-        return pc.utf8_trim_whitespace(self._texts.cast("string")) if padded else self._texts
+    @property
+    def _bare(self) -> Iterator[Any]:
+        """Chunk by chunk, so that no second copy of the whole is held."""
+        return (pc.utf8_trim_whitespace(own.cast("string")) for own in self._texts.chunks)
 
     def numbers(self, gaps: Collection[str], decimal: str = ".") -> Floats | None:
         """The quick way through nothing but gaps and bare numbers."""
@@ -99,10 +100,10 @@ class Cells:
         return None if micros is None else micros / 1e6
 
     def _cast(self, gaps: Collection[str], convert: Callable[[Any], Any]) -> Floats | None:
-        marks, texts = _arrow(gaps), self._bare.cast("string")
-        known = pc.if_else(pc.is_in(texts, marks), pa.nulls(1, texts.type)[0], texts)
+        marks, null = _arrow(gaps), pa.nulls(1, pa.string())[0]
+        known = (pc.if_else(pc.is_in(own, marks), null, own) for own in self._bare)
         with suppress(ValueError):
-            return _floats(convert(own).cast("double", safe=False) for own in known.chunks)
+            return _floats(convert(own).cast("double", safe=False) for own in known)
         return None
 
     def take(self, rows: Bools) -> "Cells":

@@ -70,7 +70,8 @@ def _parsed(
     types = () if may_have_commas else _likely_types(rows, names, options)
     if (table := table_of(*types) or table_of()) is None or len(table) != last + 1 - top:
         return None
-    lines, columns = np.arange(top, last + 1), []
+    pa.default_memory_pool().release_unused()  # The parser's threads took as much again.
+    lines, columns = np.arange(top, last + 1, dtype=np.uint32), []
     for at, (name, own) in enumerate(zip_longest(names, table.columns)):
         reread = partial(lambda at: table_of()[at], at) if own.type == pa.float64() else None
         columns.append(Cells(name, own, lines, reread))
