@@ -6,7 +6,7 @@ import numpy as np
 
 from treesearch.core.errors import LimitError, MethodError
 from treesearch.core.limits import MAX_TABLE_CELLS
-from treesearch.core.values import Bools, Floats, Ints
+from treesearch.core.values import Bools, Floats, Ints, read_only
 from treesearch.data.dataset import Dataset
 from treesearch.pruning.evidence import Evidence
 from treesearch.tree.prediction import Tally, sums_at_nodes, tally
@@ -161,7 +161,7 @@ class Recounted(NodeTable):
     ) -> None:
         super().__init__(tree, evidence)
         self.at, self._counts, self._depth = at, counts, depth
-        self._n, self._majority, self._errors = summarise(counts)
+        self._n, self._majority, self._errors = summarise(read_only(counts))
 
     @property
     def counts(self) -> Floats:
