@@ -27,12 +27,16 @@ class Distribution:
         return cls(levels, (np.cumsum(totals) - totals / 2) / totals.sum())
 
     def __call__(self, supports: Floats) -> Floats:
+        order = supports.argsort()  # In order, the lookups in a long table stay in the cache.
+        rising = supports[order]
         # np.interp would overflow its slope between the tiny supports that naive Bayes gives.
-        below = (np.searchsorted(self.levels, supports, side="right") - 1).clip(min=0)
+        below = (np.searchsorted(self.levels, rising, side="right") - 1).clip(min=0)
         above = (below + 1).clip(max=len(self.levels) - 1)
-        past = (supports - self.levels[below]).clip(min=0)
+        past = (rising - self.levels[below]).clip(min=0)
         part = ratio(past, self.levels[above] - self.levels[below])
-        return np.asarray(self.ranks[below] + part * (self.ranks[above] - self.ranks[below]))
+        ranks = np.empty(len(supports))
+        ranks[order] = self.ranks[below] + part * (self.ranks[above] - self.ranks[below])
+        return ranks
 
 
 def ranked_classes(count: int) -> range:
