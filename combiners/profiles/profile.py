@@ -223,9 +223,9 @@ def positions_among(names: inputs.Names, members: Sequence[str | int]) -> list[i
 def chunks(profile: Profile, width: int | None = None) -> Iterator[tuple[slice, Profile]]:
     """Runs of rows, sized for work on ``width`` cells a row: members × classes by default."""
     width = width or profile.n_members * profile.n_classes
+    fields = asdict(profile, recurse=False)
     for rows in row_slices(profile.n_rows, max(width, profile._values[:1].size)):
         # Checking the codes of each run again would take a tenth of a vote's time.
-        fields = asdict(profile, recurse=False)
         fields |= {"_values": profile._values[rows], "X": take_rows(profile.X, rows)}
         yield rows, unchecked(Profile, **fields)
 

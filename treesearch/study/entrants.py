@@ -111,8 +111,10 @@ def _with_categories(rows: Dataset) -> Any:
 
     table = as_table(rows.schema, rows.X)
     for name, feature, x in zip(list(table), rows.schema.features, rows.X.T, strict=True):
-        if feature.values is None or table[name].dtype.kind == "b":
-            table[name] = x if feature.values is None else table[name].astype(float)
+        if feature.values is None:
+            table[name] = x
+        elif table[name].dtype.kind == "b":
+            table[name] = table[name].astype(float)
         else:
             codes = np.nan_to_num(x, nan=-1).astype(np.int64)
             table[name] = pd.Categorical.from_codes(
