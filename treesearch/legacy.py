@@ -37,8 +37,8 @@ def _rebuild(cls: type, fields: dict[str, Any]) -> Any:
 def _tree_fields(*, anonymous: bool, **old: Any) -> dict[str, Any]:
     from attrs import evolve
 
+    from treesearch.tree.records import Origin, Recorded
     from treesearch.tree.split_tests import kinds_of
-    from treesearch.tree.structure import Origin, Recorded
 
     return {
         "schema": evolve(old.pop("schema"), numbered=anonymous),

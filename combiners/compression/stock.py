@@ -11,7 +11,7 @@ from treesearch.core.values import Floats
 from treesearch.interop.importing.models import FORESTS
 from treesearch.interop.native.models import to_native
 from treesearch.tree.ensemble import TreeEnsemble
-from treesearch.tree.structure import Origin, Recorded
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.tree import Tree
 
 

@@ -14,9 +14,9 @@ from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.dataset import Dataset
 from treesearch.growing.binning import Bins, Layout
 from treesearch.growing.histograms import EVEN, PURE, RIGHT, best_tests, histogram
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.shape import ends_of
 from treesearch.tree.split_tests import NONE, SET, SPREAD, EncodedTest
-from treesearch.tree.structure import Origin, Recorded
 from treesearch.tree.tree import Tree
 
 _LEAF = EncodedTest(NONE, -1, np.nan, None, SPREAD, 0)

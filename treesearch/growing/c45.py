@@ -17,9 +17,9 @@ from treesearch.core.errors import (
 from treesearch.data.dataset import Data, as_dataset
 from treesearch.growing.induction import Settings, induce, rank, too_fine, workspace_for
 from treesearch.tree.cases import cases_of
+from treesearch.tree.records import Origin
 from treesearch.tree.shape import branch_totals
 from treesearch.tree.split_tests import SPREAD, kinds_of
-from treesearch.tree.structure import Origin
 from treesearch.tree.tree import Tree
 
 Criterion = Literal["gain-ratio", "gain", "gini"]

@@ -17,8 +17,8 @@ from treesearch.data.schema import Schema
 from treesearch.growing.scales import enlargement
 from treesearch.growing.value_order import Pools, ordered
 from treesearch.metrics.decisions import class_factors
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.split_tests import SPREAD, kinds_of
-from treesearch.tree.structure import Origin, Recorded
 from treesearch.tree.tree import Tree
 
 KNOWN_FIELDS = frozenset(

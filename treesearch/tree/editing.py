@@ -11,9 +11,10 @@ from treesearch.data.dataset import Data, Dataset
 from treesearch.data.labels import positions_in
 from treesearch.tree.cases import add_cases
 from treesearch.tree.naming import named_after
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.recounting import cases_at, counted, editable_routes, rows_at, training_rows
 from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest, encode_test
-from treesearch.tree.structure import Origin, Recorded, Structure, T, keeping
+from treesearch.tree.structure import Structure, T, keeping
 from treesearch.tree.value_sets import first_branch_values
 
 _COLUMNS = ("ids", "kind", "feature", "threshold", "unknown", "counts")

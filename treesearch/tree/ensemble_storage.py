@@ -9,8 +9,8 @@ from attrs import evolve
 from treesearch.data.schema import Schema
 from treesearch.metrics.decisions import Decision
 from treesearch.tree import storage
+from treesearch.tree.records import Origin
 from treesearch.tree.source import Source
-from treesearch.tree.structure import Origin
 from treesearch.tree.tree import Tree
 
 FORMAT = "treesearch-ensemble"

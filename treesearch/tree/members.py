@@ -12,8 +12,8 @@ from treesearch.core.values import Floats
 from treesearch.data.schema import Schema
 from treesearch.tree.ensemble import TreeEnsemble
 from treesearch.tree.ensemble_storage import ORIGIN, member_schema
+from treesearch.tree.records import Recorded
 from treesearch.tree.split_tests import SET, SPREAD, kinds_of
-from treesearch.tree.structure import Recorded
 from treesearch.tree.tree import Tree
 from treesearch.tree.value_sets import sets_of
 

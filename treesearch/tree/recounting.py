@@ -8,9 +8,10 @@ from treesearch.core.values import Array, Floats, Ints, read_only
 from treesearch.data.dataset import Data, Dataset
 from treesearch.tree.cases import add_cases, cases_of, cases_passing
 from treesearch.tree.prediction import aligned
+from treesearch.tree.records import Recorded
 from treesearch.tree.routing import Routes, residual_moments
 from treesearch.tree.shape import nearest_filled
-from treesearch.tree.structure import Recorded, Structure, T
+from treesearch.tree.structure import Structure, T
 
 
 def editable_routes(tree: Structure) -> Routes:

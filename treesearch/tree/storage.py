@@ -17,9 +17,10 @@ from treesearch.core.values import Array
 from treesearch.data.labels import Label
 from treesearch.data.schema import Feature, Schema
 from treesearch.metrics.decisions import Decision
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.shape import ends_of
 from treesearch.tree.split_tests import KINDS, MISSING, THRESHOLD, kinds_of
-from treesearch.tree.structure import Origin, Recorded, Structure, T
+from treesearch.tree.structure import Structure, T
 
 FORMAT, VERSION = "treesearch-tree", 2
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)

@@ -1,6 +1,5 @@
 """A tree's arrays, and all that follows from them alone. `Tree` adds what needs data or files."""
 
-import operator
 import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -29,46 +28,11 @@ from treesearch.core.values import (
 from treesearch.data.schema import Schema
 from treesearch.metrics.decisions import Decision
 from treesearch.tree import hashing, routing, shape, statistics
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.soundness import check_sound
 from treesearch.tree.split_tests import NONE, PER_VALUE, SET, SPREAD, SplitTest
 
 T = TypeVar("T", bound="Structure")
-
-
-def _positions(given: Any) -> tuple[int, ...] | None:
-    return None if given is None else tuple(map(operator.index, given))
-
-
-@frozen
-class Origin:
-    """What is known of how a tree was grown.
-
-    Attributes:
-        criterion: What impurity means in it.
-        saw_unknowns: A tested feature was unknown in some training rows.
-        too_fine: A cut parts training values that are equal as float32.
-        gappy: The positions of the features that had unknown values, or None if that is not known.
-    """
-
-    criterion: str = "entropy"
-    saw_unknowns: bool = False
-    too_fine: bool = False
-    gappy: tuple[int, ...] | None = field(default=None, converter=_positions)
-
-
-@frozen(eq=False, getstate_setstate=False)
-class Recorded(PickledByFields):
-    """Each node's prediction, impurity and number of rows, where the counts do not give them."""
-
-    values: Floats | None = field(default=None, converter=optional(read_only_floats))
-    impurity: Floats | None = field(default=None, converter=optional(read_only_floats))
-    rows: Ints | None = field(default=None, converter=optional(read_only_ints))
-
-    def take(self, at: Ints) -> "Recorded":
-        columns = self.values, self.impurity, self.rows
-        if self.values is None and self.impurity is None and self.rows is None:
-            return self
-        return Recorded(*(None if own is None else own.take(at, axis=0) for own in columns))
 
 
 @frozen(eq=False, repr=False, kw_only=True, slots=False)
@@ -86,9 +50,9 @@ class Structure(PickledByFields):
     subsets: Array | None = field(default=None, converter=optional(read_only))
     float32: bool = False
     decision: Decision | None = None
-    recorded: Recorded = Recorded()
+    recorded: Recorded = field(default=Recorded())
     grower: Callable[[Any], Any] | None = None
-    origin: Origin = Origin()
+    origin: Origin = field(default=Origin())
     unused_id: int = 0
 
     def __attrs_post_init__(self) -> None:

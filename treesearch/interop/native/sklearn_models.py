@@ -27,8 +27,8 @@ from treesearch.interop.native.rounds import (
 )
 from treesearch.interop.sklearn_trees import to_sklearn
 from treesearch.tree.ensemble import TreeEnsemble
+from treesearch.tree.records import Origin, Recorded
 from treesearch.tree.shape import branch_totals
-from treesearch.tree.structure import Origin, Recorded
 from treesearch.tree.tree import Tree
 from treesearch.tree.value_sets import sets_of
 
