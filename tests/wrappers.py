@@ -50,3 +50,17 @@ def delegating(part):
 
 def _calling(method):
     return lambda self, *arguments: method(*arguments)
+
+
+def with_one_part_swapped(method, swap):
+    """Yield the method with each of its parts in turn replaced by ``swap(part)``."""
+    for at, operator in enumerate(method.operators):
+        operators = [*method.operators[:at], swap(operator), *method.operators[at + 1 :]]
+        yield attrs.evolve(method, operators=operators)
+    members = [swap(member) for member in method.evaluations]
+    yield attrs.evolve(method, evaluation=members if len(members) > 1 else members[0])
+    for name in ("strategy", "selection", "teacher"):
+        if getattr(method, name) is not None:
+            yield attrs.evolve(method, **{name: swap(getattr(method, name))})
+    if method.finish:
+        yield attrs.evolve(method, finish=[swap(step) for step in method.finish])

@@ -31,7 +31,7 @@ from treesearch.data.sampling import CrossValidation, Split, splits_of
 from treesearch.data.schema import Feature
 from treesearch.fitting.curve import Curve, with_each_tree
 from treesearch.fitting.goal import Goal
-from treesearch.growing.choice import named_grower, suits_any_columns
+from treesearch.growing.choice import named_grower
 from treesearch.metrics.decisions import ClassWeight
 from treesearch.metrics.metric import MetricLike
 from treesearch.pruning.catalogue import as_method
@@ -129,15 +129,23 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         if is_auto and not auto_is_distil(goal, "regrowing" if regrows_by_default(self) else None):
             return None
         method = as_method("distil" if is_auto else self.method)
-        if not (may_drop_columns(method, goal) and suits_any_columns(self._grower(0))):
+        if not may_drop_columns(method, goal, self._grower(0)):
             return None
         row_weights = checked_weights(weights, len(y))
         return best_sparse_columns(X, y, row_weights, is_regression=not is_classifier(self))
 
+    def _all_features(self) -> list[Feature]:
+        """The features of a sparse table, also those that were not made dense."""
+        return [Feature(name) for name in default_names(self.n_features_in_)]
+
+    def _with_own_names(self, data: Dataset, columns: Ints) -> Dataset:
+        """Rows of some columns, under the names that those have in the whole table."""
+        features = self._all_features()
+        return evolve(data, schema=evolve(data.schema, features=[features[f] for f in columns]))
+
     def _widen(self, columns: Ints) -> None:
         """Put the trees that were fitted to some columns on all the table's."""
-        features = [Feature(name) for name in default_names(self.n_features_in_)]
-        on_all_columns = partial(widened, features=features, columns=columns)
+        on_all_columns = partial(widened, features=self._all_features(), columns=columns)
         self.tree_ = on_all_columns(self.tree_)
         self.curve_ = self.curve_ and with_each_tree(self.curve_, on_all_columns)
 
@@ -149,6 +157,8 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
+        if columns is not None:
+            data = self._with_own_names(data, columns)
         _, result = grow_and_prune(
             data,
             self.method,

@@ -1,5 +1,6 @@
 """`distil` on several threads, at a given depth, on wide and sparse tables, and past memory."""
 
+import copy
 import pickle
 import threading
 import warnings
@@ -10,6 +11,7 @@ import pytest
 from attrs import evolve, frozen
 from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
+from wrappers import delegating, forwarding, subclassed, with_one_part_swapped
 
 import treesearch as ts
 from treesearch.constraints.growing import ConstrainedGrower
@@ -259,28 +261,86 @@ def test_a_sparse_table_gives_the_tree_of_its_dense_copy():
     assert model.fit(X, y).tree_ == model.fit(X.toarray(), y).tree_
 
 
-@frozen
-class NotRoot(ts.Prune):
-    def sites(self, tree):
-        return super().sites(tree) & (tree.node_depth > 0)
-
-
-@pytest.mark.parametrize("estimator", [ts.TreeClassifier, ts.TreeRegressor])
-def test_a_large_sparse_table_is_made_dense_only_in_its_useful_columns(estimator, monkeypatch):
-    X, y = words()
+@pytest.fixture
+def too_large_for_dense(monkeypatch):
+    """There is memory for some columns of `words`, but not for all."""
     monkeypatch.setattr(sparse_input, "_DENSE_CELLS", 0)
     monkeypatch.setattr(memory, "memory_limit", lambda: 16 * 400 * 599)
     monkeypatch.setattr(large_tables, "_COPIES_IN_A_RUN", 0)
+
+
+@pytest.mark.usefixtures("too_large_for_dense")
+@pytest.mark.parametrize("estimator", [ts.TreeClassifier, ts.TreeRegressor])
+def test_a_large_sparse_table_is_made_dense_only_in_its_useful_columns(estimator):
+    X, y = words()
     model = pickle.loads(pickle.dumps(estimator(light(3), cv=2).fit(X, y)))
     assert named_tests(model.tree_) == {"x300", "x599"}
     assert model.score(X, y) > 0.95
     assert model.curve_.tree(3).predict(X).tolist() == model.predict(X).tolist()
 
-    # These could tell that the columns have moved.
-    own_part = evolve(light(3), operators=[NotRoot(), ts.Regrow()])
-    for refused in (estimator(own_part), estimator(light(3), constraints=[ts.Without(300)])):
+    by_position = ts.Cart(monotonic_cst=[1] * 600)
+    for setting in ({"constraints": [ts.Without(300)]}, {"grower": by_position}):
         with pytest.raises(ts.LimitError, match="sparse table of 400 × 600"):
-            refused.fit(X, y)
+            estimator(light(3), **setting).fit(X, y)
+
+
+def delegating_with_promise(part):
+    wrapper = delegating(part)
+    wrapper.any_columns = True
+    return wrapper
+
+
+@pytest.mark.usefixtures("too_large_for_dense")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("swap", [subclassed, forwarding, delegating_with_promise])
+def test_a_swapped_part_gets_the_same_columns_of_a_sparse_table(swap):
+    X, y = words()
+    method = evolve(light(3), finish=[ts.Shrink()])
+    rules = [ts.LeafSize(rows=5), ts.RoundCuts(digits=1)]
+    model = ts.TreeClassifier(method, constraints=rules, grower=ts.C45(), cv=2)
+    expected = model.fit(X, y).tree_
+    changes = [{"method": swapped} for swapped in with_one_part_swapped(method, swap)]
+    changes += [{"constraints": [swap(rule) for rule in rules]}, {"grower": swap(ts.C45())}]
+    for change in changes:
+        assert copy.copy(model).set_params(**change).fit(X, y).tree_ == expected, change
+
+
+@frozen
+class KeepsX300(ts.Prune):
+    def sites(self, tree):
+        return super().sites(tree) & (tree.feature != 300)
+
+
+def test_a_part_that_may_count_columns_gets_them_all_and_is_named(monkeypatch):
+    monkeypatch.setattr(sparse_input, "_DENSE_CELLS", 0)
+    X, y = words()
+    model = ts.TreeClassifier(evolve(light(3), operators=[KeepsX300(), ts.Regrow()]), cv=2)
+    with pytest.warns(ts.DataWarning, match=r"sake of KeepsX300\(\); .* any_columns = True"):
+        tree = model.fit(X, y).tree_
+    assert tree == model.fit(X.toarray(), y).tree_
+
+
+@pytest.mark.usefixtures("too_large_for_dense")
+def test_the_columns_kept_of_a_sparse_table_have_their_own_names():
+    tested = []
+
+    def note(tree, evidence):
+        tested.append(named_tests(tree))
+        return tree
+
+    note.any_columns = True
+    ts.TreeClassifier(evolve(light(3), finish=[note]), cv=2).fit(*words())
+    assert tested[-1] == {"x300", "x599"}
+
+
+@pytest.mark.parametrize("swap", [subclassed, forwarding, delegating])
+def test_a_swapped_teacher_has_the_same_start_on_a_wide_table(swap):
+    X, _ = wide(200, 200)
+    data = ts.Dataset.from_xy(X, np.random.default_rng(1).random(200) < 0.5)
+    expected = large_tables.grown_start(light(), ts.C45(), data)
+    assert expected != ts.grow(data)
+    method = evolve(light(), teacher=swap(light().teacher))
+    assert large_tables.grown_start(method, ts.C45(), data) == expected
 
 
 def test_a_job_past_the_memory_is_refused_before_anything_is_grown():

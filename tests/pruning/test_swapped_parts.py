@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from attrs import evolve
-from wrappers import delegating, forwarding, subclassed
+from wrappers import delegating, forwarding, subclassed, with_one_part_swapped
 
 import treesearch as ts
 from treesearch.pruning.catalogue import BUILT_IN
@@ -25,19 +25,6 @@ SMALL_TEACHER = ts.Teacher(ts.grow(TRAIN), rows=150, neighbours=0)
 METHODS = {name: make() for name, make in BUILT_IN.items()}
 METHODS["distil"] = ts.methods.distil(teacher=SMALL_TEACHER, max_depth=4)
 METHODS["for-metric"] = ts.methods.for_metric("brier", 6)
-
-
-def with_one_part_swapped(method, swap):
-    for at, operator in enumerate(method.operators):
-        operators = [*method.operators[:at], swap(operator), *method.operators[at + 1 :]]
-        yield evolve(method, operators=operators)
-    members = [swap(member) for member in method.evaluations]
-    yield evolve(method, evaluation=members if len(members) > 1 else members[0])
-    for name in ("strategy", "selection", "teacher"):
-        if getattr(method, name) is not None:
-            yield evolve(method, **{name: swap(getattr(method, name))})
-    if method.finish:
-        yield evolve(method, finish=[swap(step) for step in method.finish])
 
 
 @pytest.mark.parametrize("goal", [{}, {"metric": "auc"}, {"max_leaves": 4}], ids=str)
@@ -99,6 +86,14 @@ def test_a_swapped_setting_of_distil_still_serves_the_goal():
     result = ts.prune(TREE, four_folds, train=TRAIN, metric="auc", max_leaves=5)
     assert result.curve.metric.name == "auc"
     assert result.curve.leaves.max() <= 5
+
+
+@pytest.mark.parametrize("grower", [ts.C45(min_leaf=30), ts.Cart(min_samples_leaf=30)], ids=repr)
+def test_a_wrapped_growers_least_leaf_holds_for_new_splits(grower):
+    model = ts.TreeClassifier(METHODS["distil"], max_leaves=8, grower=forwarding(grower), cv=2)
+    tree = model.fit(TRAIN.X, TRAIN.targets).tree_
+    assert tree.n_leaves > 2
+    assert tree.n[tree.is_leaf].min() >= 30
 
 
 def test_of_two_limits_the_tighter_holds():

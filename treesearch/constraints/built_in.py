@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from attrs import field, frozen
@@ -60,6 +61,7 @@ class LeafSize:
     )
     events: float | None = field(default=None, kw_only=True, validator=_at_least_zero)
     positive: Label | None = field(default=None, kw_only=True)
+    any_columns: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         if self.rows is None and self.share is None and self.events is None:
@@ -125,6 +127,7 @@ class Without:
     """
 
     features: tuple[Column, ...]
+    any_columns: ClassVar[bool] = False
 
     def __init__(self, *features: Column | Iterable[Column]) -> None:
         groups = ([each] if isinstance(each, str | int) else each for each in features)
@@ -154,6 +157,7 @@ class MaxFeatures:
     """
 
     count: int = field(validator=validator(check_whole, 0))
+    any_columns: ClassVar[bool] = True
 
     def split_limits(self, schema: Schema, total_weight: float) -> SplitLimits:
         """The count, whatever the ``schema`` and the ``total_weight``."""
@@ -211,6 +215,11 @@ class RoundCuts:
             raise MethodError("RoundCuts needs digits=, step= or cuts=")
         for column in dict(self.step).keys() & dict(self.cuts).keys():
             raise MethodError(f"RoundCuts has both a step and cuts for {column!r}; give one")
+
+    @property
+    def any_columns(self) -> bool:
+        """Whether it names no feature."""
+        return not self.step and not self.cuts
 
     def split_limits(self, schema: Schema, total_weight: float) -> SplitLimits:
         """How to round each feature of a ``schema``. The ``total_weight`` does not matter."""
@@ -278,6 +287,7 @@ class Pinned:
     """
 
     top: str | SplitTest | Tree = field(validator=validator(_check_top))
+    any_columns: ClassVar[bool] = False
 
     def violations(self, model: Tree | TreeEnsemble, rows: Dataset | None) -> Iterator[str]:
         """A sentence if the ``model`` does not begin with the top. It needs no ``rows``."""

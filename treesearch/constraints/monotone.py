@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 from attrs import field, frozen
@@ -55,6 +56,7 @@ class Monotone:
 
     directions: tuple[tuple[Column, int], ...] = field(converter=_as_directions)
     positive: Label | None = field(default=None, kw_only=True)
+    any_columns: ClassVar[bool] = False
 
     def split_limits(self, schema: Schema, total_weight: float) -> SplitLimits:
         """The directions for a ``schema``. The ``total_weight`` does not matter."""

@@ -36,7 +36,9 @@ def declared(part: object, name: str, *, about: str | None = None) -> object:
         if name in members:
             return getattr(part, name)
         if about in members:
-            return None
+            # Python does not forward a call, so even a wrapper that changes nothing defines it.
+            only_forwards = about == "__call__" and "__getattr__" in dir(type(part))
+            return getattr(part, name, None) if only_forwards else None
     # The part forwards the method to another, so the promise is that one's to make.
     method = getattr(part, about, None)
     if isinstance(method, MethodType) and method.__self__ is not part:

@@ -22,6 +22,10 @@ from treesearch.tree.naming import named_after
 from treesearch.tree.tree import Grower, Tree
 
 NEEDS = ("train", "holdout", "folds", "evidence")
+_METHODS_THAT_SEE_COLUMNS = (
+    *("sites", "apply", "choose", "__call__"),
+    *("violations", "split_limits", "allows_splits", "adjusted"),
+)
 
 
 class PartDeclarations(Protocol):
@@ -34,12 +38,15 @@ class PartDeclarations(Protocol):
         suits: "tree" or "sum", if it works on only one of a tree and a sum of trees.
         follows_goal: True if it reads the metric in ``evidence.goal``. A method whose operators
             and evaluation do not is given weighted classes instead.
+        any_columns: True if it finds no column by its position or name, so that it may be given
+            only the most useful columns of a very wide table. False if it needs them all.
     """
 
     needs: str | Collection[str]
     task: str
     suits: str
     follows_goal: bool
+    any_columns: bool
 
 
 @fields_may_be_added
@@ -145,6 +152,14 @@ def check_suits(parts: Iterable[object], kind: Literal["tree", "sum"]) -> None:
 
 def follows_goal(part: object) -> bool:
     return bool(declared(part, "follows_goal"))
+
+
+def takes_any_columns(part: object) -> bool | None:
+    """What a part declares in ``any_columns``, or None if that does not cover all its methods."""
+    methods = [name for name in _METHODS_THAT_SEE_COLUMNS if hasattr(part, name)]
+    answers = [declared(part, "any_columns", about=name) for name in methods]
+    answers.append(declared(part, "any_columns"))  # An evaluation may have no methods.
+    return None if None in answers else all(answers)
 
 
 def conformed(tree: Tree, train: Data | None, holdout: Data | None) -> Evidence:

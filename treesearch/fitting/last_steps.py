@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Protocol, cast
+from typing import Any, ClassVar, Literal, Protocol, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -81,6 +81,7 @@ class Decide:
     )
     positive: Label | None = None
     metric: Metric | None = field(default=None, converter=optional_metric)
+    any_columns: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
         settings = self.costs, self.class_weight, self.threshold, self.metric

@@ -65,6 +65,7 @@ class _ByScore:
 
     follows_goal: ClassVar[bool] = True
     _scored_on: ClassVar[str]
+    any_columns: ClassVar[bool] = True
 
     def choose(self, candidates: Candidates[Model], evidence: Evidence, rerun: Rerun[Model]) -> int:
         """The position of the pick."""

@@ -114,6 +114,11 @@ class Teacher:
 
     needs: ClassVar[str] = "train"
 
+    @property
+    def any_columns(self) -> bool:
+        """Whether it chooses its own columns, and has no model that was fitted to them all."""
+        return self.model is None and self.columns is not None
+
     def __call__(self, evidence: Evidence) -> Dataset:
         """The real rows and then the synthetic ones, which have the extras of the rows they copy.
 

@@ -1,5 +1,7 @@
 """The grower of binary trees with sets of values."""
 
+from typing import ClassVar
+
 from attrs import evolve, field, frozen
 
 from treesearch.core.errors import DataError, check_number, check_whole, validator
@@ -27,6 +29,7 @@ class Binary:
 
     min_leaf: float = field(default=2, validator=validator(check_number, 0, strict=True))
     max_depth: int | None = field(default=None, validator=validator(check_whole, 0, optional=True))
+    any_columns: ClassVar[bool] = True
 
     def __call__(self, data: Data) -> Tree:
         data = as_dataset(data)

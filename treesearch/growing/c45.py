@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -45,6 +45,7 @@ class C45:
     )
     min_leaf: float = field(default=2, validator=validator(check_number, 0, strict=True))
     max_depth: int | None = field(default=None, validator=validator(check_whole, 0, optional=True))
+    any_columns: ClassVar[bool] = True
 
     def __call__(self, data: Data) -> Tree:
         data = as_dataset(data)

@@ -29,6 +29,7 @@ KNOWN_FIELDS = frozenset(
     | {"impurity", "n_node_samples", "weighted_n_node_samples", "left_cat_bitset"}
 )
 _FOR_CLASSES = ("gini", "entropy", "log_loss")
+_ABOUT_COLUMNS = frozenset({"monotonic_cst", "categorical_features", "max_features"})
 
 
 def _hashable_setting(value: object) -> object:
@@ -64,6 +65,21 @@ class Cart:
 
     def __repr__(self) -> str:
         return f"Cart({', '.join(f'{name}={value!r}' for name, value in self.settings)})"
+
+    @property
+    def min_leaf(self) -> object:
+        """Its ``min_samples_leaf``, or None if that was not given."""
+        return dict(self.settings).get("min_samples_leaf")
+
+    @property
+    def max_depth(self) -> object:
+        """Its ``max_depth``, or None."""
+        return dict(self.settings).get("max_depth")
+
+    @property
+    def any_columns(self) -> bool:
+        """Whether none of its settings depends on the columns' positions or on their number."""
+        return _ABOUT_COLUMNS.isdisjoint(dict(self.settings))
 
     def __call__(self, data: Data) -> Tree:
         settings = dict(self.settings)

@@ -36,19 +36,10 @@ def named_grower(
     )
 
 
-def suits_any_columns(grower: Grower) -> bool:
-    """Whether a grower is known to have no setting that depends on the columns."""
-    if type(grower) is Cart:
-        by_position = {"monotonic_cst", "categorical_features", "max_features"}
-        return not by_position.intersection(dict(grower.settings))
-    return type(grower) in (C45, Binary)
-
-
 def stopping_of(grower: Grower) -> Stopping:
     """The least leaf and the greatest depth that a grower says it keeps to."""
-    settings = dict(grower.settings) if isinstance(grower, Cart) else {}
-    min_leaf = settings.get("min_samples_leaf", declared(grower, "min_leaf"))
-    max_depth = settings.get("max_depth", declared(grower, "max_depth"))
+    min_leaf = declared(grower, "min_leaf")
+    max_depth = declared(grower, "max_depth")
     return Stopping(
         float(min_leaf) if isinstance(min_leaf, Real) else 2.0,
         int(max_depth) if isinstance(max_depth, Integral) else -1,

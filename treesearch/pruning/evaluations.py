@@ -49,6 +49,11 @@ class _Expression:
     )
     meaning: str | Callable[[Evidence], str] | None = field(default=None, kw_only=True, eq=False)
 
+    @property
+    def any_columns(self) -> bool:
+        """False, since its expression could depend on a feature's position."""
+        return False
+
     def __repr__(self) -> str:
         values = attrs.asdict(self, recurse=False)
         fields = attrs.fields(type(self))
@@ -82,6 +87,11 @@ class LeafCost(_Expression):
     )
     follows_goal: bool = field(default=False, kw_only=True)
     kind: ClassVar[str] = "leaf cost"
+
+    @property
+    def any_columns(self) -> bool:
+        """Whether it has no cost of splits, which could depend on a feature's position."""
+        return self.split is None
 
 
 @fields_may_be_added

@@ -8,8 +8,9 @@ from treesearch.constraints.growing import ConstrainedGrower
 from treesearch.core.declarations import implements
 from treesearch.core.memory import check_memory, memory_limit
 from treesearch.data.dataset import Dataset
-from treesearch.fitting.teacher import SizesItsRows
-from treesearch.growing.choice import stopping_of, suits_any_columns
+from treesearch.fitting.evidence import takes_any_columns
+from treesearch.fitting.teacher import SizesItsRows, Teacher
+from treesearch.growing.choice import stopping_of
 from treesearch.growing.screening import on_columns
 from treesearch.pruning.method import Method
 from treesearch.pruning.operators import rewrites
@@ -47,13 +48,13 @@ def grown_start(method: Method, grower: Grower, rows: Dataset) -> Tree:
     """The tree for a method to start from.
 
     A method that makes its own tests needs only a rough start. On a wide table, that is grown on
-    the columns that its teacher chooses.
+    the columns that its teacher chooses, or if that does not say, on those of the default teacher.
     """
-    teacher = method.teacher
     inner = grower.grower if isinstance(grower, ConstrainedGrower) else grower
-    may_narrow = any(map(rewrites, method.operators)) and suits_any_columns(inner)
-    if not (may_narrow and implements(teacher, SizesItsRows)):
+    needs_rough_start = method.teacher is not None and any(map(rewrites, method.operators))
+    if not (needs_rough_start and takes_any_columns(inner)):
         return grower(rows)
+    teacher = method.teacher if implements(method.teacher, SizesItsRows) else Teacher()
     narrow: Grower = _OnChosenColumns(inner, teacher)
     if isinstance(grower, ConstrainedGrower):
         return evolve(evolve(grower, grower=narrow)(rows), grower=grower)

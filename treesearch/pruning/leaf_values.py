@@ -40,6 +40,7 @@ class LeafValue:
         default="train", kw_only=True, validator=validator(check_choice, ("train", "holdout"))
     )
     suits: ClassVar[str] = "tree"
+    any_columns: ClassVar[bool] = True
 
     def __call__(self, tree: Tree, evidence: Evidence) -> Tree:
         values = self._evaluated(tree, evidence)

@@ -149,6 +149,7 @@ class Prune:
     name: ClassVar[str] = "prune"
     effect: ClassVar[str] = "cut"
     where: ClassVar[str] = "splits"
+    any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
         return ~tree.is_leaf
@@ -162,6 +163,7 @@ class PruneOneStep(Prune):
     """One-step pruning: make a leaf of a node whose children are all leaves."""
 
     where: ClassVar[str] = "twigs"
+    any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
         return tree.is_twig
@@ -183,6 +185,7 @@ class Graft:
     where: ClassVar[str] = "forks"
     needs: ClassVar[str] = "train"
     task: ClassVar[str] = "classification"
+    any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
         return ~tree.is_leaf & ~tree.is_twig

@@ -113,6 +113,11 @@ class Regrow:
         """Whether its cost serves the metric that `prune` is given."""
         return self.cost.follows_goal
 
+    @property
+    def any_columns(self) -> bool:
+        """Whether its cost is the same for every feature."""
+        return self.cost.any_columns
+
     def sites(self, tree: Tree) -> Bools:
         is_shallow = self.max_depth is None or tree.node_depth < self.max_depth
         return np.asarray((tree.impurity > 0) & is_shallow)

@@ -70,6 +70,7 @@ class Shrink:
 
     strength: float = field(default=10.0, validator=validator(check_number, 0))
     suits: ClassVar[str] = "tree"
+    any_columns: ClassVar[bool] = True
 
     def __call__(self, tree: Tree, evidence: Evidence) -> Tree:
         return shrink(tree, self.strength)
@@ -86,6 +87,7 @@ class VoteOfPrunings:
     eta: float = field(default=1.0, validator=validator(check_number, 0))
     needs: ClassVar[str] = "holdout"
     suits: ClassVar[str] = "tree"
+    any_columns: ClassVar[bool] = True
 
     def __call__(self, tree: Tree, evidence: Evidence) -> Tree:
         if evidence.holdout is None:

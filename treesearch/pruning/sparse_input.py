@@ -1,17 +1,17 @@
 """Fitting to a sparse table that is too large to be made dense, on its most useful columns."""
 
+import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treesearch.constraints.built_in import LeafSize, MaxFeatures
+from treesearch.core.errors import DataWarning, name_of
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.frames import TableLike
+from treesearch.fitting.evidence import takes_any_columns
 from treesearch.fitting.goal import Goal
-from treesearch.fitting.teacher import Teacher
-from treesearch.pruning.evaluations import LeafCost
 from treesearch.pruning.method import Method
-from treesearch.pruning.regrowing import Regrow
+from treesearch.tree.tree import Grower
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -25,22 +25,28 @@ def n_dense_columns(n_rows: int) -> int:
     return max(_DENSE_CELLS // max(n_rows, 1), _LEAST_KEPT)
 
 
-def may_drop_columns(method: Method, goal: Goal) -> bool:
-    """Whether a method chooses its columns anyway, and nothing in it names one or reads them all.
+def may_drop_columns(method: Method, goal: Goal, grower: Grower) -> bool:
+    """Whether a method has a teacher, and every part declares that any columns will do.
 
-    Dropping columns moves the others, so a part of the user's own might get the wrong one.
+    Dropping columns moves the others, so a part that makes no such promise might read the wrong
+    one. If only such a part stands in the way, this warns. A strategy sees no columns.
     """
-    teacher = method.teacher
-    if not isinstance(teacher, Teacher) or teacher.model is not None or teacher.columns is None:
+    if method.teacher is None:
         return False
-    constraints = (*method.constraints, *goal.constraints)
-    if not all(type(each) in (LeafSize, MaxFeatures) for each in constraints):
-        return False
-    costs = [*method.evaluations, *(op.cost for op in method.operators if isinstance(op, Regrow))]
-    if not all(isinstance(cost, LeafCost) and cost.split is None for cost in costs):
-        return False
-    parts = (*method.operators, method.strategy, method.selection, teacher, *method.finish)
-    return all(part is None or type(part).__module__.startswith("treesearch.") for part in parts)
+    of_search = (*method.operators, *method.evaluations, *method.constraints, *goal.constraints)
+    around_search = (grower, method.teacher, method.selection, *method.finish)
+    parts = [part for part in (*of_search, *around_search) if part is not None]
+    answers = [takes_any_columns(part) for part in parts]
+    if None in answers and False not in answers:
+        warnings.warn(
+            "this large sparse table is made dense in all its columns, and not only in the most "
+            f"useful, for the sake of {name_of(parts[answers.index(None)])}; give that part the "
+            "attribute any_columns = True if it finds no column by its position or name, and "
+            "False if it does",
+            DataWarning,
+            stacklevel=4,
+        )
+    return all(answers)
 
 
 def best_sparse_columns(

@@ -29,6 +29,7 @@ class Unprune:
     effect: ClassVar[str] = "rewrite"
     local: ClassVar[bool] = True
     needs: ClassVar[str] = "evidence"
+    any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
         return tree.is_leaf
@@ -71,6 +72,7 @@ class Resplit:
     effect: ClassVar[str] = "rewrite"
     local: ClassVar[bool] = True
     needs: ClassVar[tuple[str, ...]] = ("evidence", "train")
+    any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
         return np.asarray((tree.impurity > 0) & (tree.n >= 2 * self.min_leaf * (1 - 1e-9)))
