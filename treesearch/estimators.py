@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from treesearch.constraints.protocol import Constraint
 from treesearch.core.driver import Watch
-from treesearch.core.errors import DataError, DataWarning, check_number, check_whole
+from treesearch.core.errors import DataError, DataWarning, check_number, check_whole, name_of
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.columns import column_of
 from treesearch.data.dataset import Dataset
@@ -100,6 +100,19 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
     def _grower(self, seed: int) -> Grower:
         if callable(self.grower):
             return self.grower
+        return named_grower(self.grower, self.criterion, self.min_leaf, self.max_depth, seed)
+
+    def _warn_of_growing_settings(self) -> None:
+        """Warn of a setting that will not do what its user must have meant."""
+        usual = _with_defaults(self)
+        for name, value in (("criterion", self.criterion), ("min_leaf", self.min_leaf)):
+            if callable(self.grower) and value != usual.get_params()[name]:
+                warnings.warn(
+                    f"{name}={value!r} is only for a grower that is given by name; set it in "
+                    f"{name_of(self.grower)} instead",
+                    DataWarning,
+                    stacklevel=4,
+                )
         if isinstance(self.min_leaf, float) and 0 < self.min_leaf < 1:
             warnings.warn(
                 f"min_leaf={self.min_leaf:g} is a weight, not a share of the rows; for a share, "
@@ -107,7 +120,6 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
                 DataWarning,
                 stacklevel=4,
             )
-        return named_grower(self.grower, self.criterion, self.min_leaf, self.max_depth, seed)
 
     def _splits(
         self, X: TableLike, y: Array, weights: ArrayLike | None, groups: ArrayLike | None
@@ -154,6 +166,7 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         check_number("holdout", self.holdout, 0, 1, strict=True)
         check_number("shrink", self.shrink, 0)
+        self._warn_of_growing_settings()
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -216,11 +229,12 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
         shrink: The strength with which probabilities are drawn towards those of their ancestors,
             so that none is 0 or 1. 10 suits most tables.
         grower: "c45", "cart", "binary", or a grower such as ``Cart(max_features="sqrt")``, which
-            then stands in for the next three settings.
+            then stands in for the next two settings.
         criterion: The grower's split criterion, or None for its default.
         min_leaf: The least weight (C4.5) or rows (CART) in a branch. Under `distil`, it holds
             for every leaf.
-        max_depth: The most tests on a path.
+        max_depth: The most tests on a path. A grower's own limit binds only the tree that it
+            grows, which `distil` may deepen.
         holdout: The share of rows set aside, if the method needs a holdout.
         cv: For methods that cross-validate: a number of folds, a splitter, or explicit splits.
             A method that needs a holdout takes the first explicit split.
@@ -398,7 +412,12 @@ class TreeRegressor(RegressorMixin, _PrunedTree):  # type: ignore[misc]
         return self._outputs(X)
 
 
+def _with_defaults(model: _PrunedTree) -> _PrunedTree:
+    """An estimator for the same task, with every setting at its default."""
+    return TreeRegressor() if isinstance(model, TreeRegressor) else TreeClassifier()
+
+
 def regrows_by_default(model: _PrunedTree) -> bool:
     """Whether "auto" may make new tests. A user who chose how to grow wants that grower's."""
-    usual = TreeRegressor() if isinstance(model, TreeRegressor) else TreeClassifier()
+    usual = _with_defaults(model)
     return (model.grower, model.criterion) == (usual.grower, usual.criterion)

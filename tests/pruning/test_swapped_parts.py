@@ -96,6 +96,12 @@ def test_a_wrapped_growers_least_leaf_holds_for_new_splits(grower):
     assert tree.n[tree.is_leaf].min() >= 30
 
 
+@pytest.mark.parametrize("setting", [{"min_leaf": 30}, {"criterion": "gini"}], ids=str)
+def test_a_setting_that_a_grower_stands_in_for_is_not_dropped_in_silence(setting):
+    with pytest.warns(ts.DataWarning, match=r"given by name; set it in C45\("):
+        ts.TreeClassifier(grower=ts.C45(), **setting).fit(TRAIN.X, TRAIN.targets)
+
+
 def test_of_two_limits_the_tighter_holds():
     for first, second in itertools.permutations([3, 8]):
         method = ts.methods.for_metric("error", first, on=None)
