@@ -3,6 +3,7 @@
 import _thread
 import atexit
 import gc
+import inspect
 import logging
 import os
 import sys
@@ -10,17 +11,26 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Annotated, Protocol, runtime_checkable
 
 import typer
 
 from treesearch import __version__
-from treesearch.cli import audit, compare, compress, listing, predict, prune, segments, warm
 from treesearch.cli.output import Notices, tell
 from treesearch.core.errors import TreesearchError
 
 COMMAND_GROUP = "treesearch.commands"
+_BUILT_IN = {
+    "compare": "treesearch.cli.compare:compare",
+    "prune": "treesearch.cli.prune:prune",
+    "predict": "treesearch.cli.predict:predict",
+    "segments": "treesearch.cli.segments:segments",
+    "compress": "treesearch.cli.compress:compress",
+    "audit": "treesearch.cli.audit:audit",
+    "list": "treesearch.cli.listing:list_parts",
+    "warm": "treesearch.cli.warm:warm",
+}
 
 
 @runtime_checkable
@@ -45,24 +55,28 @@ def _global_options(
     """Prune decision trees and combine classifiers."""
 
 
-def _app() -> typer.Typer:
+def _commands() -> dict[str, EntryPoint]:
     """The built-in commands, and those that other packages declare as entry points."""
+    built_in = [EntryPoint(name, place, COMMAND_GROUP) for name, place in _BUILT_IN.items()]
+    return {point.name: point for point in (*built_in, *entry_points(group=COMMAND_GROUP))}
+
+
+def _app(first_argument: str) -> typer.Typer:
+    """The program, with only what its first argument calls for: each option takes time to build."""
     app = typer.Typer(
         callback=_global_options, add_completion=False, pretty_exceptions_enable=False
     )
-    app.command("compare")(compare.compare)
-    app.command("prune")(prune.prune)
-    app.command("predict")(predict.predict)
-    app.command("segments")(segments.segments)
-    app.command("compress")(compress.compress)
-    app.command("audit")(audit.audit)
-    app.command("list")(listing.list_parts)
-    app.command("warm")(warm.warm)
-    for point in entry_points(group=COMMAND_GROUP):
+    commands = _commands()
+    for name in [first_argument] if first_argument in commands else commands:
         try:
-            app.command(point.name)(point.load())
+            command = commands[name].load()
         except Exception as error:  # One broken package must not take the rest down.
-            tell(f"warning: the command {point.name!r} was skipped: {error}")
+            tell(f"warning: the command {name!r} was skipped: {error}")
+            continue
+        if first_argument == "--help":  # The list of commands shows none of their options.
+            app.command(name, help=inspect.getdoc(command))(lambda: None)
+        else:
+            app.command(name)(command)
     return app
 
 
@@ -98,7 +112,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), _heeding_ctrl_c():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-            status = _app()(arguments, prog_name="treesearch", standalone_mode=False)
+            app = _app((arguments or sys.argv[1:])[0])
+            status = app(arguments, prog_name="treesearch", standalone_mode=False)
             return int(status or 0)
     except TreesearchError as error:
         tell(f"error: {error}")

@@ -18,6 +18,8 @@ from treesearch.core.values import Floats
 from treesearch.data.dataset import Dataset
 from treesearch.fitting.candidates import Listed
 from treesearch.fitting.curve import losses_along
+from treesearch.fitting.evidence import takes_any_columns
+from treesearch.growing.choice import stopping_of
 from treesearch.pruning.evaluations import LeafCost
 from treesearch.pruning.from_data import MethodRows
 from treesearch.pruning.frontier import frontier
@@ -50,20 +52,24 @@ _PARTS = (
 )
 
 
-def _caching(grower: Grower) -> Grower:
+class _Caching:
     """A grower that grows each tree once. Methods that cross-validate draw the same inner folds."""
-    trees: dict[bytes, Tree] = {}
 
-    def grow(rows: Dataset) -> Tree:
+    def __init__(self, grower: Grower) -> None:
+        self._grower = grower
+        self._trees: dict[bytes, Tree] = {}
+        # These change how it is used, and a result must not depend on whether it is cached.
+        self.min_leaf, self.max_depth, _ = stopping_of(grower)
+        self.any_columns = takes_any_columns(grower)
+
+    def __call__(self, rows: Dataset) -> Tree:
         digest = hashlib.sha256()
         for array in (rows.X, rows.y, rows.weights):
             digest.update(array.data)
         key = digest.digest()
-        if key not in trees:
-            trees[key] = grower(rows)
-        return trees[key]
-
-    return grow
+        if key not in self._trees:
+            self._trees[key] = self._grower(rows)
+        return self._trees[key]
 
 
 def _simpler_methods(method: Method) -> Iterator[tuple[str, Method]]:
@@ -101,7 +107,7 @@ class StartingTree:
         grown, self.growing_seconds = timed(partial(grower, rows["train"]), times)
         self._tree, self.test = aligned(grown, test)
         self._rows = rows
-        self._fold_grower = grower if times else _caching(grower)
+        self._fold_grower = grower if times else _Caching(grower)
         self._seed = seed
 
     def prune(self, method: Method, *, trace: bool = False) -> Result:

@@ -1,4 +1,7 @@
-"""Any fitted ensemble of trees, or its file, as a `TreeEnsemble`."""
+"""Any fitted ensemble of trees, or its file, as a `TreeEnsemble`.
+
+Every method needs `stock_class`, so the readers are imported only when a model is read.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,6 @@ from treesearch.data.frames import TableLike
 from treesearch.ensemble.ensemble import TreeEnsemble
 from treesearch.ensemble.loading import load
 from treesearch.interop import lightgbm_format, xgboost_format
-from treesearch.interop.importing import catboost_json, lightgbm_text, ubjson, xgboost_json
 from treesearch.interop.importing.notices import RefusedError
 from treesearch.interop.importing.training_frame import columns_of
 from treesearch.interop.protocols import Predictor
@@ -91,6 +93,8 @@ def from_model(model: object, X: TableLike | None = None) -> TreeEnsemble:
 
 
 def _from_live_model(model: object, X: TableLike | None) -> TreeEnsemble:
+    from treesearch.interop.importing import catboost_json, lightgbm_text, xgboost_json
+
     for library, name in _ancestry(model):
         if library == "catboost" and name in catboost_json.ESTIMATORS:
             return catboost_json.from_catboost(model, name, X)
@@ -151,6 +155,8 @@ def is_pickle(content: bytes) -> bool:
 
 def open_model(path: PathLike, X: TableLike | None = None) -> Tree | TreeEnsemble:
     """Return a saved tree or ensemble, or the ensemble in another library's file."""
+    from treesearch.interop.importing import catboost_json, lightgbm_text, ubjson, xgboost_json
+
     content = content_of(path)
     file_format = model_formats.format_of(content)
     if file_format is None and b'"treesearch-' in content:
