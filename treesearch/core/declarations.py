@@ -48,7 +48,9 @@ def declared(part: object, name: str, *, about: str | None = None) -> object:
 
 def declared_words(part: object, name: str) -> frozenset[str]:
     """Return a declaration that may be absent, one word or several words, as a set."""
-    words = declared(part, name) or ()
+    words = declared(part, name)
+    if not words:
+        return frozenset()
     if isinstance(words, tuple | list | set | frozenset):
         return frozenset(words)
     return frozenset([str(words)])

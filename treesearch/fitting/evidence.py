@@ -137,8 +137,9 @@ def _was_grown_with_class_weights(tree: Tree, train: Dataset) -> bool:
 def needs_of(part: object) -> frozenset[str]:
     """What a part declares in ``needs``: nothing, one word, or several."""
     words = declared_words(part, "needs")
-    for word in words.difference(NEEDS):
-        check_choice(f"the needs of {part!r}", word, NEEDS)
+    for word in words:
+        if word not in NEEDS:  # Wording the message is the slow part.
+            check_choice(f"the needs of {part!r}", word, NEEDS)
     return words
 
 

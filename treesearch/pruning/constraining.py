@@ -151,8 +151,10 @@ def _is_about_one_node(constraint: Constraint, tree: Tree) -> bool:
 
 def needs_guard(operators: Sequence[Operator], constraints: Sequence[Constraint]) -> bool:
     """Whether some move from an allowed tree could lead to one that is not."""
+    if not constraints:
+        return False
     only_simplify = all(effect_of(operator) in ("cut", "graft") for operator in operators)
-    return bool(constraints) and not (only_simplify and all(map(steers, constraints)))
+    return not (only_simplify and all(map(steers, constraints)))
 
 
 class GuardedSpace(TreeSpace):

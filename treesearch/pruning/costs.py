@@ -37,6 +37,7 @@ __all__ = [
     "weakest_link",
 ]
 
+_STANDARD_NORMAL = NormalDist()
 _ROWS = {"train": "the training rows", "holdout": "the holdout"}
 
 
@@ -196,7 +197,7 @@ def upper_bound(confidence: float = 0.25, per_leaf: float = 0.0) -> LeafCost:
 
 
 def _upper_bound(node: Nodes, confidence: float, per_leaf: float) -> Floats:
-    z = -NormalDist().inv_cdf(confidence)
+    z = -_STANDARD_NORMAL.inv_cdf(confidence)
     return _upper_limits(node.n, node.errors, float(confidence), z) + per_leaf
 
 

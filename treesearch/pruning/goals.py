@@ -48,7 +48,8 @@ class Approach(NamedTuple):
 
 def is_set(goal: Goal) -> bool:
     """Whether a goal says what is better: by a metric, costs, class weights or a size."""
-    return evolve(goal, max_depth=None, constraints=()) != Goal()
+    wishes = goal.metric, goal.costs, goal.class_weight, goal.max_leaves
+    return any(wish is not None for wish in wishes)
 
 
 def auto_is_distil(goal: Goal, means: Means) -> bool:

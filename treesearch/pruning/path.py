@@ -61,7 +61,10 @@ class PruningPath:
     def losses(self, data: Data) -> tuple[Floats, Floats]:
         """Each tree's summed loss and summed squared loss, with missing values in fractions."""
         counted = tally(*aligned(self._tree, data))
-        return self._totals(counted.errors), self._totals(counted.squares)
+        errors = self._totals(counted.errors)
+        if self._tree.schema.is_regression:
+            return errors, self._totals(counted.squares)
+        return errors, errors.copy()  # A loss of 0 or 1 is its own square.
 
     def _totals(self, cost: Floats) -> Floats:
         """Each tree's sum of a per-node cost over its leaves."""

@@ -24,7 +24,6 @@ from treesearch.fitting.goal import Goal, tighter
 from treesearch.fitting.validation import sizes_up_to
 from treesearch.growing.alternatives import Alternatives, Stopping
 from treesearch.growing.binning import Bins
-from treesearch.growing.refining import Refiner
 from treesearch.growing.screening import LEAST_COLUMNS, useful_columns
 from treesearch.growing.split_limits import SplitLimits, usable_features
 from treesearch.pruning import costs
@@ -147,6 +146,8 @@ class Regrow:
         starts = alternatives.best_by_first_test(as_leaf, as_split, most_leaves) if effort else []
         if not starts:
             return
+        from treesearch.growing.refining import Refiner
+
         counts_errors, charges_size = _kind_of_cost(alternatives, as_leaf, as_split)
         features = _best_features(alternatives)
         refiner = Refiner(

@@ -24,6 +24,7 @@ from treesearch.pruning.evaluations import LeafCost
 from treesearch.pruning.from_data import MethodRows
 from treesearch.pruning.frontier import frontier
 from treesearch.pruning.method import Method
+from treesearch.pruning.methods import rep
 from treesearch.pruning.operators import Graft, Prune, PruneOneStep, effect_of, is_cut
 from treesearch.pruning.optimal import Optimal
 from treesearch.pruning.prune import prune
@@ -50,6 +51,7 @@ _PARTS = (
     "teacher_part",
     "finish_part",
 )
+_REP = rep()
 
 
 class _Caching:
@@ -124,7 +126,7 @@ class StartingTree:
     @cached_property
     def _optimum(self) -> Tree:
         """The smallest of the prunings that are most accurate on the test rows."""
-        return prune(self._tree, "rep", holdout=self.test).tree
+        return prune(self._tree, _REP, holdout=self.test).tree
 
     def bias_of(self, method: Method, result: Result, bias: BiasOption) -> Record:
         """How a method's result compares with the optimum."""

@@ -161,7 +161,7 @@ def _run_in_workers(
 ) -> Generator[FinishedJob, None, None]:
     import joblib
 
-    with joblib.parallel_config("loky", initializer=_exit_with_parent, initargs=(os.getpid(),)):
+    with joblib.parallel_config("loky", initializer=_start_worker, initargs=(os.getpid(),)):
         parallel = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
     try:
         with warnings.catch_warnings():
@@ -197,6 +197,12 @@ def _holding_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+def _start_worker(parent: int) -> None:
+    """Prepare a new worker process."""
+    gc.set_threshold(50_000)  # Its imports make many objects, and no garbage.
+    _exit_with_parent(parent)
 
 
 def _exit_with_parent(parent: int) -> None:

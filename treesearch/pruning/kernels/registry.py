@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import permutations
 from types import UnionType
 from typing import Any, TypeAlias, TypeVar
 
@@ -36,16 +37,16 @@ F = TypeVar("F", bound=_Run)
 @frozen
 class _Kernel:
     run: _Run
-    walks: str
     evaluation: type | UnionType
-    operator_lists: list[list[Form]]  # With none, it takes any operators.
+    operator_lists: list[list[Form]]  # In every order. With none, it takes any operators.
 
-    def takes(self, walks: object, evaluation: object, forms: list[Form]) -> bool:
+    def takes(self, evaluation: object, forms: list[Form]) -> bool:
         takes_operators = not self.operator_lists or forms in self.operator_lists
-        return self.walks == walks and isinstance(evaluation, self.evaluation) and takes_operators
+        return isinstance(evaluation, self.evaluation) and takes_operators
 
 
-_KERNELS: list[_Kernel] = []
+_KERNELS: dict[str, list[_Kernel]] = {}
+"""By the way in which they walk."""
 
 
 def accepts(
@@ -57,8 +58,8 @@ def accepts(
     """
 
     def register(run: F) -> F:
-        in_order = [sorted(forms, key=str) for forms in operator_lists]
-        _KERNELS.append(_Kernel(run, walks, evaluation, in_order))
+        in_every_order = [list(order) for forms in operator_lists for order in permutations(forms)]
+        _KERNELS.setdefault(walks, []).append(_Kernel(run, evaluation, in_every_order))
         return run
 
     return register
@@ -66,9 +67,9 @@ def accepts(
 
 def _run_kernel(job: KernelJob) -> End | PruningPath | None:
     walks = declared(job.strategy, "walks", about="search")
-    forms = sorted(map(form_of, job.operators), key=str)
-    for kernel in _KERNELS:
-        if kernel.takes(walks, job.evaluation, forms) and claim_kernel():
+    forms = [form_of(operator) for operator in job.operators]
+    for kernel in _KERNELS.get(str(walks), ()):
+        if kernel.takes(job.evaluation, forms) and claim_kernel():
             with suppress(UnavailableError):
                 return kernel.run(job)
     return None
