@@ -75,7 +75,7 @@ class Node:
         key = (self.key - self.kids[branch].key + kid.key) & MASK
         return Node(self.id, kids, self.as_leaf, self.as_split, key)
 
-    def offer(self, options: tuple[Option, ...]) -> "Node":
+    def offer(self, options: tuple[Option, ...]) -> None:
         """Set the options here, once the children's best are known."""
         best = options[0] if options else ()
         n_moves = len(options)
@@ -84,7 +84,6 @@ class Node:
             if kid.best and (not best or beats(kid.best, best)):
                 best = kid.best
         self.options, self.best, self.n_moves = options, best, n_moves
-        return self
 
 
 @contextmanager
@@ -170,12 +169,20 @@ class Paths:
             root = root.kids[branch]
         return root, above[::-1]
 
-    def without_best(self, root: Node) -> Node:
-        """The same tree with its best move struck off."""
-        assert root.best
-        node, above = self.find(root, root.best.node)
-        new = Node(node.id, node.kids, node.as_leaf, node.as_split, node.key)
-        new.offer((node.options or ())[1:])
-        for ancestor, branch in above:
-            new = ancestor.with_kid(branch, new).offer(ancestor.options or ())
-        return new
+    def best_first(self, root: Node) -> Iterator[Option]:
+        """Yield a tree's options in order. Nodes are shared, so what is struck off is kept here."""
+        n_struck: dict[int, int] = {}
+        best_left: dict[int, Option | tuple[()]] = {}
+        best = root.best
+        while best:
+            yield best
+            n_struck[best.node] = n_struck.get(best.node, 0) + 1
+            struck_at, above = self.find(root, best.node)
+            for node in (struck_at, *(ancestor for ancestor, _ in above)):
+                options_left = (node.options or ())[n_struck.get(node.id, 0) :]
+                best = options_left[0] if options_left else ()
+                for kid in node.kids:
+                    of_kid = best_left.get(kid.id, kid.best)
+                    if of_kid and (not best or beats(of_kid, best)):
+                        best = of_kid
+                best_left[node.id] = best

@@ -58,10 +58,7 @@ class _MovesOnDemand:
         return self.root.n_moves
 
     def __iter__(self) -> Iterator[Move[Tree]]:
-        root = self.root
-        while root.best:
-            yield self.make_move(root.best)
-            root = self.paths.without_best(root)
+        return map(self.make_move, self.paths.best_first(self.root))
 
 
 def space_for(
