@@ -18,11 +18,11 @@ RELEASE = "df35212"
 
 
 def seconds(source, *arguments, **environment):
+    # An installed package has its bytecode, so a checkout must be allowed to keep its own.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
     start = time.perf_counter()
     command = [sys.executable, "-m", "treesearch", *map(str, arguments)]
-    subprocess.run(
-        command, check=True, capture_output=True, cwd=source, env=os.environ | environment
-    )
+    subprocess.run(command, check=True, capture_output=True, cwd=source, env=environment)
     return time.perf_counter() - start
 
 
@@ -72,10 +72,10 @@ def waits():
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         small = ["compare", "iris", "wine", "led"]
         jobs = {
-            "--help": (["--help"], 5),
+            "--help": (["--help"], 15),
             "compare iris wine led, compiling": ([*small, "--no-cache"], 1),
-            "the same, warm": ([*small, "--no-cache"], 7),
-            "the same, from stored folds": ([*small, "--cache", Path(folder, "folds")], 5),
+            "the same, warm": ([*small, "--no-cache"], 15),
+            "the same, from stored folds": ([*small, "--cache", Path(folder, "folds")], 9),
             **({"the 14-set study, warm": (["compare", *study, "--no-cache"], 3)} if study else {}),
         }
         for label, (command, runs) in jobs.items():

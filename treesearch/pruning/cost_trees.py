@@ -147,23 +147,29 @@ class Paths:
         self._ids, self._parent = tree.ids, tree.parent
 
     @cached_property
-    def _steps(self) -> dict[int, tuple[int, int]]:
-        """For each id but the root's, its parent's id and which branch it is."""
+    def _parent_of(self) -> dict[int, int]:
+        """For each id but the root's, its parent's id."""
+        parents = self._ids[self._parent[1:]]
+        return dict(zip(self._ids[1:].tolist(), parents.tolist(), strict=True))
+
+    @cached_property
+    def _branch_of(self) -> dict[int, int]:
+        """For each id but the root's, which of its parent's branches it is."""
         children = np.argsort(self._parent, kind="stable")[1:]
         parents = self._parent[children]
         branches = np.arange(len(children)) - np.searchsorted(parents, parents)
-        steps = zip(self._ids[parents].tolist(), branches.tolist(), strict=True)
-        return dict(zip(self._ids[children].tolist(), steps, strict=True))
+        return dict(zip(self._ids[children].tolist(), branches.tolist(), strict=True))
 
     def find(self, root: Node, node: int) -> tuple[Node, list[tuple[Node, int]]]:
         """A node, and its ancestors with the branches taken, the nearest first.
 
         `LookupError` is raised if it is not in this pruning.
         """
-        steps, branches, above = self._steps, [], []
+        branches = []
         while node != root.id:
-            node, branch = steps[node]
-            branches.append(branch)
+            branches.append(self._branch_of[node])
+            node = self._parent_of[node]
+        above = []
         for branch in reversed(branches):
             above.append((root, branch))
             root = root.kids[branch]

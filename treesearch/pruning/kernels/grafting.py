@@ -85,7 +85,8 @@ class _Editing:
             table = Recounted(self._tree, self._evidence, at, counts, depth)
             as_leaf, as_split = leaf_costs(self._cost, table)
             self.ledger.trial[LEAF, at] = as_leaf
-            self.ledger.trial[SPLIT, at] = as_split
+            if self._cost.split is not None:  # Otherwise the ledger has its zeros already.
+                self.ledger.trial[SPLIT, at] = as_split
         return at
 
 
