@@ -1,4 +1,8 @@
-"""The chart of each method's bias: its size and its excess error, against the optimum's."""
+"""The chart of each method's bias: its size and its excess error, against the optimum's.
+
+The optimum is the smallest most accurate pruning of the method's starting tree. The excess is the
+method's error minus the optimum's.
+"""
 
 import math
 from typing import TYPE_CHECKING, NamedTuple
@@ -59,7 +63,7 @@ def bias(
             paint_mark(size_axes, row, size_marks[-1], styles[method]["marker"])
             excesses = [estimate_of(study, name, method, "excess") for name in datasets]
             paint_mark(error_axes, row, Mark.of(Estimate.mean_of(excesses).scaled(scale), INK))
-        _ratio_axis(size_axes, size_marks)
+        _set_ratio_axis(size_axes, size_marks)
         _paint_stacks(error_axes, parts)
         unit = " (points)" if is_percent else ""
         # At the right, a title stays within the figure even if long names leave little room.
@@ -67,10 +71,11 @@ def bias(
         for axes in panels:
             name_rows(axes, methods)
         where = short(datasets[0]) if len(datasets) == 1 else f"{len(datasets)} data sets"
+        entries_that_fit = int(figure.get_figwidth() / 1.05)  # Each gets 1.05 inches.
         figure.legend(
             title=f"Bias on {where}",
             loc="outside upper center",
-            ncols=min(len(parts), int(figure.get_figwidth() / 1.05)) or 1,
+            ncols=max(1, min(len(parts), entries_that_fit)),
             frameon=False,
             fontsize=SMALL_FONT_SIZE,
             handlelength=1,
@@ -100,7 +105,7 @@ class _Part(NamedTuple):
 
 
 def _parts_of_excess(rows: list[Record], scale: float) -> list[_Part]:
-    """The parts that any of some results has, and last whatever of the excess they leave."""
+    """The parts of the excess that some row has. A last part holds what they do not explain."""
     parts = []
     excess = scale * np.array([row["excess"] for row in rows])
     for key, title in PARTS_OF_EXCESS.items():
@@ -108,7 +113,8 @@ def _parts_of_excess(rows: list[Record], scale: float) -> list[_Part]:
             amounts = scale * np.array([row.get(key) or 0.0 for row in rows])
             parts.append(_Part(title, _PART_COLOURS[key], amounts))
     rest = excess - sum(part.amounts for part in parts)
-    if not parts or np.abs(rest).max() > 1e-9 * np.abs(excess).max():
+    rounding_error = 1e-9 * np.abs(excess).max()
+    if not parts or np.abs(rest).max() > rounding_error:
         parts.append(_Part("not split", PALE, rest))
     return parts
 
@@ -126,13 +132,15 @@ def _paint_stacks(axes: "Axes", parts: list[_Part]) -> None:
     axes.axvline(0, color=GREY, linewidth=0.8)
 
 
-def _ratio_axis(axes: "Axes", marks: list[Mark]) -> None:
+def _set_ratio_axis(axes: "Axes", marks: list[Mark]) -> None:
     """Make the x axis one of ratios, with ticks at powers of two, and so always at 1."""
     axes.set_xscale("log")
-    least = math.floor(math.log2(min(0.5, *(mark.low for mark in marks))))
-    most = math.ceil(math.log2(max(2.0, *(mark.high for mark in marks))))
-    step = math.ceil((most - least) / 6)
-    powers = [power for power in range(least, most + 1) if power % step == 0]
+    lowest_ratio = min(0.5, *(mark.low for mark in marks))
+    highest_ratio = max(2.0, *(mark.high for mark in marks))
+    first_power = math.floor(math.log2(lowest_ratio))
+    last_power = math.ceil(math.log2(highest_ratio))
+    step = math.ceil((last_power - first_power) / 6)  # That leaves at most seven ticks.
+    powers = [power for power in range(first_power, last_power + 1) if power % step == 0]
     labels = [f"{2**power:,}" if power >= 0 else f"1/{2**-power:,}" for power in powers]
     axes.set_xticks([2.0**power for power in powers], labels)
     axes.minorticks_off()

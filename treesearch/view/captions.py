@@ -15,8 +15,11 @@ _VERBS = {"prune": "cut", "graft": "graft over"}
 
 
 def branch_words(tree: Tree, at: int, branch: int, most_values: int = _MOST_VALUES) -> str:
-    """What takes a branch, such as "≤ 2.5" or "red". A set is named by its shorter side."""
-    if tree.feature[at] < 0:
+    """The values that take a branch of the split at a position, such as "≤ 2.5" or "red".
+
+    If fewer categories take the other branch, those are named instead, as in "not {a, b}".
+    """
+    if tree.feature[at] < 0:  # A tree that was typed in may have splits without tests.
         return ""
     outcome = wording.outcome(tree, at, branch)
     if tree.kind[at] in (PER_VALUE, MISSING):
@@ -46,7 +49,7 @@ def _set_words(values: Sequence[str], most: int) -> str:
 
 
 def split_words(tree: Tree, at: int, branch: int | None = None) -> str:
-    """What takes one branch of a split, such as "age > 30".
+    """The condition for taking one branch of a split, such as "age > 30".
 
     Without a branch it is the test itself: the first branch, or just the feature if each value has
     a branch.
@@ -63,7 +66,7 @@ def split_words(tree: Tree, at: int, branch: int | None = None) -> str:
 
 
 def move_words(move: Move[S]) -> str:
-    """A move by the test that it acts on, such as "cut age ≤ 30". No state is built for this."""
+    """A caption for a move, such as "cut age ≤ 30". The state that it leads to is not built."""
     source = move.source
     if not isinstance(source, Tree):
         return f"{move.operator} {move.place}".strip()
@@ -77,14 +80,14 @@ def move_words(move: Move[S]) -> str:
 
 
 def wrapped(words: str, width: int = 26) -> list[str]:
-    """Lines of about this many characters. Words that fit stay exactly as they are."""
+    """The text in lines of at most ``width`` characters. A text that fits is left as it is."""
     if len(words) <= width:
         return [words]
     return textwrap.wrap(words, width, break_on_hyphens=False, max_lines=16, placeholder=" …")
 
 
 def value_words(value: float) -> str:
-    """A value of f in few digits, with a real minus sign."""
+    """A value of a search's score f in few digits, with a real minus sign."""
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
     # Adding 0.0 turns −0.0 into 0.0.

@@ -7,7 +7,7 @@ from treesearch.tree.tree import Tree
 
 @frozen
 class Changes:
-    """Positions in the later tree.
+    """The nodes of a tree that differ from an earlier tree's, by their positions in the later one.
 
     Attributes:
         cut: Each leaf that was a split, with how many nodes stood under it.

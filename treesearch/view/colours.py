@@ -26,6 +26,7 @@ METHOD_COLOURS = ("#B0123C", "#5B2BD1", "#00564D", "#7A5A00", "#C513B5", "#12205
 _FURTHER_METHOD_COLOURS = ("#2E7D00", "#B34700", "#006F9E", "#6B1F5C", "#55627A", "#5C2E1A")
 """For charts of more methods than a picture has paths. These charts name every point too."""
 COLOURED_CLASSES = 40
+"""How many classes get a colour of their own."""
 
 
 def method_colour(position: int) -> str:
@@ -52,8 +53,8 @@ def shade(share: float) -> str:
 @cache
 def _further_colours() -> list[str]:
     """Colours to follow the palette. Each is the one that looks least like all those before it."""
-    levels = range(0, 256, 17)
-    candidates = [f"#{r:02X}{g:02X}{b:02X}" for r, g, b in itertools.product(levels, repeat=3)]
+    intensities = range(0x00, 0x100, 0x11)
+    candidates = [f"#{r:02X}{g:02X}{b:02X}" for r, g, b in itertools.product(intensities, repeat=3)]
     points = _oklab(candidates)
     used = _oklab([*PALETTE, *METHOD_COLOURS, INK, GREY, PALE, HALO, "#FFFFFF"])
     distance_to_used = np.linalg.norm(points[:, None] - used, axis=2).min(axis=1)
@@ -70,9 +71,10 @@ def _further_colours() -> list[str]:
 
 
 def _oklab(colours: list[str]) -> Floats:
-    """Coordinates in which distance is how different two colours look. The first is lightness."""
+    """The colours in Oklab, where distance is how different they look. Column 0 is lightness."""
     channels = np.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
     to_cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.63]]
     to_axes = [[0.2105, 0.7936, -0.0041], [1.978, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
-    cones = channels**2.2 @ np.transpose(to_cones)
+    linear_light = channels**2.2  # This roughly undoes the gamma of sRGB.
+    cones = linear_light @ np.transpose(to_cones)
     return np.asarray(np.cbrt(cones) @ np.transpose(to_axes))

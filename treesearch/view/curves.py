@@ -56,7 +56,8 @@ def draw_sweep(sweep: Sweep, metric: str | None = None, *, width: float | None =
             fontsize=SMALL_FONT_SIZE,
         )
 
-    legend_height = 0.1 + 0.15 * math.ceil(len(first.methods) * entry_width / 3)
+    n_legend_rows = math.ceil(len(first.methods) * entry_width / 3)  # A row is about 3 inches.
+    legend_height = 0.1 + 0.15 * n_legend_rows
     grid = PanelGrid(count=len(datasets), least_width=2.3, height=1.8, top_margin=legend_height)
     return grid.plot(paint, width)
 
@@ -64,7 +65,10 @@ def draw_sweep(sweep: Sweep, metric: str | None = None, *, width: float | None =
 def _sweep_panel(
     sweep: Sweep, plotted: Metric | str, axes: Axes, dataset: str
 ) -> dict[str, Line2D]:
-    """Paint one data set's lines, of a metric or of another column of the results."""
+    """Paint a line for each method on one data set, and return the lines by the methods' names.
+
+    ``plotted`` is a metric, or the name of another column of the results.
+    """
     first = sweep.studies[0]
     results = [
         {row["method"]: row for row in study.results if row["dataset"] == dataset}
@@ -81,6 +85,7 @@ def _sweep_panel(
     styles = method_styles(first)
     lines = {}
     for name in first.methods:
+        # A figure that is absent becomes NaN, which leaves a gap in the line.
         rows = [by_method.get(name, {}) for by_method in results]
         means = scale * np.array([row.get(key) for row in rows], dtype=np.float64)
         deviations = scale * np.array([row.get(f"{key}_sd") for row in rows], dtype=np.float64)
@@ -124,7 +129,7 @@ class _DrawsItself(Protocol):
 
 
 def _curve_in(holder: object) -> object:
-    """What stands where a curve would be in a result, a model or a pipeline, or else itself."""
+    """The curve of a result, a model or a pipeline's last step. Anything else is returned as is."""
     if implements(holder, HasSteps) and isinstance(holder.steps, list):
         _, holder = holder.steps[-1]
     if implements(holder, _HasCurve):

@@ -42,7 +42,10 @@ def small(markup: str, colour: str = GREY) -> str:
 
 
 def strip(blocks: Iterable[tuple[str | None, int]], height: int) -> str:
-    """Blocks of (colour or None, width) side by side. Fixed sizes stop Graphviz stretching them."""
+    """Markup for blocks side by side, each given as its colour (or None) and its width.
+
+    The sizes are fixed, or Graphviz would stretch them.
+    """
     cells = []
     total = 0
     for colour, width in blocks:
@@ -55,7 +58,7 @@ def strip(blocks: Iterable[tuple[str | None, int]], height: int) -> str:
 
 
 def stack(parts: Iterable[str], padding: int = 1) -> str:
-    """Texts and tables one under another."""
+    """Markup for texts and tables, one under another."""
     rows = "".join(f"<tr><td>{part}</td></tr>" for part in parts)
     return f'<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>'
 
@@ -94,7 +97,7 @@ def swatch(colour: str, width: int = 10, height: int = 10) -> str:
 
 def new_graph(caption: list[str], **attributes: str) -> graphviz.Digraph:
     """An empty graph in the package's style, above the lines of markup in ``caption``."""
-    # These two are about equally wide, so text laid out on Linux fits on Windows and macOS too.
+    # The two fonts are about equally wide, so text laid out on Linux fits on Windows and macOS too.
     font = {"fontname": "DejaVu Sans,Verdana,sans-serif", "fontsize": "12", "fontcolor": INK}
     label = {"label": f"<{stack(caption, 2)}>", "labelloc": "b"} if caption else {}
     spacing = {"pad": "0.15", "nodesep": "0.25", "ranksep": "0.4"}

@@ -67,7 +67,7 @@ def _sketch(ensemble: TreeEnsemble, number: int, depth: int, names: list[str]) -
     if len(names) == 1:
         if ensemble.schema.classes:
             title += f", for {names[0]}"
-        names = [""]
+        names = [""]  # The leaves need not repeat the title.
 
     tree = ensemble.trees[number]
     is_strict = ensemble.source is not None and ensemble.source.library == "xgboost"
@@ -88,7 +88,8 @@ def _in_rows(sketches: list[Sketch], depths: list[int], caption: list[str]) -> g
         add_framed_sketch(graph, sketch, str(number))
         above = number - _TREES_IN_A_ROW
         if above >= 0:
-            # An unseen edge from the root above, longer than that row is deep, starts a new row.
+            # An invisible edge from the root of the tree above pushes this tree down. The edge
+            # is longer than any tree of that row is deep, so that the rows do not overlap.
             row_start = above - above % _TREES_IN_A_ROW
             length = max(depths[row_start : row_start + _TREES_IN_A_ROW]) + 1
             graph.edge(f"t{above}n0", f"t{number}n0", style="invis", minlen=str(length), weight="0")
@@ -119,12 +120,13 @@ def _label(tree: Tree, at: int, names: list[str], last_depth: int) -> str:
 
 
 def _outcome(tree: Tree, at: int, branch: int, is_strict: bool) -> str:
-    """What takes a branch. ``is_strict`` is for a library whose tests are < and not ≤."""
+    """The label of a branch, such as "≤ 2.5". ``is_strict`` is for a library that tests with <."""
     is_numeric = tree.kind[at] == THRESHOLD and not tree.schema.nominal[tree.feature[at]]
     if not is_numeric:
         return branch_words(tree, at, branch).removesuffix(" or missing")
     if is_strict:
-        # XGBoost's "below 3" is held as "up to 2.9999998", which would round to a falsehood.
+        # XGBoost's "< 3" is held as "≤ 2.9999998", which would be rounded to a false "≤ 3".
+        # The next float32 up is XGBoost's own bound.
         signs = "<≥"
         bound = float(np.nextafter(np.float32(tree.routes.cut[at]), np.float32(np.inf)))
     else:

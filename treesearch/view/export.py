@@ -32,7 +32,7 @@ def to_text(tree: Tree) -> str:
         return _conclusion(tree, 0)
     lines = []
     for at, conditions in walk(tree, branch_condition):
-        if not conditions:
+        if not conditions:  # No branch leads to the root.
             continue
         indent = "|   " * (len(conditions) - 1)
         line = indent + conditions[-1]
@@ -90,7 +90,7 @@ def branch_condition(tree: Tree, at: int, branch: int) -> str:
 
 
 def with_missing_stated(tree: Tree) -> Tree:
-    """The same tree, worded with "or missing" also for features that training never lacked."""
+    """The same tree, but worded with "or missing" even for features that were never missing."""
     return evolve(tree, origin=evolve(tree.origin, saw_unknowns=True, gappy=None))
 
 
@@ -135,7 +135,7 @@ def _wrapped(line: str, indent: str) -> str:
     """The line, broken after its commas if it holds a long set of values."""
     if len(line) <= _WIDTH or not _LONG_SET.search(line):
         return line
-    first, *pieces = re.split(r"(?<=,) ", line)
+    first, *pieces = re.split(r"(?<=,) ", line)  # Each piece keeps its comma.
     lines = [first]
     for piece in pieces:
         if len(lines[-1]) + len(piece) >= _WIDTH:

@@ -137,7 +137,7 @@ def every_figure(study: Study, **running: Unpack[Running]) -> dict[str, Plot | D
 
 
 def has_trees(study: Study) -> bool:
-    """Whether any entrant is one tree, and so has a size."""
+    """Whether any method's model is one tree, and so has a size."""
     return any(row.get("leaves") for row in study.results)
 
 
@@ -181,12 +181,13 @@ def sample_of(study: Study, dataset: str | None = None) -> Dataset | None:
     if not usable:
         return None
 
-    def fitness(name: str) -> tuple[int, int]:
+    def suitability(name: str) -> tuple[int, int]:
         # Of the sets on which most methods ran, the first of 300 rows will do, or else the largest.
         return len(methods_that_ran(study, name)), min(len(study.datasets[name]), 300)
 
-    data: Dataset = study.datasets[max(usable, key=fitness)]
-    return data.take(np.random.default_rng(study.seed).permutation(len(data))[:500])
+    data: Dataset = study.datasets[max(usable, key=suitability)]
+    shuffled = np.random.default_rng(study.seed).permutation(len(data))
+    return data.take(shuffled[:500])
 
 
 @contextmanager
@@ -198,7 +199,10 @@ def without_search_warnings() -> Iterator[None]:
 
 
 def search_figure(study: Study, data: Dataset) -> Drawing:
-    """The space of the top of one tree, with the methods' paths. It names any that it omits."""
+    """A picture of all the prunings of a small tree, with the path that each method takes.
+
+    Notes under it name the methods that are not drawn, and say why.
+    """
     train, holdout = data.split(HOLDOUT_SHARE, seed=study.seed)
     tree = _top_of(default_grower(data.schema)(train))
     methods = methods_that_ran(study, data.name)
@@ -229,7 +233,10 @@ def search_figure(study: Study, data: Dataset) -> Drawing:
 
 
 def _top_of(tree: Tree) -> Tree:
-    """The tree with its lightest twigs cut, until it has few enough prunings to draw them all."""
+    """The tree, cut back until it has few enough prunings to draw them all.
+
+    Each cut is at the twig (a split with only leaves under it) that has the least weight of rows.
+    """
     while count_prunings(tree) > _MOST_PRUNINGS:
         twigs = np.flatnonzero(tree.is_twig)
         lightest = twigs[tree.n[twigs].argmin()]

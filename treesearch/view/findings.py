@@ -75,6 +75,7 @@ def _subjects(rows: list[Record], methods: Sequence[str]) -> list[Subject]:
 
 
 def _best_mean(study: Study, means: list[Record]) -> Finding:
+    """Which method has the best mean score, beside the scores of the baseline and any bounds."""
     metric = study.metrics[0]
     best = min(means, key=lambda row: as_loss(metric, row[metric.name]))
     covered = defined_rows(study, metric)
@@ -97,6 +98,7 @@ def _best_mean(study: Study, means: list[Record]) -> Finding:
 
 
 def _ranks(study: Study, ranking: Ranking) -> Finding:
+    """Whether the methods' ranks differ, and which are significantly behind the first."""
     metric = study.metrics[0]
     test = f"Friedman's test, p = {ranking.p_value:.2g}"
     if ranking.p_value >= LEVEL:
@@ -143,19 +145,21 @@ def _sizes(study: Study, means: list[Record]) -> Iterator[Finding]:
     datasets = distinct_values(covered, "dataset")
     where = _dataset_words(datasets) if datasets else ""
 
-    def figures(row: Record) -> str:
+    def size_and_score(row: Record) -> str:
         return f"{row['leaves']:.1f} leaves, {study.metrics[0].name} {_score_words(study, row)}"
 
     if len(pruned) > 1:
         smallest, largest = pruned[0], pruned[-1]
         yield Finding(
-            f"On {where}, {smallest['method']} makes the smallest trees ({figures(smallest)}) and "
-            f"{largest['method']} the largest ({figures(largest)}).",
+            f"On {where}, {smallest['method']} makes the smallest trees "
+            f"({size_and_score(smallest)}) and "
+            f"{largest['method']} the largest ({size_and_score(largest)}).",
             _subjects(covered, [smallest["method"], largest["method"]]),
         )
     if len(datasets) > 1:
         where = f"most of the {len(datasets)} data sets"
     for bias, size in (("under", "larger"), ("over", "smaller")):
+        # row[bias] counts the data sets on which a method has that bias. It must be over half.
         methods = [row["method"] for row in pruned if 2 * row[bias] > row["datasets"]]
         if methods:
             biased = [row for row in covered if row["method"] in methods and row["bias"] == bias]
@@ -168,14 +172,15 @@ def _sizes(study: Study, means: list[Record]) -> Iterator[Finding]:
 
 
 def _true_bias(led: Study) -> Iterator[Finding]:
+    """Which methods prune too little or too much on the LED domain, whose optimum is known."""
     rows = [row for row in led.results if row["method"] != led.baseline]
-    phrases = {
+    phrase_by_bias = {
         "under": "under-pruned by",
         "over": "over-pruned by",
         "unclear": "about the right size under",
     }
     clauses = []
-    for bias, phrase in phrases.items():
+    for bias, phrase in phrase_by_bias.items():
         methods = [row["method"] for row in rows if row["bias"] == bias]
         if methods:
             clauses.append(f"{phrase} {listed(methods)}")

@@ -37,7 +37,7 @@ def path_of(trail: Trail) -> Path:
 
 
 def runs_of(path: Path, shown: set[Hashable]) -> Iterator[Path]:
-    """The stretches from each state that is shown to the next. Each is drawn as one edge."""
+    """A path's runs: its stretches from one shown state to the next. Each is drawn as one edge."""
     breaks = [at for at, visit in enumerate(path) if visit.key in shown]
     for first, last in pairwise(breaks):
         if path[first].key != path[last].key:
@@ -57,16 +57,18 @@ def size_change(before: Visit, after: Visit) -> int:
 def shown_states(paths: list[Path], max_edges: int) -> set[Hashable]:
     """The keys of the states to draw.
 
-    They are the paths' ends, and as many junctions and ends of large moves as keep every way
-    through the picture within ``max_edges``.
+    The two ends of each path are always drawn. Junctions, where paths meet or part, come next, and
+    then the ends of large moves. Each is added if no way through the picture then has more than
+    ``max_edges`` edges.
     """
     shown = {visit.key for path in paths for visit in (path[0], path[-1])}
+    # The ends alone may pass the limit, where some paths run through the results of others.
     allowed = max(max_edges, _longest_way(paths, shown))
 
     junctions = _junctions(paths)[:_MOST_JUNCTIONS]
-    of_each_path = [islice(_ends_of_large_moves(path), 4 * max_edges) for path in paths]
-    # The paths take turns, so that no one of them uses up the room.
-    in_turn = chain.from_iterable(zip_longest(*of_each_path))
+    candidates_by_path = [islice(_ends_of_large_moves(path), 4 * max_edges) for path in paths]
+    # The paths take turns, so that no one of them uses up the room. One that runs out gives None.
+    in_turn = chain.from_iterable(zip_longest(*candidates_by_path))
     for key in [*junctions, *in_turn]:
         if key is not None and _longest_way(paths, shown | {key}) <= allowed:
             shown.add(key)
@@ -77,7 +79,7 @@ def _longest_way(paths: list[Path], shown: set[Hashable]) -> int:
     """The most edges in a row that the picture would have if it showed these states."""
     graph = nx.DiGraph((run[0].key, run[-1].key) for path in paths for run in runs_of(path, shown))
     if not nx.is_directed_acyclic_graph(graph):
-        return len(graph)
+        return len(graph)  # With a cycle there is no longest way, so the states are counted.
     return int(nx.dag_longest_path_length(graph))
 
 

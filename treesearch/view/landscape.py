@@ -116,7 +116,7 @@ def _default_axis(searches: SearchSet) -> _VerticalAxis:
 def _value_in_search(trail: Trail, stop: Stop) -> float | None:
     """The search's own f at a stop, or None where it is not to be plotted."""
     if stop.size == 0 and isinstance(stop.state, CommitteeState):
-        return None  # The empty committee's f is only a floor, and would flatten all the rest.
+        return None  # The empty committee's f is a very low stand-in, which would flatten the rest.
     return trail.value(stop)
 
 
@@ -125,7 +125,7 @@ def _f_axis(searches: SearchSet, evaluation: Evaluation) -> _VerticalAxis:
     if searches.evidence is None:
         raise MethodError("evaluation= scores trees; leave it out for any other search")
     start = searches.evidence
-    method = Method((), evaluation, BottomUp())
+    method = Method((), evaluation, BottomUp())  # It is never run; it only says what rows f needs.
     evidence = evidence_for(method, start.tree, start.train, start.holdout)
     space = TreeSpace((), evaluation, evidence)
     if "value" not in space.offers:
@@ -146,13 +146,15 @@ def _near_best_band(searches: SearchSet, evaluation: Evaluation | None, within: 
     title = f"within {within:g} of the best pruning"
     with suppress(LimitError):  # The band is exact even where its prunings cannot be counted.
         count = near.count()
+        # The count may be too large for a float.
         number = f"{count:,}" if count < 10**9 else f"{Decimal(count):.1e}"
-        title += f"\n({number} pruning{'s' * (count > 1)})"
+        noun = "prunings" if count > 1 else "pruning"
+        title += f"\n({number} {noun})"
     return _Band(near.best - within, near.best, title)
 
 
 def _points(trail: Trail, vertical: _VerticalAxis) -> Floats:
-    """Stops × 2: each stop's size, and its value or NaN."""
+    """An array with a row for each stop: its size, and its value or NaN."""
     rows = []
     for stop in trail.stops:
         rows.append((stop.size, vertical.value_at(trail, stop)))
@@ -170,6 +172,7 @@ def _paint(
         largest_sizes.append(vertical.frontier.sizes.max())
     if vertical.band is not None:
         axes.axhspan(vertical.band.low, vertical.band.high, color=HALO, zorder=0)
+        # The legend lists only lines, so an empty line stands for the band.
         axes.plot([], [], color=HALO, linewidth=8, label=vertical.band.title)
     for index, trail in enumerate(searches.trails):
         _paint_trail(axes, trail, points[index], index, searches.colours[index])
@@ -186,7 +189,8 @@ def _paint(
     axes.set(xlabel=searches.size_title, ylabel=short(vertical.title))
     axes.grid(color="#EEEEEE")
 
-    # Given the lines, matplotlib does not hide those whose names start with an underscore.
+    # By itself, matplotlib would leave out a method whose name starts with an underscore, so the
+    # lines are listed here. It calls those that have no label "_child0" and so on.
     named = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
     labels = [str(line.get_label()) for line in named]
     figure.legend(named, labels, loc="outside right upper", frameon=False)
@@ -198,27 +202,28 @@ def _crop(axes: Axes, trails: list[Trail], points: list[Floats], vertical: _Vert
     if not trails or frontier is None:
         return
     best = frontier.scores.argmax() if vertical.higher_is_better else frontier.scores.argmin()
-    sizes_passed = [stop.size for trail in trails for stop in trail.way_to_end()]
+    sizes_to_show = [stop.size for trail in trails for stop in trail.way_to_end()]
     if vertical.band is not None:
-        sizes_passed += frontier.sizes[frontier.scores >= vertical.band.low].tolist()
-    least_size = 0.8 * min(frontier.sizes[best], *sizes_passed)
+        sizes_to_show += frontier.sizes[frontier.scores >= vertical.band.low].tolist()
+    left_edge = 0.8 * min(frontier.sizes[best], *sizes_to_show)
 
-    sizes, scores = np.concatenate([*points, np.column_stack(frontier)]).T
-    visible = scores[np.isfinite(scores) & (sizes >= least_size)]
+    all_points = np.concatenate([*points, np.column_stack(frontier)])
+    sizes, scores = all_points.T
+    visible = scores[np.isfinite(scores) & (sizes >= left_edge)]
     if vertical.band is not None:
         visible = np.append(visible, [vertical.band.low, vertical.band.high])
     if len(visible) == 0 or visible.min() == visible.max():
         return
     margin = 0.08 * np.ptp(visible)
-    axes.set_xlim(least_size, 1.1 * sizes.max())
+    axes.set_xlim(left_edge, 1.1 * sizes.max())
     axes.set_ylim(visible.min() - margin, visible.max() + margin)
-    log_x(axes, sizes.max() / least_size)
-    if sizes.max() < 5 * least_size:
+    log_x(axes, sizes.max() / left_edge)
+    if sizes.max() < 5 * left_edge:  # On so short an axis, `log_x` may put ticks at fractions.
         axes.locator_params(axis="x", integer=True)
 
 
 def _is_rewritten(stop: Stop) -> bool:
-    """Whether the move into a stop rewrites."""
+    """Whether the move into a stop does more than simplify the state."""
     return stop.edge is not None and stop.edge.rewrites
 
 
@@ -227,15 +232,19 @@ def _has_rewrites(trail: Trail) -> bool:
 
 
 def _paint_trail(axes: Axes, trail: Trail, points: Floats, index: int, colour: str) -> None:
-    """Paint the nth trail: its moves, faint past the result, its states, and its result."""
+    """Paint a trail's moves, its states and its result. Moves past the result are faint.
+
+    ``index`` is its position among the trails, which decides its marker.
+    """
     from matplotlib.collections import LineCollection
 
     reached = trail.stops[1 : trail.length]
     up_to_result = set(trail.way_to_end())
+    line_styles = [":" if _is_rewritten(stop) else "-" for stop in reached]
     moves = LineCollection(
         [points[[stop.parent, at]] for at, stop in enumerate(reached, start=1)],
         colors=[(colour, 0.9 if stop in up_to_result else 0.3) for stop in reached],
-        linestyles=[":" if _is_rewritten(stop) else "-" for stop in reached] or "-",
+        linestyles=line_styles if reached else "-",
         linewidths=1.4,
         zorder=3,
     )

@@ -52,7 +52,7 @@ def _strip_of(pixels: Sequence[str | None], height: int) -> str:
 
 
 class _Canvas:
-    """Pixels, and where on them each node stands. One too deep stands where its ancestor does.
+    """A grid of pixels, with a place for each node. A node too deep to paint has its ancestor's.
 
     A pixel is a colour, or None where nothing is painted. The tips are the lowest nodes that are
     painted: the leaves, and the splits on the last level.
@@ -67,6 +67,7 @@ class _Canvas:
 
         x_step = min(11.0, _WIDTH / np.count_nonzero(self._is_tip))
         y_step = min(13, _HEIGHT // max(n_levels, 1))
+        # A node is a square of side 2 × radius + 1, which should not touch its neighbours.
         largest_radius = min(int((x_step - 2) / 2), (y_step - 3) // 2, 3)
         self._radius = max(1, largest_radius)
 
@@ -89,11 +90,11 @@ class _Canvas:
     def paint_halo(self, at: int, room_below: int) -> None:
         """Paint a background behind the branch at a position."""
         branch = slice(at, self._tree.end[at])
-        reach = self._radius + 2
-        left = self._x[branch].min() - reach - 1
-        right = self._x[branch].max() + reach + 1
-        top = self._y[at] - reach
-        bottom = self._y[branch].max() + reach + room_below
+        padding = self._radius + 2
+        left = self._x[branch].min() - padding - 1
+        right = self._x[branch].max() + padding + 1
+        top = self._y[at] - padding
+        bottom = self._y[branch].max() + padding + room_below
         self._fill(left, right, top, bottom, HALO)
 
     def paint_wedge(self, at: int, n_removed: int) -> None:

@@ -64,7 +64,7 @@ def _tree(tree: Tree) -> str:
 def _readable_depth(tree: Tree) -> int:
     """How many levels of tests can be drawn in a cell."""
     nodes_at = np.bincount(tree.node_depth)
-    splits_at = np.bincount(tree.node_depth, ~tree.is_leaf)
+    splits_at = np.bincount(tree.node_depth, weights=~tree.is_leaf)
     # A picture down to some depth ends in the leaves so far, and the splits at that depth.
     n_tips = np.cumsum(nodes_at - splits_at) + splits_at
     depth = int(np.searchsorted(n_tips, _MOST_TIPS, side="right")) - 1
@@ -102,7 +102,7 @@ def _result(result: Result) -> str:
     facts = {
         "leaves": f"{result.tree.n_leaves:,}",
         "f": None if result.value is None else value_words(result.value),
-        "moves taken": result.trace and f"{len(result.trace.taken):,}",
+        "moves taken": None if result.trace is None else f"{len(result.trace.taken):,}",
         "states visited": result.visited and f"{result.visited:,}",
         "agreement": None if result.agreement is None else f"{result.agreement:.3f}",
         "stopped": result.stopped,
@@ -114,7 +114,7 @@ def _result(result: Result) -> str:
 @html_of.register(Trace)
 def _trace(trace: Trace[Hashable]) -> str:
     steps = []
-    for choice in choices(trace, 2).values():
+    for choice in choices(trace, most=2).values():
         steps += choice.pursued + choice.nearest
     steps.sort(key=lambda step: step.number)
     rows = []

@@ -65,6 +65,7 @@ class PanelGrid:
             panels = list(grid.flat)
             for unused in panels[self.count :]:
                 unused.remove()
+            # Shared axes are numbered only on the last row, which some columns do not reach.
             for lowest in panels[: self.count][-n_columns:]:
                 lowest.tick_params(labelbottom=True)
             if self.note:
@@ -142,20 +143,19 @@ def _place_label(axes: "Axes", point: PointLabel, occupied: list["Bbox"]) -> "Bb
         return 0.0 if shared is None else float(shared.width * shared.height)
 
     def clash(box: "Bbox") -> int:
+        """The area that a box covers of others, plus twice its area outside the panel."""
         outside = box.width * box.height - overlap(box, axes.bbox)
         return round(2 * outside + sum(overlap(box, other) for other in occupied))
 
-    best = None
+    places = []
     for gap, (across, up) in product(_GAPS, _DIRECTIONS):
         dx = across * (centred.width / 2 + gap * pixels_per_point)
         dy = up * (centred.height / 2 + gap * pixels_per_point)
-        candidate = clash(centred.translated(dx, dy)), gap, dx, dy
-        if best is None or candidate[0] < best[0]:
-            best = candidate
-        if best[0] == 0:
+        clashing_area = clash(centred.translated(dx, dy))
+        places.append((clashing_area, gap, dx, dy))
+        if clashing_area == 0:
             break
-    assert best is not None
-    _, gap, dx, dy = best
+    _, gap, dx, dy = min(places, key=lambda place: place[0])  # Of equals, the nearest is first.
     offset = dx / pixels_per_point, dy / pixels_per_point
     label.set_position(offset)
     if gap > _GAPS[0]:  # A line says which point a distant label is for.

@@ -76,8 +76,7 @@ def draw_paths(
     paths = [path_of(trail) for trail in searches.trails]
     shown = shown_states(paths, edges)
     runs = _distinct_runs(paths, searches.colours, shown)
-
-    alike = _words_of_several_places(runs)
+    ambiguous = _ambiguous_captions(runs)
 
     picture = _empty_picture(searches, runs)
     node_names = _add_states(picture, searches, paths, shown)
@@ -85,7 +84,7 @@ def draw_paths(
         picture.edge(
             node_names[visits[0].key],
             node_names[visits[-1].key],
-            _run_label(visits, alike),
+            _run_label(visits, ambiguous),
             fontcolor=colours[0] if len(colours) == 1 else INK,
             color=":".join(colours),
             penwidth="2.5",
@@ -107,14 +106,19 @@ def _distinct_runs(paths: list[Path], colours: Sequence[str], shown: set[Hashabl
 
 
 def _run_kind(run: Path) -> MoveKind:
-    """The kind of move that a run is drawn as: a rewrite if it has one, and a plain cut last."""
+    """The kind of move that a run is drawn as.
+
+    It is a rewrite if the run has one, or else a move with a dashed line, such as a graft, or else
+    a plain one, such as a cut.
+    """
     kinds = [edge.kind for edge in edges_of(run)]
     return max(kinds, key=lambda kind: (kind.rewrites, line_style(kind) != "solid"))
 
 
-def _words_of_several_places(runs: list[_Run]) -> set[str]:
+def _ambiguous_captions(runs: list[_Run]) -> set[str]:
     """The captions that would stand for moves at different nodes."""
-    moves = {(edge.words, edge.place) for edge in (_largest_edge(run.visits) for run in runs)}
+    captioned_edges = [_largest_edge(run.visits) for run in runs]
+    moves = {(edge.words, edge.place) for edge in captioned_edges}
     n_places = Counter(words for words, place in moves if isinstance(place, int))
     return {words for words, count in n_places.items() if count > 1}
 
@@ -125,8 +129,11 @@ def _largest_edge(run: Path) -> Edge:
     return edges_of(run)[size_changes.index(max(size_changes))]
 
 
-def _run_label(run: Path, alike: set[str]) -> str:
-    """A run's label: a count of its moves, and the largest, by number too if it is ``alike``."""
+def _run_label(run: Path, ambiguous: set[str]) -> str:
+    """A run's label: a count of its moves, and the caption of the largest.
+
+    A caption that is in ``ambiguous`` is followed by its node's id.
+    """
     edges = edges_of(run)
     rows = []
     if len(edges) > 1:
@@ -135,7 +142,7 @@ def _run_label(run: Path, alike: set[str]) -> str:
         heading = lines(wrapped(f"{tally}; largest:", 22))
         rows.append(f"<b>{heading}</b>")
     largest = _largest_edge(run)
-    words = f"{largest.words} #{largest.place}" if largest.words in alike else largest.words
+    words = f"{largest.words} #{largest.place}" if largest.words in ambiguous else largest.words
     rows.append(lines(wrapped(words, 24)))
     if any(edge.rewrites for edge in edges):
         rows.append("<i>rewrites</i>")
@@ -179,7 +186,8 @@ def _add_states(
             previous_states.setdefault(run[-1].key, run[0].stop.state)
         endings[path[-1].key].append(_Arrival(trail, path[-1].stop, colour))
 
-    # Searches may count other rows in the same tree, so it matters whose copy is drawn.
+    # Searches may count other rows in the same tree, so it matters whose copy is drawn. A result
+    # is drawn as the first search that ends there has it, and the start as the user gave it.
     node_names: dict[Hashable, str] = {}
     for key, arrival in first_arrivals.items():
         outline = {}

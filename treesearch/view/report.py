@@ -244,6 +244,7 @@ def _grid_section(data: Dataset, seed: int) -> _Section:
 
 
 def _grid_row(pairing: Record, task: str) -> list[str]:
+    """The cells for one evaluation with one strategy. A pairing that was refused has no leaves."""
     name = f"{pairing['evaluation']}: {pairing['strategy']}"
     if pd.isna(pairing["leaves"]):
         refusal = (
@@ -263,14 +264,17 @@ def _grid_row(pairing: Record, task: str) -> list[str]:
 def _search_page(
     anchor: str, study: Study, methods: dict[str, Method], data: Dataset, sentences: list[Finding]
 ) -> _SearchPage:
-    """A page of searches on one tree. If not all fit, those of the first findings are taken."""
+    """A page that shows the methods' searches on one tree, grown on ``data``.
 
-    def lateness(name: str) -> list[bool]:
+    If not all fit, it prefers methods that make moves, and then those of the earliest findings.
+    """
+
+    def sort_key(name: str) -> list[bool]:
         makes_no_moves = not methods[name].operators
         unmentioned = [Subject(name, data.name) not in finding.subjects for finding in sentences]
         return [makes_no_moves, *unmentioned]
 
-    by_mention = sorted(methods, key=lateness)
+    by_mention = sorted(methods, key=sort_key)
     shown, omitted = by_mention[: len(METHOD_COLOURS)], by_mention[len(METHOD_COLOURS) :]
     train, holdout = data.split(HOLDOUT_SHARE, seed=study.seed)
     tree = default_grower(data.schema)(train)

@@ -22,7 +22,7 @@ from treesearch.tree.split_tests import SPREAD
 from treesearch.tree.tree import Tree
 
 _EVERY_SIZE = 64
-"""Where a frontier needs a tree for each size, it has all up to this, and then ever fewer."""
+"""A frontier that is made of whole trees has each size up to this, and then sizes further apart."""
 
 
 class BestBySize(NamedTuple):
@@ -66,13 +66,14 @@ class TreeScorer:
         """What a legend calls the line that `frontier` gives."""
         if not self.metric.is_sum:  # Only a sum over rows has an exact frontier.
             return "a good pruning of each size"
-        # `score` merges the leaves of a shared row, so trails can pass far below the frontier.
+        # The frontier splits such a row into fractions, while `score` merges the predictions of
+        # its leaves. So trails can pass far below the frontier, and the legend says why.
         if self._has_shared_rows(tree):
             return "best pruning of each size, with missing values in fractions"
         return "best pruning of each size"
 
     def _has_shared_rows(self, tree: Tree) -> bool:
-        """Whether a row lacks a value that some split answers by taking all its branches."""
+        """Whether some row lacks a value, and a split sends such rows down all its branches."""
         if self.rows is None:
             return False
         spreading_features = np.unique(tree.feature[~tree.is_leaf & (tree.unknown == SPREAD)])
@@ -103,7 +104,7 @@ class TreeScorer:
         if self.metric.is_sum:
             exact = frontier(tree, self.rows, self.metric)
             return BestBySize(exact.leaves, exact.scores)
-        # Choose the prunings by the loss that stands in for the metric, and score them by it.
+        # Choose the prunings by a loss that stands in for the metric, and score them by the metric.
         stand_in = costs.loss(self.metric, on="holdout")
         as_leaf, as_split = leaf_costs(stand_in, NodeTable(tree, Evidence(tree, holdout=self.rows)))
         prunings = _cheapest_of_each_size(tree, as_leaf, as_split)
@@ -150,10 +151,11 @@ def _least_costs(tree: Tree, as_leaf: Floats, as_split: Floats) -> BestBySize:
 
 def _cheapest_of_each_size(tree: Tree, as_leaf: Floats, as_split: Floats) -> list[Tree]:
     """The cheapest pruning with each number of leaves, even where a smaller one costs less."""
-    # `best_within` gives the best within a size. A reward for each leaf that outweighs all the
-    # costs makes that one as large as it may be.
+    # `best_within` gives the cheapest pruning of at most each size. To make that as large as it may
+    # be, each leaf earns a reward that outweighs all the costs.
     all_costs = np.append(as_leaf, as_split)
-    reward = 2 * np.abs(all_costs[np.isfinite(all_costs)]).sum() or 1.0
+    total_cost = np.abs(all_costs[np.isfinite(all_costs)]).sum()
+    reward = 2 * total_cost if total_cost > 0 else 1.0
     small_sizes = np.arange(1, min(tree.n_leaves, _EVERY_SIZE) + 1)
     sizes = np.union1d(small_sizes, sizes_up_to(tree.n_leaves))
     return SizeTables(tree, as_leaf - reward, as_split, int(sizes[-1])).best_within(sizes)

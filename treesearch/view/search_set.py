@@ -153,6 +153,7 @@ def _read_searches(
 
 def _has_same_tests(state: object, tree: Tree) -> bool:
     """Whether a state is this tree, though perhaps with other rows counted in it."""
+    # A tree's hash is that of its tests, while == would compare the counts too.
     return isinstance(state, Tree) and hash(state) == hash(tree)
 
 

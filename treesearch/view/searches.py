@@ -69,7 +69,7 @@ def draw_search(
 
 
 def _count_columns(trail: Trail, path: list[int], off_path: list[int]) -> int:
-    """The most states in a line from the start, counting those that refused moves lead to."""
+    """How many columns of states `_draw_across` would need, with those of refused moves."""
     columns = {at: column for column, at in enumerate(path, start=1)}
     for at in off_path:
         columns[at] = columns[trail.stops[at].parent] + 1
@@ -104,7 +104,7 @@ def _draw_in_rows(trail: Trail, path: list[int], off_path: list[int], n_in_a_row
     picture = _empty_picture(
         trail, path, off_path, note, rankdir="TB", ranksep="0.3", nodesep="0.35"
     )
-    previous = dict(zip(path[1:], path, strict=False))
+    previous = {at: before for before, at in pairwise(path)}
     previous |= {at: trail.stops[at].parent for at in off_path}
     shown = [*path, *off_path]
     for at in shown:
@@ -124,6 +124,7 @@ def _draw_in_rows(trail: Trail, path: list[int], off_path: list[int], n_in_a_row
     arrows = {(f"p{before}", f"p{at}"): _arrow(trail, before, at) for before, at in pairwise(path)}
 
     def join(first: str, second: str, weight: str) -> None:
+        """Join two neighbours by the path's arrow, whichever way it points, or else invisibly."""
         if (second, first) in arrows:
             style = arrows[second, first] | {"dir": "back"}
         else:
@@ -149,7 +150,7 @@ def _arrow(trail: Trail, before: int, at: int) -> dict[str, str]:
 
 
 def _box_label(trail: Trail, at: int, previous: int | None, is_on_path: bool) -> str:
-    """The label of a stop in `_draw_in_rows`. A stop is known by its position in the trail."""
+    """The label of a stop in `_draw_in_rows`. It is numbered by its position in the trail."""
     stop = trail.stops[at]
     if previous is None or stop.edge is None:
         arrival = "start"
@@ -175,7 +176,7 @@ def _move_and_gain(edge: Edge) -> str:
 
 
 def _shown_on_path(trail: Trail, most: int) -> list[int]:
-    """The positions of the path's stops to show: all, or the first few and those by the result."""
+    """The positions of the path's stops to show: all, or the first few and some near the result."""
     if trail.length <= most:
         return list(range(trail.length))
     n_first = most // 3

@@ -104,7 +104,8 @@ def draw_space(
     paths = []
     for (name, method), colour in zip(named.items(), METHOD_COLOURS, strict=False):
         result = prune(tree, method, train=train, holdout=holdout, trace=True)
-        paths.append(_path_in(graph, result, name, colour)._replace(values={}))
+        path = _path_in(graph, result, name, colour)
+        paths.append(path._replace(values={}))  # This picture shows one f, and not each method's.
     return _draw_graph(graph, paths, notes, one_step)
 
 
@@ -116,7 +117,10 @@ def draw_methods_in_space(
     holdout: Data,
     notes: list[str],
 ) -> Drawing:
-    """A tree's prunings with their holdout errors, and each method's path with its own f."""
+    """A tree's prunings with their holdout errors, and each method's path with its own f.
+
+    The first of the ``notes`` goes above the words on how to read the picture, and the rest below.
+    """
     operators = _all_operators([Prune()], methods.values())
     graph = _space(tree, operators, costs.holdout_errors(), train, holdout)
     paths = []
@@ -201,7 +205,10 @@ def _optimum(graph: nx.DiGraph) -> Hashable:
 
 
 def _drawn_edges(graph: nx.DiGraph, paths: list[_Path], one_step: bool) -> _Edges:
-    """The graph's edges, or with ``one_step`` its shortest ones, and every step of the paths."""
+    """The edges to draw: those of the graph, and every step of the paths.
+
+    With ``one_step``, an edge is left out if a chain of others leads to the same state.
+    """
     rewriting = graph.graph.get("rewrites", ())
     every_edge: _Edges = {
         (tail, head): MoveKind(operator, operator in rewriting)
@@ -267,7 +274,7 @@ def _add_states(
         tags = []
         unit = graph.graph.get("loss_unit")
         if unit is not None:
-            # The value is minus a loss. That is shown in place of an f, which no method here has.
+            # The value is minus a loss. Show the loss, since "f" here means a method's own score.
             tags.append(text(f"{value_words(0.0 - value)} {unit}"))
             value = None
         tags += filter(None, (_method_tag(path, state) for path in paths))
@@ -281,7 +288,10 @@ def _add_states(
 
 
 def _method_tag(path: _Path, state: Hashable) -> str:
-    """Markup for a method's f at a state, in bold if it ends there; or nothing if neither holds."""
+    """Markup for a method's name and its f at a state, in bold if the method ends there.
+
+    It is empty if the method neither ends at the state nor has an f for it.
+    """
     words = text(path.name)
     if state in path.values:
         words += f": f = {value_words(path.values[state])}"
@@ -314,11 +324,11 @@ def _add_edges(
 
 
 def _ranks(graph: nx.DiGraph) -> _Ranks:
-    """The states of each size: falling sizes, unless the search starts from the smallest."""
+    """The states grouped by size, largest first unless the search starts at the smallest size."""
     by_size = defaultdict(list)
     for state, size in graph.nodes(data="size"):
         by_size[size].append(state)
-    start_size = next(iter(by_size))
+    start_size = next(iter(by_size))  # A graph's first node is the start.
     sizes = sorted(by_size, reverse=start_size > min(by_size))
     return [by_size[size] for size in sizes]
 
@@ -333,10 +343,11 @@ def _keep_ranks(picture: graphviz.Digraph, ranks: list[list[str]]) -> None:
 
 
 def _grid_positions(ranks: _Ranks) -> dict[Hashable, str]:
-    """Each state's ``pos`` in a grid for a slide. A rank takes as many columns as it needs."""
+    """Each state's ``pos`` in a grid. The states of one size take as many columns as they need."""
     sizes = {state: state_size(state) for rank in ranks for state in rank}
     row_height = max(height for _, height in sizes.values())
     mean_width = sum(width for width, _ in sizes.values()) / len(sizes)
+    # With this many rows, a full grid would be about as tall as it is wide.
     most_rows = math.ceil(math.sqrt(len(sizes) * mean_width / row_height))
 
     positions = {}

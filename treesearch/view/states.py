@@ -34,7 +34,10 @@ def state_label(
     before: object = None,
     heading: str = "",
 ) -> str:
-    """A node's whole label: the state's picture, a tree's size, its f, and lines of markup."""
+    """A node's whole label: a heading, the state's picture, a tree's size, its f, and notes.
+
+    ``value`` is the f. What has changed since the state ``before`` is marked in the picture.
+    """
     parts = [heading] if heading else []
     parts.append(state_picture(state, before))
     if isinstance(state, Tree):
@@ -50,7 +53,9 @@ def state_size(state: object) -> tuple[int, int]:
         width, height = miniature_size(state)
         return max(width, 70) + 36, height + 76
     n_letters = len(str(state))
-    return 8 * min(n_letters, 40) + 50, 16 * (n_letters // 32) + 76
+    # `state_picture` wraps the text at 40 letters, and lines that break at spaces hold fewer.
+    n_line_breaks = n_letters // 32
+    return 8 * min(n_letters, 40) + 50, 16 * n_line_breaks + 76
 
 
 def line_style(kind: MoveKind) -> str:

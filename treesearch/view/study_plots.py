@@ -51,7 +51,7 @@ def scores(study: Study, metric: Metric, dataset: str | None, width: float | Non
         return None
     datasets = distinct_values(rows, "dataset")
     estimates, title, note = _score_estimates(study, metric, rows)
-    is_paired = bool(note)
+    is_paired = bool(note)  # Only differences from the baseline come with a note.
     methods = list(estimates[datasets[0]])
     styles = method_styles(study)
     verdicts = {
@@ -81,7 +81,8 @@ def scores(study: Study, metric: Metric, dataset: str | None, width: float | Non
                 axes.axvline(0, color=GREY, linewidth=0.8)
                 axes.xaxis.set_major_formatter(_short_tick)
             for row, panel_mark in enumerate(panel_marks):
-                paint_mark(axes, row, panel_mark, "D" if row == len(datasets) > 1 else "o")
+                is_mean = len(datasets) > 1 and row == len(datasets)
+                paint_mark(axes, row, panel_mark, "D" if is_mean else "o")
             name_rows(axes, names)
             axes.locator_params(axis="x", nbins=3)
             axes.set_title(short(panel_title), fontsize=FONT_SIZE, pad=3)
@@ -103,7 +104,7 @@ def scores(study: Study, metric: Metric, dataset: str | None, width: float | Non
 
 def _short_tick(value: float, _position: float) -> str:
     """A tick's label without trailing zeros, for which a narrow panel has no room."""
-    return f"{value + 0.0:g}".replace("-", "−")
+    return f"{value + 0.0:g}".replace("-", "−")  # Adding 0.0 turns −0.0 into 0.0.
 
 
 class _ScoreEstimates(NamedTuple):
@@ -115,12 +116,19 @@ class _ScoreEstimates(NamedTuple):
 
 
 def _score_estimates(study: Study, metric: Metric, rows: list[Record]) -> _ScoreEstimates:
-    """The differences from the baseline on the sets of some results, or else the scores."""
+    """Each method's difference from the baseline, on each data set that ``rows`` cover.
+
+    If no method was tested on all those sets, it gives the scores themselves, with an empty note.
+    """
     task = rows[0]["task"]
     datasets = distinct_values(rows, "dataset")
     scale = phrases.scale_of(metric, task)
     differences = {name: differences_from_baseline(study, name, metric) for name in datasets}
-    tested = [name for name in study.methods if all(name in on for on in differences.values())]
+    tested = [
+        method
+        for method in study.methods
+        if all(method in by_method for by_method in differences.values())
+    ]
     estimates: dict[str, dict[str, Estimate]] = {name: {} for name in datasets}
     if not tested:
         for row in rows:
@@ -132,7 +140,8 @@ def _score_estimates(study: Study, metric: Metric, rows: list[Record]) -> _Score
     scales = dict.fromkeys(datasets, scale)
     baselines = {name: estimate_of(study, name, study.baseline, metric.name) for name in datasets}
     # Numeric targets have different units, so on one axis they are shares of the baseline's score.
-    if has_units(metric, task) and len(datasets) > 1 and all(b.mean for b in baselines.values()):
+    has_mixed_units = has_units(metric, task) and len(datasets) > 1
+    if has_mixed_units and all(baseline.mean != 0 for baseline in baselines.values()):
         unit = ", as a percentage of that"
         scales = {name: 100 / baseline.mean for name, baseline in baselines.items()}
     for name in datasets:
@@ -206,8 +215,9 @@ def against_size(
 
 
 def size_note(study: Study, metric: Metric) -> str:
-    """How to read `against_size`."""
-    has_frontier = metric.kind == "error" and any(UNPRUNED in on for on in folds_of(study).values())
+    """The note that says how to read the chart from `against_size`."""
+    has_unpruned = any(UNPRUNED in by_method for by_method in folds_of(study).values())
+    has_frontier = metric.kind == "error" and has_unpruned
     has_other_models = any(row["leaves"] is None for row in study.results)
     return phrases.sentences(
         "Vertical lines are 95% intervals over the folds, and may run off a panel.",
@@ -225,47 +235,79 @@ def _paint_size_panel(axes: "Axes", study: Study, metric: Metric, dataset: str) 
     scale = phrases.scale_of(metric, task)
     rows = [row for row in on_dataset if row[metric.name] is not None]
     sizes = [row["leaves"] for row in rows if row["leaves"] is not None] or [1]
-    smallest, largest = min(sizes) / 1.6, max(sizes) * 1.6
-    styles = method_styles(study)
+    # The axis is logarithmic, so one factor leaves equal margins on both sides.
+    left_edge, right_edge = min(sizes) / 1.6, max(sizes) * 1.6
 
+    labels = _paint_scores(axes, study, metric, rows, scale, right_edge)
+    if labels:
+        _crop_to_points(axes, labels)
+    unpruned_folds = folds_of(study)[dataset].get(UNPRUNED)
+    if metric.kind == "error" and unpruned_folds:
+        _paint_frontier(axes, unpruned_folds, scale, right_edge)
+
+    log_x(axes, right_edge / left_edge)
+    y_title = short(phrases.heading(metric, task))
+    axes.set(xlim=(left_edge, right_edge), xlabel="leaves", ylabel=y_title)
+    axes.set_title(short(dataset), fontsize=FONT_SIZE, pad=3)
+    return labels
+
+
+def _paint_scores(
+    axes: "Axes", study: Study, metric: Metric, rows: list[Record], scale: float, right_edge: float
+) -> list[PointLabel]:
+    """Paint each result's score with its interval, and return a label for each.
+
+    A model that is not one tree has no size, so it is a dashed line across the panel.
+    """
+    styles = method_styles(study)
     labels = []
     for row in rows:
         style = styles[row["method"]]
-        score = estimate_of(study, dataset, row["method"], metric.name).scaled(scale)
+        score = estimate_of(study, row["dataset"], row["method"], metric.name).scaled(scale)
         x = row["leaves"]
         if x is None:
             axes.axhline(score.mean, color=style["color"], linestyle="--", linewidth=0.8)
-            x = largest / 1.1
+            x = right_edge / 1.1  # Its interval and label go just inside the panel.
         else:
             axes.plot(x, score.mean, markersize=4, zorder=5, **style)
         interval = score.interval
         axes.plot([x, x], interval, color=style["color"], linewidth=0.8, alpha=0.35, gid="interval")
         labels.append(PointLabel(x, score.mean, short(row["method"]), style["color"]))
-
-    if labels:
-        # Whole intervals would squeeze the points together, so long ones run off the panel.
-        lowest, highest = min(label.y for label in labels), max(label.y for label in labels)
-        low, high = axes.get_ylim()
-        reach = highest - lowest or high - low
-        axes.set_ylim(max(low, lowest - reach), min(high, highest + reach))
-
-    unpruned_folds = folds_of(study)[dataset].get(UNPRUNED)
-    if metric.kind == "error" and unpruned_folds:
-        low, high = axes.get_ylim()  # The view takes in the frontier's floor, but not its top.
-        frontier_sizes, errors = _mean_frontier(unpruned_folds, largest)
-        axes.step(frontier_sizes, scale * errors, where="post", c="#AAAAAA", lw=1.2, zorder=0)
-        axes.set_ylim(min(low, scale * errors.min() - 0.05 * (high - low)), high)
-    log_x(axes, largest / smallest)
-    axes.set(xlim=(smallest, largest), xlabel="leaves", ylabel=short(phrases.heading(metric, task)))
-    axes.set_title(short(dataset), fontsize=FONT_SIZE, pad=3)
     return labels
 
 
-def _mean_frontier(folds: list[Record], largest: float) -> tuple[Floats, Floats]:
+def _crop_to_points(axes: "Axes", points: list[PointLabel]) -> None:
+    """Narrow the y axis, so that neither margin is taller than the range of the points.
+
+    Long intervals then run off the panel. Shown whole, they would squeeze the points together.
+    """
+    lowest = min(point.y for point in points)
+    highest = max(point.y for point in points)
+    bottom, top = axes.get_ylim()
+    margin = highest - lowest
+    if margin == 0:  # The points are level, so take a margin that crops nothing.
+        margin = top - bottom
+    axes.set_ylim(max(bottom, lowest - margin), min(top, highest + margin))
+
+
+def _paint_frontier(axes: "Axes", folds: list[Record], scale: float, right_edge: float) -> None:
+    """Paint the frontier as grey steps, and extend the y axis down to its least error.
+
+    The top of the axis stays, since the large errors of tiny trees would flatten all the rest.
+    """
+    bottom, top = axes.get_ylim()
+    sizes, errors = _mean_frontier(folds, right_edge)
+    axes.step(sizes, scale * errors, where="post", c="#AAAAAA", lw=1.2, zorder=0)
+    margin = 0.05 * (top - bottom)
+    axes.set_ylim(min(bottom, scale * errors.min() - margin), top)
+
+
+def _mean_frontier(folds: list[Record], largest_size: float) -> tuple[Floats, Floats]:
     """Sizes, and at each the mean over folds of the least error with at most so many leaves."""
-    sizes = np.unique(np.geomspace(1, largest + 1, 200).round())
+    sizes = np.unique(np.geomspace(1, largest_size + 1, 200).round())
     errors = []
     for fold in folds:
         fold_sizes, fold_errors = np.array(fold["frontier"])
-        errors.append(fold_errors[np.searchsorted(fold_sizes, sizes, side="right") - 1])
+        last_that_fits = np.searchsorted(fold_sizes, sizes, side="right") - 1
+        errors.append(fold_errors[last_that_fits])
     return sizes, np.mean(errors, axis=0)

@@ -1,4 +1,8 @@
-"""The ways that searches took, as every picture of them needs it."""
+"""A search as every picture of it needs it: a trail of stops, joined by edges.
+
+A stop is a state, and an edge is a move. The way is the stops that the search moved through. The
+states that it explored, as a beam does, lie off the way.
+"""
 
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
@@ -89,7 +93,7 @@ class Stop:
         size: Its size.
         parent: The position of the stop that it was reached from, or −1.
         edge: The move from there.
-        code: What gives the state in Python, when it follows the search's result.
+        code: The Python that gives the state when it is put after `Trail.code`, such as ".tree".
         nearest: The refused moves from it that gain most.
         refused: How many moves from it were refused.
     """
@@ -118,7 +122,7 @@ class Trail:
         code: What gives its result in Python.
         stops: First the way that it took, then the states that it explored beside that.
         length: How many of the stops are on the way.
-        end: The position of the stop that it returned.
+        end: The position of the stop that it returned, which need not be the last on the way.
         trace: Its record, if it has one.
         notes: What a reader should be told.
         curve: The scores that its selection picked by, if it left any.
@@ -167,7 +171,10 @@ def trace_of(search: object) -> Trace[Hashable] | None:
 
 
 def _trace_and_code(search: object) -> tuple[object, str]:
-    """What stands where a trace would be, and the Python that leads there from the search."""
+    """A search's trace, and the Python that gets it from the search, such as ".trace".
+
+    Anything that has no attribute for a trace is returned as it is, since it may be one itself.
+    """
     if isinstance(search, TracedResult):
         return search.trace, ".trace"
     if isinstance(search, TracedModel):
@@ -219,7 +226,7 @@ def _stop_after_last_steps(tree: Tree, parent: int) -> Stop:
 
 
 def _position_of(state: Hashable, way: list[Stop]) -> int:
-    """The last stop at this very state, or else at an equal one, or else the last of all."""
+    """The position of the last stop at this very state, or else an equal one, or else any state."""
     backwards = range(len(way) - 1, -1, -1)
     for at in backwards:
         if way[at].state is state:
@@ -231,7 +238,7 @@ def _position_of(state: Hashable, way: list[Stop]) -> int:
 
 
 class _TraceReader:
-    """Makes stops of a trace, and lets each state free its memory when it has been read.
+    """Turns a trace into stops.
 
     States are told apart by ``id``, since comparing large trees would build them again.
     """
@@ -288,7 +295,7 @@ class _TraceReader:
     def _stop(self, move: Move[Hashable], parent: int, move_code: str, onward: Hashable) -> Stop:
         """The stop that a move leads to, with the moves that were refused from ``onward``."""
         edge = self._edge(move, self._reasons.get(move, ""))
-        is_jump = move.place == ""
+        is_jump = move.place == ""  # A jump goes straight to a state, and applies at no one place.
         if is_jump and isinstance(move.source, Tree) and isinstance(move.state, Tree):
             # A jump does not say what it does, so the trees are compared.
             edge = evolve(edge, rewrites=bool(changes(move.source, move.state).rebuilt))

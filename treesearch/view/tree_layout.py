@@ -21,7 +21,7 @@ _LETTER_WIDTH, _LINE_HEIGHT, _GAP = 8, 16, 40
 
 @frozen
 class Box:
-    """A node as it is drawn, with the edge into it. ``label`` and ``outcome`` are markup."""
+    """A node as it is drawn. ``label`` is markup for it, and ``outcome`` for the edge into it."""
 
     label: str
     style: dict[str, str]
@@ -31,7 +31,7 @@ class Box:
 
 @frozen(eq=False)
 class Sketch:
-    """A tree's boxes by position, in preorder. ``prefix`` starts the name of each."""
+    """A tree's boxes by position, in preorder. ``prefix`` starts their names in the graph."""
 
     tree: Tree
     prefix: str
@@ -99,7 +99,8 @@ def _edge_into(sketch: Sketch, at: int) -> tuple[str, str]:
 def _box_size(label: str) -> tuple[int, int]:
     """The width and height that a label needs, in points, with a gap around it."""
     rows_of_markup = re.split("<br/>|</tr>", label)
-    rows = [html.unescape(re.sub("<[^>]*>", "", row)) for row in rows_of_markup]
+    rows_without_tags = [re.sub("<[^>]*>", "", row) for row in rows_of_markup]
+    rows = [html.unescape(row) for row in rows_without_tags]
     lengths = [_length_in_letters(row) for row in rows if row]
     width = _LETTER_WIDTH * max([9, *lengths]) + _GAP
     height = _LINE_HEIGHT * (len(lengths) + 2) + _GAP
@@ -130,7 +131,7 @@ def _lay_out(tree: Tree, labels: dict[int, str]) -> _Layout:
 
     # From the root down: each node hands out its strip to its children, from the left.
     centres = {}
-    next_child_left = {-1: 0.0}
+    next_child_left = {-1: 0.0}  # The root's parent is −1.
     for at in labels:
         left = next_child_left[parent[at]]
         next_child_left[parent[at]] += strip_width[at]

@@ -251,7 +251,8 @@ def _outline_words(sketch: Sketch, at: int, mark: str | None) -> str:
     if tree.is_leaf[at]:
         words += f": <b>{text(wording.prediction(tree, at))}</b>"
     details = f"#{tree.ids[at]}: {wording.support(tree, at)}"
-    if not tree.is_leaf[at] and at + 1 not in sketch.boxes:
+    first_child = at + 1
+    if not tree.is_leaf[at] and first_child not in sketch.boxes:
         details += f", {tree.end[at] - at - 1:,} more nodes below"
     if mark == "removed":
         return small(f"<s>{words}</s>  {text(details)}")
