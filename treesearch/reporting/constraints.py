@@ -28,7 +28,7 @@ def check_constraints(
 
 
 def _description(constraint: Constraint) -> str:
-    """How it prints or, if that would show only an address in memory, the name of its class."""
+    """A constraint as it prints, or its class's name if it would print as an address in memory."""
     has_default_repr = type(constraint).__repr__ is object.__repr__
     return type(constraint).__name__ if has_default_repr else name_of(constraint)
 

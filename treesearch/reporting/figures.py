@@ -18,7 +18,7 @@ _COLUMNS = (
     *("high", "lift", "gain", "predicted", "rank", "out_of_order", "psi", "shared_rows"),
     *("rate_of", "auc"),
 )
-"""The names of our own columns in both frames, in order."""
+"""The columns that `by_segment` and `by_sample` may have, in order, besides a user's sums."""
 
 
 class RateEstimate(NamedTuple):
@@ -92,10 +92,12 @@ class _Counter:
         is_date = tree.schema.is_regression and tree.schema.dated
         self._has_gains = not (has_negatives or is_date)
         self._rules = list(leaf_premises(with_missing_stated(tree)).values())
-        self._predicted = tree.values[tree.is_leaf, positive or 0]
+        value_column = 0 if positive is None else positive
+        self._predicted = tree.values[tree.is_leaf, value_column]
         reference = samples[0]
         self._reference_sizes = self._sum_by_segment(reference, 1.0)
         observed = self._estimate(reference, reference.segment, tree.n_leaves).value
+        # The highest prediction comes first, and the reference's rate or mean breaks ties.
         self._order = np.lexsort((-observed, -self._predicted))
         self.sum_columns = {name: _sum_column(name) for name in reference.amounts}
 
@@ -133,7 +135,10 @@ class _Counter:
         return self._frame(columns)
 
     def _common_columns(self, sample: Sample, group: Ints, n_groups: int) -> dict[str, object]:
-        """The columns that a segment and a whole sample both have. ``group`` is each row's."""
+        """The columns that a segment and a whole sample both have, with a value for each group.
+
+        ``group`` gives each row's group: its segment, or 0 if the sample is taken whole.
+        """
 
         def total(values: Floats | float) -> Array:
             return np.bincount(group, sample.weights * values, n_groups)
@@ -172,6 +177,7 @@ class _Counter:
         return np.bincount(sample.segment, sample.weights * values, self._tree.n_leaves)
 
     def _estimate(self, sample: Sample, group: Ints, n_groups: int) -> RateEstimate:
+        """The rate or the mean in each group of rows, with its interval."""
         outcomes = self._outcomes(sample)
         sizes = np.bincount(group, sample.weights, n_groups)
         means = _ratio(np.bincount(group, sample.weights * outcomes, n_groups), sizes)
@@ -181,7 +187,11 @@ class _Counter:
         return _student_interval(means, squares, sizes, self._confidence)
 
     def _lift_and_gain(self, sample: Sample, sizes: Floats) -> tuple[Floats, Floats]:
-        """Each segment's rate over the sample's, and the share of all events down to its rank."""
+        """Each segment's lift and gain, or NaN where they are undefined.
+
+        The lift is its rate over the sample's. The gain is the share of all events that are in it
+        or in a segment ranked above it.
+        """
         totals = self._sum_by_segment(sample, self._outcomes(sample))
         if not self._has_gains or totals.sum() == 0:
             undefined = np.full(len(sizes), np.nan)
@@ -193,20 +203,20 @@ class _Counter:
 
 
 def _sum_column(name: str) -> str:
-    """A summed column keeps its name, unless that could be taken for another column's."""
+    """What a column's sum is called: the column's name, unless that could clash with another."""
     is_taken = name in _COLUMNS or name.startswith("sum of ")
     return f"sum of {name}" if is_taken else name
 
 
 def _ratio(top: Array | float, bottom: Array) -> Floats:
-    """NaN where the divisor is not positive."""
+    """``top / bottom``, or NaN where ``bottom`` is not positive."""
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
 def _wilson_interval(rates: Floats, sizes: Array, confidence: float) -> RateEstimate:
     """Wilson's score interval, which stays useful for small segments and rates near 0."""
     z = ndtri((1 + confidence) / 2)
-    pull = _ratio(z**2, sizes)
+    pull = _ratio(z**2, sizes)  # The weight of ½ in the centre, where the rate's weight is 1.
     centre = (rates + pull / 2) / (1 + pull)
     margin = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4) / (1 + pull)
     # At a rate of 0 or 1, rounding could leave an end just on the wrong side of it.
@@ -251,11 +261,16 @@ def _stability_terms(reference_sizes: Floats, sizes: Floats) -> Floats:
 
 
 def _auc(predicted: Floats, events: Floats, others: Floats) -> float:
-    """The chance that an event's segment has a higher prediction than another row's."""
+    """The chance that an event has a higher prediction than a row that is not an event.
+
+    Each array has an entry for each segment: its prediction, or its weight of such rows.
+    """
     pairs = events.sum() * others.sum()
     if pairs == 0:
         return np.nan
-    _, level = np.unique(predicted, return_inverse=True)
-    others_at = np.bincount(level, others)
-    others_beaten = np.cumsum(others_at) - others_at / 2  # A tie counts as half.
-    return float(np.bincount(level, events) @ others_beaten / pairs)
+    # Segments with equal predictions share a rank, and the lowest prediction has rank 0.
+    _, rank = np.unique(predicted, return_inverse=True)
+    events_by_rank = np.bincount(rank, events)
+    others_by_rank = np.bincount(rank, others)
+    others_beaten = np.cumsum(others_by_rank) - others_by_rank / 2  # A tie counts as half.
+    return float(events_by_rank @ others_beaten / pairs)

@@ -18,7 +18,7 @@ class Grid(NamedTuple):
 
 
 def percent(share: float) -> str:
-    """To one decimal, or to two digits if it is under a tenth of a percent."""
+    """A share as a percentage with one decimal, or with two significant digits if under 0.1%."""
     if math.isnan(share):
         return BLANK
     places = 1
@@ -28,7 +28,7 @@ def percent(share: float) -> str:
 
 
 def amount(value: float) -> str:
-    """A count or a sum. Large and whole ones have no decimals."""
+    """A count or a sum as text. One that is large or whole has no decimals."""
     if abs(value) >= 1000 or value == round(value):
         return f"{value:,.0f}"
     return f"{value:.2f}" if abs(value) >= 1 else f"{value:.3g}"

@@ -19,7 +19,7 @@ _MONTH_FORMATS = ("%b", "%B", "%b %Y", "%B %Y", "%b-%Y", "%b-%y", "%m/%Y", "%m.%
 
 
 def column_named(data: Dataset, name: str) -> Column:
-    """An extra, or else a feature."""
+    """The column with this name: one of the data's extra columns, a feature, or the target."""
     if name in data.extras:
         if data.extras[name].ndim != 1:
             raise DataError(f"the extra {name!r} has several columns; give each its own name")
@@ -57,7 +57,7 @@ def _dates_as_months(column: Column) -> Column:
         seconds = column.numbers
     else:
         moments = dates.parse_column([text_of(value) for value in column.values or ()])
-        if not moments or None in moments:
+        if not moments or None in moments:  # Its categories, if it has any, are not all dates.
             return column
         seconds = column.recode(np.array(moments))
     months = np.floor(seconds).astype("datetime64[s]").astype("datetime64[M]")

@@ -80,13 +80,16 @@ def notebook_html(figures: Figures, constraints: Sequence[ConstraintCheck]) -> s
 
 
 def _outline(figures: Figures, wording: Wording) -> Branch:
-    """The root, with all nodes under it."""
+    """The tree as the page draws it: the root's `Branch`, which holds all the others."""
     tree = with_missing_stated(figures.tree)
-    reference = figures.by_segment.iloc[: tree.n_leaves]
-    shares = reference["share"].to_numpy()
-    values = reference[figures.measure].to_numpy()
+    first_sample = figures.by_segment.iloc[: tree.n_leaves]
+    shares = first_sample["share"].to_numpy()
+    values = first_sample[figures.measure].to_numpy()
+    # A target without gains may be a date or be negative, so its bars cannot start at 0.
     bar_start = 0.0 if wording.has_gains else np.nanmin(values)
-    bar_span = (np.nanmax(values) - bar_start) or 1.0
+    bar_span = np.nanmax(values) - bar_start
+    if bar_span == 0:  # Every bar is empty, but it must not be divided by 0.
+        bar_span = 1.0
     leaves_before = np.append(0, np.cumsum(tree.is_leaf))
 
     conditions = Conditions(tree)
@@ -126,14 +129,16 @@ def _paint_gains(figures: Figures, canvas: "Figure") -> None:
     legend = {}
     for index, sample in enumerate(samples):
         ranked = figures.ranked(sample)
-        rows = np.append(0, ranked["share"].cumsum())
-        (line,) = axes.plot(rows, np.append(0, ranked["gain"]), linewidth=1.2, clip_on=False)
+        row_shares = np.append(0, ranked["share"].cumsum())
+        gains = np.append(0, ranked["gain"])
+        (line,) = axes.plot(row_shares, gains, linewidth=1.2, clip_on=False)
         if index == 0:
             line.set(color=INK, marker="o", markersize=3.5, zorder=3)
         elif len(samples) <= _MOST_STYLES:
             line.set(markersize=3.5, color=method_colour(index - 1), marker=_MARKERS[index - 1])
         else:
             line.set(color=colormaps["Blues"](0.3 + 0.65 * index / len(samples)))
+        # Of many samples, the legend names only the first and three of the shades.
         if len(samples) <= _MOST_STYLES or index in (0, 1, len(samples) // 2, len(samples) - 1):
             legend[line] = short(sample)
     axes.legend(list(legend), list(legend.values()), loc="lower right", frameon=False)

@@ -80,6 +80,7 @@ def routed_samples(
             if by is None or stays_whole:
                 samples.append(sample)
                 continue
+            # If only one dataset is divided, its groups need not bear its name.
             prefix = f"{name}: " if len(datasets) > 2 else ""
             for group, rows in groups_of(column_named(data, by)):
                 samples.append(sample.part(prefix + group, rows))
@@ -89,6 +90,7 @@ def routed_samples(
 
 @contextmanager
 def _naming_errors(sample: str) -> Iterator[None]:
+    """Add the sample's name to any `DataError` that is raised inside."""
     try:
         yield
     except DataError as error:
@@ -102,14 +104,19 @@ def _check_distinct(names: list[str]) -> None:
 
 
 def _weighted_rows(data: Dataset) -> Dataset:
-    """The rows that count. Aligning drops the others too, and other columns must stay in step."""
+    """The rows of positive weight.
+
+    `aligned` drops the others. Dropping them first keeps the extra columns in step with its rows.
+    """
     return data if data.weights.all() else data.take(data.weights > 0)
 
 
 def _routed(tree: Tree, name: str, data: Dataset, sums: Sequence[str]) -> Sample:
+    """One dataset as a `Sample`, with each row sent down the tree to its segment."""
     tree, rows = aligned(tree, data)
     _warn_of_new_classes(tree, name, rows)
     segment_at = np.cumsum(tree.is_leaf) - 1
+    # `reach` stops at a split if a row is shared among its branches, and else at a leaf.
     return Sample(
         name=name,
         segment=segment_at[leaves_for(tree, rows.X)],
@@ -121,7 +128,7 @@ def _routed(tree: Tree, name: str, data: Dataset, sums: Sequence[str]) -> Sample
 
 
 def _warn_of_new_classes(tree: Tree, sample: str, rows: Dataset) -> None:
-    """A misspelt positive class would otherwise lower every rate unnoticed."""
+    """Warn of classes that the tree lacks. A misspelt positive class would lower every rate."""
     if rows.schema.classes is None:
         return
     is_new = rows.y >= tree.counts.shape[1]

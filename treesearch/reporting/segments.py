@@ -149,5 +149,6 @@ def _rated_class(tree: Tree, positive: Label | None, reference: Sample) -> int |
     if np.allclose(totals, totals[0]):
         # Balanced class weights hide which class is rare, but the rows show it.
         in_sample = np.bincount(reference.y.astype(np.int64), minlength=len(totals))
+        # The slice leaves out any classes that the tree lacks.
         totals = in_sample[: len(totals)].astype(np.float64)
     return positive_class(tree, positive, totals)

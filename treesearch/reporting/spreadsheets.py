@@ -55,6 +55,7 @@ def segments_xlsx(figures: Figures, title: str, constraints: Sequence[Constraint
 
 
 def _cells(frame: pd.DataFrame) -> Iterator[list[object]]:
+    """Each row's values, with None for those that are undefined."""
     for row in frame.itertuples(index=False, name=None):
         yield [None if pd.isna(value) else value for value in row]
 
@@ -74,7 +75,8 @@ def _number_formats(figures: Figures) -> dict[str, str]:
 
 def _side_by_side(figures: Figures, column: str) -> pd.DataFrame:
     """One figure, with a row for each segment by rank and a column for each sample."""
-    frame = figures.ranked(figures.samples[0])[["segment", "rule"]].copy()
+    first_sample = figures.ranked(figures.samples[0])
+    frame = first_sample[["segment", "rule"]].copy()
     values = {
         f"{column}: {sample}": figures.ranked(sample)[column].to_numpy()
         for sample in figures.samples
@@ -113,7 +115,7 @@ def _add_sheet(workbook: Workbook, name: str, frame: pd.DataFrame, formats: dict
             cell.alignment = wrapped
     sheet.freeze_panes = "A2"
     sheet.page_setup.orientation = "landscape"
-    sheet.page_setup.fitToHeight = 0
+    sheet.page_setup.fitToHeight = 0  # It prints one page wide, and as many pages long as it needs.
     sheet.sheet_properties.pageSetUpPr.fitToPage = True
 
 
@@ -125,6 +127,7 @@ def _longest_text(values: pd.Series) -> int:
 
 
 def _fill(cell: Cell, value: object) -> None:
+    """Put a value in a cell, in such a way that text is never read as a formula."""
     if not isinstance(value, str):
         cell.value = value
         return

@@ -35,7 +35,7 @@ class SegmentBlock(NamedTuple):
 
 
 class Heading(NamedTuple):
-    """A column of a table: its title, the frame's columns that it shows, and how."""
+    """A column of a table. ``spell`` makes a cell's text from a row's values in ``columns``."""
 
     title: str
     columns: tuple[str, ...]
@@ -66,7 +66,7 @@ class Wording:
         return samples if len(samples) <= _MOST_IN_DETAIL else [samples[0], samples[-1]]
 
     def value(self, value: float) -> str:
-        """A rate or a mean."""
+        """A rate or a mean as text."""
         if self._figures.positive is not None:
             return percent(value)
         return BLANK if math.isnan(value) else target_text(self._figures.tree, value)
@@ -79,6 +79,7 @@ class Wording:
         """The segments, from the highest prediction down."""
         headings = self._segment_headings()
         samples = [self._figures.ranked(name).to_dict("records") for name in self.samples_in_detail]
+        # Every sample ranks the segments alike, so these are one segment's records in each sample.
         for records in zip(*samples, strict=True):
             first = records[0]
             yield SegmentBlock(
@@ -117,8 +118,9 @@ class Wording:
     def text(self, constraints: list[str]) -> str:
         """The summary, the lines on ``constraints``, the segments and the rest, for a terminal."""
         blocks = list(self.segment_blocks())
-        figures = [row for block in blocks for row in block.rows]
-        header, *lines = aligned([self.segment_header(), *figures])
+        # The rows of all the segments are aligned together, and then put back under their rules.
+        all_rows = [row for block in blocks for row in block.rows]
+        header, *lines = aligned([self.segment_header(), *all_rows])
         segments = [f"    {header}"]
         unused_lines = iter(lines)
         for block in blocks:
