@@ -2,7 +2,7 @@
 
 CatBoost keeps hashes in place of labels. It splits a categorical column by one value, or by a CTR:
 a number for each category, worked out from its counts in training. Either way, a split sends a set
-of categories left.
+of categories left. Here a category is known by its key, which `_key_of` works out from its hash.
 """
 
 from collections.abc import Iterable, Mapping
@@ -32,6 +32,7 @@ from treesearch.tree.storage import require
 
 _HASH_MULTIPLIER = 0x4906BA494954CB65
 _EMPTY_KEY = 2**64 - 1
+"""The key of an unused row in a CTR's table."""
 
 
 class NodeTest(NamedTuple):
@@ -72,6 +73,7 @@ class CatBoostColumns:
             for position in range(len(names))
         ]
         self.features = list(map(Feature, names, self.labels))
+        # A ``split_index`` counts the numeric borders, then the one-hot values, then CTR borders.
         n_plain = sum(len(column.get("borders") or ()) for column in self._numeric)
         n_plain += sum(len(column.get("values", ())) for column in self._categorical)
         ctr_of_border = [ctr for ctr in info.get("ctrs", []) for _ in ctr["borders"]]
@@ -98,6 +100,7 @@ class CatBoostColumns:
         return self._ctr_tests[split["split_index"]]
 
     def _ctr_test(self, split: Split) -> NodeTest:
+        """A split on a CTR, as the set of categories whose CTR is at most the border."""
         ctr = self._ctr_of_split[split["split_index"]]
         require(split["border"] in ctr["borders"], "a split is not one of its CTR's")
         position = self._categorical[ctr["elements"][0]["cat_feature_index"]]["flat_feature_index"]
@@ -174,13 +177,14 @@ def _labels_by_key(
 ) -> dict[int, dict[int, Label]]:
     """For each categorical column's position, its labels by their keys, sorted as text.
 
-    They are all that the model tells apart, and any others in ``X``.
+    A column gets every category that the model tells apart, and any other in ``X`` whose hash is
+    known. The hashes come from the file if it lists them, and otherwise from CatBoost itself.
     """
     columns = info.get("categorical_features", [])
     positions = [column["flat_feature_index"] for column in columns]
-    needed = [set(map(_key_of, column.get("values", []))) for column in columns]
+    needed_keys = [set(map(_key_of, column.get("values", []))) for column in columns]
     for ctr in info.get("ctrs", []):
-        needed[ctr["elements"][0]["cat_feature_index"]].update(tables[ctr["identifier"]])
+        needed_keys[ctr["elements"][0]["cat_feature_index"]].update(tables[ctr["identifier"]])
     in_file = info.get("cat_features_hash") or []
     key_of_text = {entry["value"]: _key_of(entry["hash"]) for entry in in_file}
     in_table: dict[int, list[Label]] = {}
@@ -191,16 +195,17 @@ def _labels_by_key(
             key_of_text = _keys_from_catboost(texts)
     text_of_key = {key: text for text, key in key_of_text.items()}
     by_position = {}
-    for position, keys in zip(positions, needed, strict=True):
-        if lacking := len(keys - text_of_key.keys()):
+    for position, keys in zip(positions, needed_keys, strict=True):
+        if n_unlabelled := len(keys - text_of_key.keys()):
             raise RefusedError(
-                f"CatBoost keeps only hashes of categories, and {lacking} of {names[position]!r} "
-                "have no label; give training rows that hold every category, as "
-                'from_model(model, X), or save the model with save_model("model.json", '
+                f"CatBoost keeps only hashes of categories, and {n_unlabelled} of "
+                f"{names[position]!r} have no label; give training rows that hold every category, "
+                'as from_model(model, X), or save the model with save_model("model.json", '
                 'format="json", pool=training_pool)'
             )
         texts_needed = [text_of_key[key] for key in keys]
         label_of_text = dict(zip(texts_needed, typed(texts_needed), strict=True))
+        # `typed` can only guess a label's type from its text, so the labels in X take precedence.
         label_of_text |= {_hashed_text(label): label for label in in_table.get(position, [])}
         by_position[position] = {
             key_of_text[text]: label_of_text[text]
@@ -229,8 +234,12 @@ def _labels_in(X: TableLike, schema: Schema, positions: list[int]) -> dict[int, 
 
 
 def _keys_from_catboost(texts: Iterable[str]) -> dict[str, int]:
-    """The key of each label. CatBoost shows its hashes only in a model's JSON, so one is fitted."""
+    """The key of each label's text.
+
+    CatBoost shows its hashes only in a model's JSON, so a throwaway model is fitted on the texts.
+    """
     catboost = installed("this model has categories that are known only by their hashes")
+    # The target varies and is also a feature, since CatBoost refuses to fit on constants.
     rows = [[text, target] for text in sorted(texts) for target in (0, 1)]
     if not rows:
         return {}

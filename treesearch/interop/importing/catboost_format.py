@@ -134,6 +134,7 @@ def unknown_fields(document: CatBoostDocument) -> set[str]:
 
 
 def _sections(document: CatBoostDocument) -> Iterator[tuple[Mapping[str, object], type]]:
+    """Each part of the document, with the class that lists its known fields."""
     features = document["features_info"]
     yield document, CatBoostDocument
     yield features, FeaturesInfo
@@ -148,7 +149,7 @@ def _sections(document: CatBoostDocument) -> Iterator[tuple[Mapping[str, object]
         for split in tree["splits"] or ():
             yield split, Split
     nodes = list(document.get("trees", []))
-    for node in nodes:
+    for node in nodes:  # The list is also the queue: the loop goes on to the children it appends.
         yield node, NestedNode
         if "split" in node:
             yield node["split"], Split

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from attrs import evolve
 
-from treesearch.core.values import Array, Floats
+from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.frames import TableLike
 from treesearch.data.labels import Label
 from treesearch.data.schema import Schema
@@ -64,14 +64,18 @@ def from_catboost(model: "CatBoost", estimator: str, X: TableLike | None) -> Tre
 
 
 def _with_labels(ensemble: TreeEnsemble, rows: Floats) -> Array:
-    """Encoded rows with labels for categories. It takes no NaN there, so that is a new label."""
+    """Encoded rows with each category's label in place of its position.
+
+    CatBoost takes no NaN for a category, so a missing one becomes a label that it never saw.
+    """
     schema, source = ensemble.schema, ensemble.source
     if source is None or not schema.nominal.any():
         return rows
     table = rows.astype(object)
     for index in np.flatnonzero(schema.nominal).tolist():
         labels = np.array([*(source.labels_of(index) or ()), "<never seen>"], object)
-        table[:, index] = labels[np.nan_to_num(rows[:, index], nan=-1).astype(np.int64)]
+        positions = np.nan_to_num(rows[:, index], nan=-1).astype(np.int64)
+        table[:, index] = labels[positions]
     return table
 
 
@@ -130,7 +134,8 @@ def _n_outputs(document: CatBoostDocument) -> int:
     """The number of values in a leaf."""
     if document.get("oblivious_trees"):
         tree = document["oblivious_trees"][0]
-        return len(tree["leaf_values"]) >> len(tree["splits"] or ())
+        depth = len(tree["splits"] or ())
+        return len(tree["leaf_values"]) >> depth  # The tree has 2**depth leaves.
     node = document["trees"][0]
     while "split" in node:
         node = node["left"]
@@ -171,7 +176,8 @@ def _task(
 
 
 def _symmetric_tree(tree: layout.SymmetricTree, columns: CatBoostColumns) -> LinkedTrees:
-    """A tree with one test for each level. The first gives the lowest bit of a leaf's number."""
+    """A tree in which all the nodes of a level make the same test."""
+    # CatBoost's first split gives the lowest bit of a leaf's number, so it is the deepest here.
     tests = [columns.test_of(split) for split in reversed(tree["splits"] or ())]
     n_leaves = 2 ** len(tests)
     require(len(tree["leaf_values"]) >= n_leaves, "a tree's lists differ in length")
@@ -181,6 +187,7 @@ def _symmetric_tree(tree: layout.SymmetricTree, columns: CatBoostColumns) -> Lin
     is_split = nodes < n_leaves - 1
     nodes_per_level = 2 ** np.arange(len(tests) + 1)
     by_level = [*tests, _LEAF]
+    # Only the leaves' weights and values are read, so the splits get zeros.
     return LinkedTrees(
         sizes=[len(nodes)],
         left=np.where(is_split, 2 * nodes + 1, -1),
@@ -201,19 +208,28 @@ def _symmetric_tree(tree: layout.SymmetricTree, columns: CatBoostColumns) -> Lin
     )
 
 
+def _breadth_first(root: layout.NestedNode) -> tuple[list[layout.NestedNode], Ints]:
+    """A tree's nodes level by level, and the position of each one's left child, or −1 at a leaf."""
+    nodes, left = [root], []
+    for node in nodes:  # The list is also the queue: the loop goes on to the children it appends.
+        if "split" in node:
+            left.append(len(nodes))
+            nodes += node["left"], node["right"]
+        else:
+            left.append(-1)
+    return nodes, np.array(left)
+
+
 def _nested_tree(root: layout.NestedNode, columns: CatBoostColumns) -> LinkedTrees:
     """A tree of the "Depthwise" or "Lossguide" policy, whose nodes hold their children."""
-    nodes, left = [root], []
-    for node in nodes:
-        left.append(len(nodes) if "split" in node else -1)
-        if "split" in node:
-            nodes += node["left"], node["right"]
+    nodes, left = _breadth_first(root)
     tests = [columns.test_of(node["split"]) if "split" in node else _LEAF for node in nodes]
-    no_value = np.zeros_like(np.ravel(nodes[-1]["value"]))
+    last_leaf = nodes[-1]  # Children come after their parent, so the last node has none.
+    no_value = np.zeros_like(np.ravel(last_leaf["value"]))
     return LinkedTrees(
         sizes=[len(nodes)],
-        left=np.array(left),
-        right=np.array(left) + 1,
+        left=left,
+        right=np.where(left < 0, -1, left + 1),  # A right child comes just after the left.
         feature=np.array([test.feature for test in tests]),
         threshold=np.array([test.threshold for test in tests]),
         missing_goes_right=np.array([test.missing_goes_right for test in tests]),

@@ -1,4 +1,9 @@
-"""The features of a LightGBM model, with the labels of their categories."""
+"""The features of a LightGBM model, with the labels of their categories.
+
+The header gives each feature a range: "[low:high]" if it is numeric, its codes joined by colons if
+it is categorical, or "none" if it was not used. The footer may hold lists of labels, one for each
+column of pandas' category type.
+"""
 
 import json
 import re
@@ -35,12 +40,13 @@ class LightGBMColumns(NamedTuple):
 def read_columns(
     sections: Sections, numbers: SplitsAndLeaves, frame: FrameColumns
 ) -> LightGBMColumns:
-    """Return the features."""
+    """Return the features, with the file's labels or else those of the training frame."""
     names = sections.header["feature_names"].split(" ")
     ranges = sections.header["feature_infos"].split(" ")
     n_features = int(sections.header["max_feature_idx"]) + 1
     require(len(names) == len(ranges) == n_features, "a feature is lost")
     named = names != [f"Column_{index}" for index in range(n_features)]
+    # LightGBM writes a space in a name as an underscore.
     with_spaces = {name.replace(" ", "_"): name for name in frame.names}
     names = [with_spaces.get(name, name) for name in names] if named else default_names(n_features)
 
@@ -51,10 +57,11 @@ def read_columns(
     if label_lists is None:
         labels = in_frame
     elif len(label_lists) in (0, len(in_frame)):
+        # The frame says which columns the lists belong to, if there are any lists.
         labels = dict(zip(sorted(in_frame), label_lists, strict=False))
     else:
-        never_split = {index: set[int]() for index in _declared_categorical(sections.footer)}
-        owners = _owners_of(label_lists, ranges, never_split | codes, names)
+        declared = {index: set[int]() for index in _declared_categorical(sections.footer)}
+        owners = _owners_of(label_lists, ranges, declared | codes, names)
         labels = dict(zip(owners, label_lists, strict=True))
 
     features = []
@@ -64,7 +71,8 @@ def read_columns(
         else:
             features.append(Feature(name, labels.get(index)))
     by_feature = [labels.get(index) for index in range(n_features)]
-    return LightGBMColumns(features, named, by_feature, label_lists is None and not labels)
+    frames_by_code = label_lists is None and not labels
+    return LightGBMColumns(features, named, by_feature, frames_by_code)
 
 
 def _codes_seen(ranges: list[str], numbers: SplitsAndLeaves) -> dict[int, set[int]]:
@@ -100,6 +108,7 @@ def _categories_in(frame: FrameColumns, names: list[str]) -> dict[int, list[Labe
 
 
 def _feature_of_codes(name: str, codes: Set[int]) -> Feature:
+    """A feature without labels. Its values are 0 to the highest code, unless that is too many."""
     highest = max(codes, default=0)
     return Feature(name, range(highest + 1) if highest < MAX_VALUES else sorted(codes))
 
@@ -110,7 +119,11 @@ def _owners_of(
     codes: Mapping[int, Set[int]],
     names: list[str],
 ) -> list[int]:
-    """The column of each list of labels. LightGBM keeps them in order, but not whose they are."""
+    """The column that each list of labels belongs to.
+
+    LightGBM keeps the lists in the order of their columns, but does not name the columns. So the
+    model is refused unless exactly one way of placing the lists fits the training values.
+    """
     # By default, every categorical column has a list. Failing that, some were plain integers.
     placings = _placings(label_lists, ranges, codes, must_own=codes.keys())
     placings = placings or _placings(label_lists, ranges, codes, must_own=set())
@@ -139,10 +152,15 @@ def _placings(
     codes: Mapping[int, Set[int]],
     must_own: Set[int],
 ) -> list[list[int]]:
-    """Up to two ways to give the lists, in order, to columns whose training values fit them."""
+    """Ways to give the lists, in order, to columns whose training values fit them.
+
+    A way has the column of each list, and includes every column of ``must_own``. At most two are
+    returned, which is enough to tell whether there is only one.
+    """
     # For each k, the ways to give the first k lists to the columns seen so far.
     ways: dict[int, list[list[int]]] = {0: [[]]}
     for index, value_range in enumerate(ranges):
+        # A way goes on by skipping this column, if it may, or by giving it the next list.
         onward = {} if index in must_own else dict(ways)
         for k, placings in ways.items():
             if k < len(label_lists) and _fits(value_range, codes.get(index), len(label_lists[k])):

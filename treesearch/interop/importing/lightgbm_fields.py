@@ -129,8 +129,10 @@ def _numbers(trees: list[Fields], name: str, counts: list[int], dtype: type) -> 
 
 
 def _left_codes(trees: list[Fields], numbers: SplitsAndLeaves) -> dict[int, int]:
+    """For each split of categories, the codes that go left, as the bits of a number."""
     splits = np.flatnonzero(numbers.decision_type & CATEGORICAL)
-    owners = np.repeat(np.arange(len(trees)), numbers.n_leaves - 1)[splits].tolist()
+    tree_of_split = np.repeat(np.arange(len(trees)), numbers.n_leaves - 1)
+    owners = tree_of_split[splits].tolist()
     sets = {owner: _sets_in(trees[owner]) for owner in set(owners)}
     slots = map(int, numbers.threshold[splits].tolist())
     return {
@@ -140,15 +142,15 @@ def _left_codes(trees: list[Fields], numbers: SplitsAndLeaves) -> dict[int, int]
 
 
 def _sets_in(tree: Fields) -> list[int]:
-    """A tree's sets of categories. Each is stored as a run of 32-bit words."""
+    """A tree's sets of categories, each as the bits of a number. The file has 32-bit words."""
     if "num_cat" not in tree:
         raise RefusedError(
             "this file is of LightGBM 2.0 or older, whose splits of categories are not read; "
             "fit the model again with a newer version"
         )
-    bounds = [4 * int(bound) for bound in tree["cat_boundaries"].split()]
+    byte_bounds = [4 * int(bound) for bound in tree["cat_boundaries"].split()]
     words = np.array(tree["cat_threshold"].split(), "<u4").tobytes()
-    return [int.from_bytes(words[start:stop], "little") for start, stop in pairwise(bounds)]
+    return [int.from_bytes(words[start:stop], "little") for start, stop in pairwise(byte_bounds)]
 
 
 def bits_of(number: int) -> list[int]:

@@ -95,7 +95,7 @@ def _read(
     classes = _classes(objective, estimator, class_labels, n_outputs)
     target = "target" if classes is None else "class"
     settings: dict[str, object] = {}
-    if "1" in header.get("monotone_constraints", ""):
+    if "1" in header.get("monotone_constraints", ""):  # Some sign is 1 or −1.
         settings["monotone"] = [int(sign) for sign in header["monotone_constraints"].split()]
     if groups := re.search(r"^\[interaction_constraints: (\[.*\])\]$", sections.footer, re.M):
         settings["interactions"] = json.loads(f"[{groups[1]}]")
@@ -120,6 +120,7 @@ def _read(
 def _classes(
     objective: str, estimator: str, class_labels: list[Label] | None, n_outputs: int
 ) -> Sequence[Label] | None:
+    """The model's classes, or None if it predicts numbers. A booster has no ``class_labels``."""
     link = link_of(objective).name
     if link in ("softmax", "one-versus-all"):
         n_classes = n_outputs
@@ -156,14 +157,16 @@ def _linked_trees(numbers: SplitsAndLeaves, scale: float, codes: dict[int, Array
     n_splits = numbers.n_leaves - 1
     run_lengths = np.column_stack([n_splits, numbers.n_leaves]).ravel()
     is_split = np.repeat(np.tile([True, False], len(n_splits)), run_lengths)
-    first_leaf = np.repeat(n_splits, n_splits)
+    first_leaf = np.repeat(n_splits, n_splits)  # For each split, where its tree's leaves start.
 
     def spread(values: Array, where: Bools, blank: int = 0) -> Array:
+        """An entry for every node: the values at the nodes marked, and ``blank`` elsewhere."""
         column = np.full(len(where), blank, values.dtype)
         column[where] = values
         return column
 
     def child_nodes(children: Ints) -> Ints:
+        """Each node's child as a position in its tree. LightGBM writes leaf i as ``~i``."""
         in_range = (children < first_leaf) & (~children <= first_leaf)
         require(in_range.all(), "a child is out of range")
         return spread(np.where(children < 0, first_leaf + ~children, children), is_split, -1)
@@ -195,7 +198,10 @@ def _missing_goes_right(numbers: SplitsAndLeaves) -> Bools:
 
 
 def _clear_of_zero(threshold: Floats) -> Floats:
-    """Thresholds that send all the numbers which LightGBM reads as 0 the way of 0."""
+    """The thresholds, with any between −`ZERO` and `ZERO` moved to the edge of that range.
+
+    LightGBM reads every number in the range as 0, so they must all take the branch that 0 does.
+    """
     beside_zero = np.where(threshold < 0, math.nextafter(-ZERO, -1), ZERO)
     return np.where(np.abs(threshold) <= ZERO, beside_zero, threshold)
 

@@ -128,7 +128,7 @@ def _refusal(model: object) -> str:
     name = type(model).__name__
     ancestry = _ancestry(model)
     is_ours = ancestry[0][0] in ("treesearch", "combiners")
-    holders = [name for name in ("ensemble_", "tree_") if is_ours and hasattr(model, name)]
+    holders = [field for field in ("ensemble_", "tree_") if is_ours and hasattr(model, field)]
     if name.endswith("Ranker"):
         return f"this {name} is a ranker; give a classifier or regressor"
     if ("sklearn", "BaseDecisionTree") in ancestry:

@@ -1,4 +1,4 @@
-"""Trees whose nodes name their children, as boosting libraries keep them, as an ensemble's trees.
+"""Making an ensemble's trees from boosting libraries' arrays, where each node names its children.
 
 A model may have thousands of small trees, so each step here works on all of them at once.
 """
@@ -52,6 +52,7 @@ class LinkedTrees(NamedTuple):
 
 
 _NODE_COLUMNS = LinkedTrees._fields[1:-1]
+"""The fields with an entry for each node. ``part[1:-1]`` gives a part's arrays of these."""
 
 
 def joined(parts: Sequence[LinkedTrees]) -> LinkedTrees:
@@ -83,19 +84,19 @@ def members_from(linked: LinkedTrees, like: TreeEnsemble) -> list[Tree]:
     require(len(order), "the children do not make a tree")
     # The trees hang from one root, so that one `Tree` checks all of them.
     whole = _checked_tree(linked, order, end, member_schema(like.schema), like.float32)
-    return _branches_of_root(whole)[: len(linked.sizes)]
+    return _branches_of_root(whole)[: len(linked.sizes)]  # Without `_preorder`'s spare leaf.
 
 
 @kernel
 def _preorder(sizes: Ints, left: Ints, right: Ints) -> tuple[Ints, Ints]:
     """The nodes in preorder, and where their branches end; or nothing, if they are not trees.
 
-    A new root comes first. A spare leaf comes last, since a root needs two children. In the order,
-    both stand as node 0.
+    All the trees hang from a new root, which comes first. A spare leaf comes last, since a root
+    needs two children. Neither is among the given nodes, so ``order`` has a placeholder 0 for them.
     """
     order = np.zeros(len(left) + 2, np.int64)
     end = np.empty(len(left) + 2, np.int64)
-    place = np.full(len(left), -1, np.int64)
+    place = np.full(len(left), -1, np.int64)  # Each node's position in the order, once it is met.
     stack = np.empty(len(left) + 2, np.int64)
     root, count = 0, 1
     for size in sizes:
@@ -111,6 +112,7 @@ def _preorder(sizes: Ints, left: Ints, right: Ints) -> tuple[Ints, Ints]:
             if left[node] >= 0:
                 stack[waiting], stack[waiting + 1] = right[node], left[node]
                 waiting += 2
+        # A split's branch ends where its right child's does, so the children are done first.
         for at in range(count - 1, first - 1, -1):
             node = order[at]
             end[at] = end[place[root + right[node]]] if left[node] >= 0 else at + 1
@@ -128,7 +130,7 @@ def _checked_tree(
     feature = np.where(is_test, linked.feature[order].astype(np.int64), -1)
     in_range = (feature >= 0) & (feature < len(schema.features))
     require(in_range[is_test].all(), "a feature is out of range")
-    is_set = np.append(schema.nominal, False)[feature]
+    is_set = np.append(schema.nominal, False)[feature]  # A leaf's −1 picks the False.
     threshold = np.where(is_test & ~is_set, linked.threshold[order], np.nan)
     subsets = np.full(len(end), None)
     for at, node in zip(np.flatnonzero(is_set).tolist(), order[is_set].tolist(), strict=True):
@@ -156,7 +158,8 @@ def _branches_of_root(whole: Tree) -> list[Tree]:
     """Each branch under the root as a tree. They are slices of a checked tree, and so are sound."""
     starts = whole.children_at(0)
     sizes = whole.end[starts] - starts
-    ends = sealed(whole.end - np.append(0, np.repeat(starts, sizes)))
+    branch_start = np.append(0, np.repeat(starts, sizes))  # For each node. The 0 is the root's.
+    ends = sealed(whole.end - branch_start)
     n_sets = np.add.reduceat(whole.kind == SET, starts).tolist()
     values, subsets = whole.values, whole.subsets
     fields = attrs.asdict(whole, recurse=False)

@@ -66,7 +66,7 @@ def check_against(
 
 
 def probe_rows(ensemble: TreeEnsemble, *, with_missing: bool = True) -> Floats:
-    """Return encoded rows with every category, gaps, and values at and just above thresholds."""
+    """Return random encoded rows of categories, NaN, and numbers at and just above thresholds."""
     schema = ensemble.schema
     n_features = len(schema.features)
     n_rows = int(np.clip(_MAX_CELLS // max(n_features, 1), 4, _N_ROWS))
@@ -78,30 +78,35 @@ def probe_rows(ensemble: TreeEnsemble, *, with_missing: bool = True) -> Floats:
     thresholds = np.concatenate([tree.threshold for tree in ensemble.trees])
     order = np.argsort(features, kind="stable")
     tested, starts = np.unique(features[order], return_index=True)
-    for index, cuts in zip(tested, np.split(thresholds[order], starts[1:]), strict=True):
+    cuts_by_feature = np.split(thresholds[order], starts[1:])
+    for index, cuts in zip(tested, cuts_by_feature, strict=True):
         if index < 0:  # The leaves.
             continue
         if schema.nominal[index]:
             rows[:, index] = random.integers(max(schema.arities[index], 1), size=n_rows)
         else:
-            rows[:, index] = random.choice(_telling_numbers(ensemble, cuts), n_rows)
+            rows[:, index] = random.choice(_probe_numbers(ensemble, cuts), n_rows)
         if with_missing:
             rows[random.random(n_rows) < _MISSING_SHARE, index] = np.nan
     return rows
 
 
-def _telling_numbers(ensemble: TreeEnsemble, thresholds: Floats) -> Floats:
+def _probe_numbers(ensemble: TreeEnsemble, thresholds: Floats) -> Floats:
     """The numbers on both sides of each threshold, zero, and any marker of missing values."""
     thresholds = thresholds[np.abs(thresholds) < _FLOAT32.max / 2]
     just_above = np.nextafter(thresholds, np.inf)
     next_float32 = np.nextafter(thresholds.astype(np.float32), np.float32(np.inf))
     marker = 0.0 if ensemble.missing is None else sum(ensemble.missing) / 2
+    # These two are repeated, so that they are still drawn when the thresholds are many.
     special = np.repeat([0.0, marker], 1 + len(thresholds) // 8)
     return np.concatenate([thresholds, just_above, next_float32, special])
 
 
 def _with_library_codes(ensemble: TreeEnsemble, rows: Floats) -> Floats:
-    """The rows with LightGBM's large codes, which have gaps, in place of their positions."""
+    """The rows with LightGBM's codes in place of positions, where they differ. It edits ``rows``.
+
+    They differ where a feature's codes are so large that only those seen are among its values.
+    """
     if ensemble.source is None or ensemble.source.library != "lightgbm":
         return rows
     for index, codes in numbers_in_arrays(ensemble.schema, ensemble.source).items():
@@ -139,5 +144,6 @@ def _rounding_error(ensemble: TreeEnsemble, scores: Floats) -> float:
     largest_term = max((np.abs(tree.values).max() for tree in ensemble.trees), default=0.0)
     largest_sum = np.abs(ensemble.base).max() + np.abs(scores).max() + largest_term
     in_float32 = ensemble.source is not None and ensemble.source.library == "xgboost"
-    precision = float(_FLOAT32.eps) if in_float32 else 1e-12
+    precision = float(_FLOAT32.eps) if in_float32 else 1e-12  # Generous, for sums of doubles.
+    # Each tree's addition rounds once, and a few more roundings are allowed for.
     return float(precision * (len(ensemble.trees) + 4) * largest_sum)

@@ -94,17 +94,17 @@ def _from_forest(model: BaseEstimator, estimator: str) -> TreeEnsemble:
     return with_trees(empty, terms, empty.base)
 
 
-def _before_any_tree(
+def _empty_ensemble(
     model: BaseEstimator, estimator: str, base: Array, labels: Mapping[int, list[Label]]
 ) -> TreeEnsemble:
-    """A boosted model's columns, base and link."""
+    """An ensemble with a boosted model's columns, base and link, and no trees yet."""
     link = type(model._loss.link).__name__
     if link not in _LINKS:
         raise DataError(f"the loss has the unknown link {link}; fit with a loss given by name")
     schema = fitted_schema(model, labels)
     if schema.classes is not None and len(schema.classes) < 2:
         raise DataError(f"this {estimator} saw only one class; fit it on two or more")
-    scale = 2.0 if link == "HalfLogitLink" else 1.0
+    scale = 2.0 if link == "HalfLogitLink" else 1.0  # Its scores are half the log-odds.
     loss = model.loss if isinstance(model.loss, str) else ""
     by_feature = map(labels.get, range(len(schema.features)))
     return TreeEnsemble(
@@ -126,8 +126,9 @@ def _from_gradient_boosting(model: BaseEstimator, estimator: str) -> TreeEnsembl
             f"this {estimator} starts from a {type(start).__name__}, and not from a constant; "
             "fit it without init="
         )
+    # The start is a constant, so any row gives it.
     base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
-    empty = _before_any_tree(model, estimator, base, {})
+    empty = _empty_ensemble(model, estimator, base, {})
     assert empty.source is not None
     schema_of_scores = evolve(empty.schema, classes=None)
     terms = []
@@ -140,7 +141,7 @@ def _from_gradient_boosting(model: BaseEstimator, estimator: str) -> TreeEnsembl
 
 
 def _from_histogram_boosting(model: BaseEstimator, estimator: str) -> TreeEnsemble:
-    empty = _before_any_tree(model, estimator, model._baseline_prediction, category_labels(model))
+    empty = _empty_ensemble(model, estimator, model._baseline_prediction, category_labels(model))
     # Its trees see the categorical columns first, as positions among the labels observed.
     column_order = np.argsort(~empty.schema.nominal, kind="stable")
     parts = [

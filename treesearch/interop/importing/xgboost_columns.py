@@ -101,6 +101,7 @@ def _highest_codes(learner: LearnerFields, model: TreeList) -> dict[int, int]:
 
 
 def _feature_of_codes(name: str, highest_code: int) -> Feature:
+    """A feature without labels. Its values are 0 to the highest code, and `OTHER` for the rest."""
     if highest_code + 2 > MAX_VALUES:
         raise RefusedError(
             f"the codes of {name!r} pass the limit of {MAX_VALUES:,}; number them from 0"
@@ -115,14 +116,14 @@ def _decoded(
     if "offsets" not in stored:
         require(all(type(label) is int for label in stored["values"]), "a label is not whole")
         return list(stored["values"])
-    content = bytes(byte % 256 for byte in stored["values"])
+    content = bytes(byte % 256 for byte in stored["values"])  # XGBoost's bytes are signed.
     pieces = [content[start:end] for start, end in pairwise(stored["offsets"])]
     if len(set(pieces)) < len(pieces):
         raise RefusedError(
             f"XGBoost confuses the categories of {name!r}, since they are not ASCII; "
             "rename them or upgrade to XGBoost 3.4, and fit again"
         )
-    # This comes first, since what was cut off may have been all that is not ASCII.
+    # The frame is tried first, since labels that were cut short may look like sound ASCII.
     if in_frame and _is_cut_from(stored, in_frame):
         return in_frame
     if whole_labels or content.isascii():
@@ -136,5 +137,6 @@ def _decoded(
 
 
 def _is_cut_from(stored: StoredLabels, labels: list[Label]) -> bool:
+    """Whether XGBoost before 3.4 would have stored these labels as ``stored``."""
     texts = [label for label in labels if isinstance(label, str)]
     return len(texts) == len(labels) and stored_text(texts, whole=False) == stored

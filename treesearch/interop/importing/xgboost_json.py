@@ -207,6 +207,7 @@ def _missing_range(marker: float | None, schema: Schema) -> tuple[float, float] 
         )
     single = np.float32(marker)
     previous = np.nextafter(single, np.float32(-np.inf))
+    # The range starts just above the greatest number that is cast to the previous float32.
     below, greatest = float32_cuts(np.array([previous, single], np.float64))
     return math.nextafter(below, math.inf), float(greatest)
 
@@ -228,7 +229,9 @@ def _trees_to_best_round(learner: LearnerFields, n_outputs: int) -> int | None:
 
 
 def _with_trees(empty: TreeEnsemble, learner: LearnerFields, n_trees: int | None) -> TreeEnsemble:
+    """The empty ensemble with the model's first ``n_trees`` trees, or with all if that is None."""
     model = _tree_list(learner)
+    # The dart booster scales each tree. Where it keeps the weights depends on the version.
     dart_weights = learner["gradient_booster"].get("weight_drop") or model.get("weight_drop")
     weights = dart_weights or [1.0] * len(model["trees"])
     listed = list(zip(model["trees"], model["tree_info"], weights, strict=True))[:n_trees]
@@ -256,7 +259,7 @@ def _linked_tree(tree: StoredTree, weight: float, schema: Schema) -> LinkedTrees
         raise RefusedError("this model has a kind of split that is not known; upgrade treesearch")
     with np.errstate(over="ignore"):
         conditions = np.array(tree["split_conditions"], np.float32)
-        # "Less than" is "up to the number before".
+        # XGBoost tests x < condition, which in float32 is x ≤ the number just before it.
         threshold = np.nextafter(conditions, np.float32(-np.inf)).astype(np.float64)
     values = conditions if _leaf_width(tree) == 1 else _leaf_vectors(tree)
     left_values = {}
@@ -277,10 +280,11 @@ def _linked_tree(tree: StoredTree, weight: float, schema: Schema) -> LinkedTrees
 
 
 def _leaf_vectors(tree: StoredTree) -> Array:
+    """Nodes × outputs, for a tree whose leaves hold vectors. A split's row means nothing."""
     width = _leaf_width(tree)
     if "leaf_weights" not in tree:
         return np.array(tree["base_weights"], np.float32).reshape(-1, width)
-    # A leaf's right child is its row among the leaves.
+    # At a leaf, ``right_children`` holds the leaf's row in ``leaf_weights``.
     rows = np.where(np.array(tree["left_children"]) < 0, tree["right_children"], 0)
     vectors: Array = np.array(tree["leaf_weights"], np.float32).reshape(-1, width)[rows]
     return vectors
