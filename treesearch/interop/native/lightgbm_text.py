@@ -86,6 +86,7 @@ def to_bytes(ensemble: TreeEnsemble) -> bytes:
 
 
 def _check_readable(ensemble: TreeEnsemble) -> None:
+    """Refuse an ensemble whose category codes or missing values LightGBM would read otherwise."""
     source = ensemble.source
     is_from_lightgbm = source is not None and source.library == "lightgbm"
     has_open_codes = any(feature.is_open for feature in ensemble.schema.features)
@@ -142,7 +143,7 @@ def _feature_names(ensemble: TreeEnsemble) -> list[str]:
 
 
 def _feature_ranges(ensemble: TreeEnsemble, codes: dict[int, Array]) -> list[str]:
-    """For each feature its codes, or any number, or "none" if no tree tests it."""
+    """The header's range of each feature: its codes, all numbers, or "none" for an untested one."""
     ranges = ["none"] * len(ensemble.schema.features)
     for tree in ensemble.trees:
         for index in tree.feature[~tree.is_leaf].tolist():
@@ -174,6 +175,7 @@ def _footer(ensemble: TreeEnsemble, objective: str, codes: dict[int, Array]) -> 
 
 
 def _tree_fields(term: Term, codes: dict[int, Array], missing_mode: int) -> dict[str, ArrayLike]:
+    """The lines of one tree, by name. ``missing_mode`` is `NAN_MISSING` or `ZERO_MISSING`."""
     tree = term.tree
     is_leaf = tree.is_leaf
     is_split = ~is_leaf
@@ -190,7 +192,7 @@ def _tree_fields(term: Term, codes: dict[int, Array], missing_mode: int) -> dict
         sets.append(bit_words(codes[tree.feature[at]][left_values].astype(np.int64)))
     # Splits are numbered from 0, and leaves from −1 downwards.
     number = np.where(is_leaf, -np.cumsum(is_leaf.astype(int)), np.cumsum(is_split) - 1)
-    # Its explanations divide by the counts, and need a split's to be the sum of its leaves'.
+    # LightGBM's SHAP values divide by the counts, and need a split's to be the sum of its leaves'.
     leaf_rows = np.maximum(np.round(tree.n), 1) * is_leaf
     rows_before = np.append(0, np.cumsum(leaf_rows)).astype(np.int64)
     counts = rows_before[tree.end] - rows_before[:-1]

@@ -86,7 +86,10 @@ def _checked_for_library(model: Model, library: str | None) -> tuple[TreeEnsembl
 
 
 def _check_tree_of_classes(tree: Tree, library: str) -> None:
-    """Refuse at once what each library would refuse in turn, pointing to the next."""
+    """Refuse a classification tree that scikit-learn's own tree is not going to hold.
+
+    Left to themselves, the writers would each refuse it and advise trying another library.
+    """
     if library != "sklearn" or (tree.schema.nominal.any() and not tree.float32):
         raise DataError(
             "only scikit-learn's tree can hold a classification tree, and only if its features "

@@ -20,17 +20,25 @@ class Term(NamedTuple):
 
 def lone_leaf(ensemble: TreeEnsemble) -> Tree:
     """Return a tree of one leaf that adds nothing, with the ensemble's features."""
-    leaf = TreeArrays([1], [-1], [np.nan], [-1], [1.0], [0.0], output=0)
+    leaf = TreeArrays(
+        end=[1],
+        feature=[-1],
+        threshold=[np.nan],
+        unknown=[-1],
+        weights=[1.0],
+        values=[0.0],
+        output=0,
+    )
     return with_trees(ensemble, [leaf], ensemble.base).trees[0]
 
 
 def rounds_of(
     ensemble: TreeEnsemble, scale: float = 1.0, library_base: float = 0.0
 ) -> list[list[Term | None]]:
-    """Return each round's term for each output, if it has one. The first round has them all.
+    """Return the rounds, each with a term or None for every output. The first has no None.
 
-    A tree of vectors is repeated for each output. The ensemble's base goes into the first round,
-    where it needs no link undone.
+    A tree of vectors is repeated for each output. The ensemble's base is added to the first round,
+    since a library's own base may be stored after the link, which would have to be undone.
 
     Args:
         ensemble: The model.
@@ -57,6 +65,7 @@ def whole_rounds(ensemble: TreeEnsemble, scale: float = 1.0) -> list[list[Term]]
 
 def children_of(tree: Tree) -> tuple[Ints, Ints]:
     """Return the first and the second child of each node, or −1."""
+    # The first child is the next node. The last node, a leaf, is only kept in range.
     first = np.minimum(np.arange(tree.n_nodes) + 1, tree.n_nodes - 1)
     second = tree.end[first]
     return np.where(tree.is_leaf, -1, first), np.where(tree.is_leaf, -1, second)

@@ -41,7 +41,9 @@ _HISTOGRAM = "HistGradientBoosting"
 _MAX_CATEGORIES = 255
 _WORDS_IN_A_SET = 8
 _ROWS_PER_CLASS = 4
-_OFFER = 'give library="lightgbm", or library="sklearn-boosting" for HistGradientBoosting'
+_LEAST_WEIGHT = 1e-12
+"""The weight of a node that no training row reached, since means are divided by the weights."""
+_LIBRARY_ADVICE = 'give library="lightgbm", or library="sklearn-boosting" for HistGradientBoosting'
 
 
 def to_model(ensemble: TreeEnsemble, *, boosting: bool) -> BaseEstimator:
@@ -56,10 +58,13 @@ def to_model(ensemble: TreeEnsemble, *, boosting: bool) -> BaseEstimator:
     name = family + ("Regressor" if schema.is_regression else "Classifier")
     if family != _HISTOGRAM and (schema.nominal.any() or not ensemble.float32):
         raise DataError(
-            f"a {name} is written with only numeric tests in float32; use to_onnx, or {_OFFER}"
+            f"a {name} is written with only numeric tests in float32; use to_onnx, or "
+            f"{_LIBRARY_ADVICE}"
         )
     if family in FORESTS and link != "identity":
-        raise DataError(f"a {name} takes a mean, and cannot hold the {link} link; {_OFFER}")
+        raise DataError(
+            f"a {name} takes a mean, and cannot hold the {link} link; {_LIBRARY_ADVICE}"
+        )
     estimator = getattr(sklearn_ensembles, name)
     if family in FORESTS:
         model = _forest(ensemble, estimator)
@@ -85,33 +90,42 @@ def _family(ensemble: TreeEnsemble) -> str:
 
 
 def _fit_stand_in(model: BaseEstimator, ensemble: TreeEnsemble) -> BaseEstimator:
-    """Fit the model on rows that have every class and every category."""
+    """Fit the model on made-up rows that have every class and every category, and return it."""
     schema = ensemble.schema
     n_targets = len(schema.classes or (0, 1))
     n_rows = max(_ROWS_PER_CLASS * n_targets, *schema.arities)
     columns = {}
     for index, feature in enumerate(schema.features):
-        labels = typed_labels(ensemble, index) or (0.0,)
+        labels = typed_labels(ensemble, index) or (0.0,)  # A numeric feature is all zeros.
         columns[feature.name] = [labels[row % len(labels)] for row in range(n_rows)]
     X = pd.DataFrame(columns)
     y = np.arange(n_rows) % n_targets + 1  # Some losses need it positive.
     return model.fit(X if schema.named else X.to_numpy(), y)
 
 
-def _member(tree: Tree, values: Floats, n_classes: int | None) -> BaseDecisionTree:
-    """A scikit-learn tree with these values, which need not be probabilities."""
+def _sklearn_tree(tree: Tree, values: Floats, n_classes: int | None) -> BaseDecisionTree:
+    """A fitted scikit-learn tree with this tree's tests, which predicts ``values``.
+
+    ``values`` is nodes × outputs, and need not be probabilities. The result is a classifier of
+    ``n_classes`` classes, or a regressor if that is None.
+    """
+    # The members of scikit-learn's ensembles know columns and classes only by their positions.
     features = [Feature(name) for name in tree.schema.names]
     schema = Schema(features, None if n_classes is None else range(n_classes), named=False)
-    weights = np.maximum(tree.n, 1e-12)
+    weights = np.maximum(tree.n, _LEAST_WEIGHT)
     # Importances are worked out from impurities, so each node gets its leaves' variance.
     squares = (values**2).sum(axis=1)
     mean_squares = branch_totals(tree.end, weights * squares) / weights
     impurity = np.maximum(mean_squares - squares, 0.0)
     n_columns = values.shape[1]
+    # Only each node's total count is exported, so its weight is shared evenly among the classes.
+    even_counts = np.repeat(weights[:, None] / n_columns, n_columns, axis=1)
+    # A classification `Tree` refuses negative values. So the tree is converted with zeros, and
+    # the real values are written into the result.
     without_values = evolve(
         tree,
         schema=schema,
-        counts=np.repeat(weights[:, None] / n_columns, n_columns, axis=1),
+        counts=even_counts,
         recorded=Recorded(np.zeros_like(values), impurity),
         origin=Origin("squared_error" if n_classes is None else "gini"),
     )
@@ -123,21 +137,25 @@ def _member(tree: Tree, values: Floats, n_classes: int | None) -> BaseDecisionTr
 def _forest(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) -> BaseEstimator:
     model = _fit_stand_in(estimator(n_estimators=1, random_state=0), ensemble)
     classes = ensemble.schema.classes
-    trees = list(zip(ensemble.trees, ensemble.outputs, strict=True)) or [(lone_leaf(ensemble), 0)]
+    n_classes = None if classes is None else len(classes)
+    trees = list(zip(ensemble.trees, ensemble.outputs, strict=True))
+    if not trees:  # A forest needs a tree to carry the base.
+        trees = [(lone_leaf(ensemble), 0)]
     model.n_estimators = len(trees)
     model.estimators_ = []
     for tree, output in trees:
         # The forest takes a mean, so each tree has the base and is scaled up.
         values = np.tile(ensemble.base, (tree.n_nodes, 1))
-        values[:, slice(None) if output is None else [output]] += len(trees) * tree.values
-        model.estimators_.append(_member(tree, values, None if classes is None else len(classes)))
+        columns = slice(None) if output is None else [output]
+        values[:, columns] += len(trees) * tree.values
+        model.estimators_.append(_sklearn_tree(tree, values, n_classes))
     if "estimators_features_" in vars(model):
         model.estimators_features_ = [np.arange(model.n_features_in_)] * len(trees)
     return model
 
 
 def _loss_name(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) -> str:
-    """The loss under which a boosted model has the ensemble's link: the source's, if that has."""
+    """A loss that gives a boosted model the ensemble's link. The source's own is preferred."""
     source, classes, link = ensemble.source, ensemble.schema.classes, ensemble.link
     original = source.objective if source and source.estimator == estimator.__name__ else ""
     if classes is not None and link in ("logistic", "softmax") and len(classes) > 1:
@@ -153,7 +171,11 @@ def _loss_name(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) -> str:
 
 
 def _rounds(ensemble: TreeEnsemble, scale: float = 1.0) -> list[list[Term]]:
-    """The ensemble's rounds. Two classes have one score here: the second's less the first's."""
+    """The ensemble's rounds, as scikit-learn's boosting takes them.
+
+    It keeps one score for two classes: the second's less the first's. So a round of two terms
+    becomes two rounds, in which the first class's term is negated.
+    """
     rounds = whole_rounds(ensemble, scale)
     if len(ensemble.base) != 2:
         return rounds
@@ -167,11 +189,12 @@ def _gradient_boosting(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) -
     loss = _loss_name(ensemble, estimator)
     model = estimator(n_estimators=1, init="zero", learning_rate=1.0, loss=loss)
     _fit_stand_in(model, ensemble)
+    # Under the exponential loss, scores are half the log-odds.
     rounds = _rounds(ensemble, scale=2.0 if loss == "exponential" else 1.0)
     model.estimators_ = np.empty((len(rounds), len(rounds[0])), object)
     for number, terms in enumerate(rounds):
         for output, term in enumerate(terms):
-            model.estimators_[number, output] = _member(term.tree, term.values[:, None], None)
+            model.estimators_[number, output] = _sklearn_tree(term.tree, term.values[:, None], None)
     model.n_estimators = model.n_estimators_ = len(rounds)
     model.train_score_ = np.zeros(len(rounds))
     return model
@@ -192,7 +215,8 @@ def _histogram_boosting(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) 
     )
     _fit_stand_in(model, ensemble)
     # Its trees see the categorical columns first, as positions among the sorted labels.
-    column_of = np.argsort(np.argsort(~schema.nominal, kind="stable"))
+    feature_of_column = np.argsort(~schema.nominal, kind="stable")
+    column_of = np.argsort(feature_of_column)
     codes = {
         index: np.array([sorted_labels.index(label) for label in typed_labels(ensemble, index)])
         for index, sorted_labels in category_labels(model).items()
@@ -202,14 +226,17 @@ def _histogram_boosting(ensemble: TreeEnsemble, estimator: type[BaseEstimator]) 
     model._predictors[:] = [
         [_predictor(template, term, column_of, codes) for term in terms] for terms in rounds
     ]
-    model._baseline_prediction[:] = 0.0
+    model._baseline_prediction[:] = 0.0  # The first round holds the base.
     return model.set_params(max_iter=len(rounds))
 
 
 def _predictor(
     template: "TreePredictor", term: Term, column_of: Ints, codes: dict[int, Ints]
 ) -> "TreePredictor":
-    """One tree of HistGradientBoosting."""
+    """One tree of HistGradientBoosting, as a copy of ``template`` with the term's nodes.
+
+    By feature, ``column_of`` is the model's column, and ``codes`` its code of each category.
+    """
     tree = term.tree
     nodes = np.zeros(tree.n_nodes, template.nodes.dtype)
     nodes["left"], nodes["right"] = np.maximum(children_of(tree), 0)

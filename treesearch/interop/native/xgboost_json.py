@@ -39,6 +39,7 @@ _STEP_MARGIN = 2.0**-22
 """A score of just 0 is below the step, and rounding beside the base must not lift it over."""
 _NO_PARENT = 2**31 - 1
 _INT64_LABELS = 15
+"""XGBoost's number for the type of labels that are 64-bit integers."""
 
 
 def to_model(ensemble: TreeEnsemble) -> "Booster | XGBModel":
@@ -76,7 +77,8 @@ def to_bytes(ensemble: TreeEnsemble, *, whole_labels: bool | None = None) -> byt
     schema = ensemble.schema
     settings = _settings(ensemble)
     if whole_labels is None:
-        whole_labels = settings.get("whole_labels", not settings)
+        is_from_xgboost = bool(settings)
+        whole_labels = settings.get("whole_labels", not is_from_xgboost)
     objective = _objective(ensemble)
     types = ["c" if nominal else "float" for nominal in schema.nominal]
     attributes = {}
@@ -113,6 +115,7 @@ def _check_precision(ensemble: TreeEnsemble) -> None:
 
 
 def _settings(ensemble: TreeEnsemble) -> XGBoostSettings:
+    """What was kept of the XGBoost model that the ensemble came from. For any other it is empty."""
     source = ensemble.source
     if source is None or source.library != "xgboost":
         return {}
@@ -142,6 +145,7 @@ def _estimator_attribute(ensemble: TreeEnsemble) -> str:
 
 
 def _missing_marker(missing_range: tuple[float, float]) -> float:
+    """XGBoost's ``missing=``: the float32 that the numbers of this range are cast to."""
     return float(np.float32(sum(missing_range) / 2))
 
 
@@ -158,7 +162,8 @@ def _objective(ensemble: TreeEnsemble) -> ObjectiveFields:
     name = _OBJECTIVE_OF_LINK[link]
     if link == "logistic" and not is_classifier:
         name = "reg:logistic"
-    elif len(ensemble.base) == 2:  # The classifier takes two probabilities for two labels at once.
+    elif len(ensemble.base) == 2:
+        # XGBClassifier would mistake multi:softprob's two columns for two separate targets.
         name = "multi:softmax"
     return {
         "name": name,
@@ -170,23 +175,27 @@ def _objective(ensemble: TreeEnsemble) -> ObjectiveFields:
 
 def _tree_list(ensemble: TreeEnsemble, link: str, whole_labels: bool) -> layout.TreeList:
     rounds = _rounds(ensemble, link)
-    terms = [(output, term) for terms in rounds for output, term in enumerate(terms) if term]
+    listed = [(output, term) for terms in rounds for output, term in enumerate(terms) if term]
     trees_per_round = (len(terms) - terms.count(None) for terms in rounds)
     return {
         "cats": _categories(ensemble, whole_labels),
-        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(terms))},
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(listed))},
         "iteration_indptr": list(accumulate(trees_per_round, initial=0)),
-        "tree_info": [output for output, _ in terms],
-        "trees": [_tree(term, number) for number, (_, term) in enumerate(terms)],
+        "tree_info": [output for output, _ in listed],
+        "trees": [_tree(term, number) for number, (_, term) in enumerate(listed)],
     }
 
 
 def _rounds(ensemble: TreeEnsemble, link: str) -> list[list[Term | None]]:
-    """The rounds that follow `_BASE`, which XGBoost takes back through the objective's link."""
-    start = {"logistic": 0.0, "exp": math.log(_BASE), "step": _BASE + _STEP_MARGIN}.get(link, _BASE)
+    """The ensemble's rounds, with the score that XGBoost starts from taken off the first."""
+    # XGBoost gets that score from `_BASE` by undoing the objective's link.
+    start_of_link = {"logistic": 0.0, "exp": math.log(_BASE), "step": _BASE + _STEP_MARGIN}
+    start = start_of_link.get(link, _BASE)
     largest_score = abs(ensemble.base[0]) + sum(abs(tree.values).max() for tree in ensemble.trees)
     if link == "identity" and 0 < largest_score < _TINY_SCORE:
-        return [[Term(lone_leaf(ensemble), np.array([-start]))], *rounds_of(ensemble)]
+        # A round of its own cancels the start exactly, before the tiny scores are added.
+        cancelling_round: list[Term | None] = [Term(lone_leaf(ensemble), np.array([-start]))]
+        return [cancelling_round, *rounds_of(ensemble)]
     return rounds_of(ensemble, library_base=start)
 
 
@@ -264,12 +273,12 @@ def _tree(term: Term, number: int) -> layout.StoredTree:
     left, right, missing_goes_left, right_values = _routing(tree)
     # Nodes go level by level, since XGBoost takes it that a right child comes just after the left.
     order = [0]
-    for at in order:
+    for at in order:  # The list is also the queue: the loop goes on to the children it appends.
         if left[at] >= 0:
             order += left[at], right[at]
     new_id = np.append(np.argsort(order), -1)  # A leaf's child, −1, stays −1.
     with np.errstate(over="ignore"):
-        # "Up to a number" is "less than the next".
+        # XGBoost tests x < bound, so in float32 the bound for x ≤ cut is the next number up.
         bound = np.nextafter(tree.routes.cut.astype(np.float32), np.float32(np.inf))
     conditions = np.where(tree.is_leaf, term.values, np.nan_to_num(bound))
     listed = {}
@@ -292,6 +301,7 @@ def _tree(term: Term, number: int) -> layout.StoredTree:
         "split_conditions": _as_float32(conditions[order]),
         "split_indices": np.maximum(tree.feature[order], 0).tolist(),
         "split_type": [int(node in listed) for node in range(tree.n_nodes)],
+        # XGBoost's SHAP values divide by these weights, so none may be 0.
         "sum_hessian": _as_float32(np.maximum(tree.n[order], 1e-6)),
         "tree_param": {
             "num_deleted": "0",
