@@ -71,6 +71,7 @@ class AnyModel:
             return True
         if not self.stock_name.startswith("Bagging"):
             return bool(self.library)
+        # Bagging takes any model. Unfitted, it has only its setting, in which None means a tree.
         member = getattr(self.model, "estimators_", [self.model.estimator])[0]
         return member is None or hasattr(member, "get_n_leaves")
 
@@ -122,7 +123,7 @@ class AnyModel:
         # A `Tree` or a `TreeEnsemble` has predict_proba whatever it predicts.
         if implements(self.model, HasSchema) and isinstance(self.model.schema, Schema):
             return not self.model.schema.is_regression
-        if self.is_sum_of_trees and not hasattr(self.model, "fit"):
+        if self.is_sum_of_trees and not hasattr(self.model, "fit"):  # A booster, or a file.
             return not from_model(self.model).schema.is_regression
         return self.classes is not None or implements(self.model, ProbabilityPredictor)
 
@@ -193,9 +194,8 @@ class AnyModel:
                 return asked, rows
             return asked, asked._own_columns(as_table(rows.schema, rows.X))
         if self.stock_name == "Booster":
-            return AnyModel(
-                from_model(self.model, rows if is_frame(rows) else None), self.role
-            ), rows
+            ensemble = from_model(self.model, rows if is_frame(rows) else None)
+            return AnyModel(ensemble, self.role), rows
         return self, self._own_columns(rows)
 
     def predict(self, table: TableLike | Dataset) -> Array:
@@ -294,6 +294,7 @@ class AnyModel:
 
 
 def _unwrapped(model: Any) -> object:
+    """The model inside any `FrozenEstimator` or fitted search over settings, however nested."""
     while True:
         if type(model).__name__ == "FrozenEstimator":
             model = model.estimator
@@ -310,10 +311,14 @@ def are_codes(labels: Sequence[Label], classes: Sequence[Label]) -> bool:
 
 
 def other_order(answer: Answers, rows: Dataset) -> list[Label] | None:
-    """The labels that a model's columns stand for, if plainly not the rows' classes in order."""
+    """The label that each of a model's columns seems to stand for, or None if they seem in order.
+
+    Columns are matched to classes by the rows on which they get high probabilities.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    rows = rows.take(slice(None, None, 1 + len(rows) // _CHECKED_ROWS))
+    step = 1 + len(rows) // _CHECKED_ROWS
+    rows = rows.take(slice(None, None, step))
     probabilities = answer(rows.X)
     classes = rows.schema.classes or ()
     # Classes × columns: how much more than usual each column gets on the rows of each class.
@@ -321,6 +326,8 @@ def other_order(answer: Answers, rows: Dataset) -> list[Label] | None:
     np.add.at(affinity, rows.y, probabilities - probabilities.mean(axis=0))
     labels, columns = linear_sum_assignment(affinity, maximize=True)
     best = affinity[labels, columns].sum()
-    if best - affinity.trace() <= 0.1 * best + 1:
+    in_order = affinity.trace()
+    # Another order may win a little by chance, so it must lead by a tenth and by one row's worth.
+    if best - in_order <= 0.1 * best + 1:
         return None
     return [classes[label] for label in columns.argsort()]

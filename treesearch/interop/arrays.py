@@ -46,6 +46,7 @@ def to_array(model: Model, X: TableLike | Dataset, *, dtype: DTypeLike = "float6
         encoded = features_for(model.schema, X)
     rows = np.array(encoded, np.float64, order="C")
     for index, numbers in numbers_as(number_type, shell_of(model)).items():
+        # A missing category is given the position of the NaN that is appended to the numbers.
         positions = np.nan_to_num(rows[:, index], nan=len(numbers)).astype(np.int64)
         rows[:, index] = np.append(numbers, np.nan)[positions]
     return rows if number_type == np.float64 else _rounded_within_thresholds(model, rows)
@@ -73,7 +74,10 @@ def numbers_as(dtype: np.dtype[np.floating], shell: TreeEnsemble) -> dict[int, F
 
 
 def _rounded_within_thresholds(model: Model, rows: Floats) -> NDArray[np.float32]:
-    """The nearest float32 to 0.1 is above it, and would fail a test of ≤ 0.1 that 0.1 passes."""
+    """The rows in float32. A number that rounding takes across a threshold is moved one step back.
+
+    For example, the nearest float32 to 0.1 is above it, and would fail a test of ≤ 0.1.
+    """
     with np.errstate(over="ignore"):
         rounded = rows.astype(np.float32)
     trees = trees_of(model)
@@ -85,7 +89,7 @@ def _rounded_within_thresholds(model: Model, rows: Floats) -> NDArray[np.float32
         cuts = np.unique(all_cuts[tested == index])
         nearest = rounded[:, index]
         interval = np.searchsorted(cuts, rows[:, index])
-        crossed = np.searchsorted(cuts, nearest) - interval
+        crossed = np.searchsorted(cuts, nearest) - interval  # Above 0 if it rose past a cut.
         back = np.where(crossed > 0, np.float32(-np.inf), np.float32(np.inf))
         rounded[:, index] = np.where(crossed == 0, nearest, np.nextafter(nearest, back))
     return rounded

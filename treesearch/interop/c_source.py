@@ -154,7 +154,7 @@ def _tree_tables(model: Model) -> dict[str, object]:
         roots.append((root, -1 if output is None else output))
         cuts = tree.routes.cut.tolist()
         queue = [0]
-        for at in queue:
+        for at in queue:  # The loop goes on to the children that it appends.
             shares.append(float(tree.shares[at]))
             feature = int(tree.feature[at])
             if feature < 0:
@@ -170,7 +170,8 @@ def _tree_tables(model: Model) -> dict[str, object]:
                 set_bytes += np.packbits(~first_branch_values(tree, at), bitorder="little").tolist()
             else:
                 kind, test = _CUT, cuts[at]
-            nodes.append(_NodeStruct(test, root + len(queue), feature, kind, int(tree.unknown[at])))
+            first_child = root + len(queue)
+            nodes.append(_NodeStruct(test, first_child, feature, kind, int(tree.unknown[at])))
             queue += tree.children_at(at).tolist()
     shares_rows = any((tree.unknown[~tree.is_leaf] == SPREAD).any() for tree in trees)
     return {

@@ -56,7 +56,10 @@ def is_plain(tree: Tree) -> bool:
 
 
 def shell_of(model: Model) -> TreeEnsemble:
-    """An ensemble, or for a tree an empty one with its columns, outputs and decision."""
+    """An ensemble from which an export reads the model's schema, base, link and decision.
+
+    For an ensemble it is the model itself. For a tree it is an ensemble with no trees.
+    """
     if isinstance(model, TreeEnsemble):
         return model
     base = np.zeros(model.values.shape[1])
@@ -74,7 +77,7 @@ def as_ensemble(model: Model) -> TreeEnsemble:
 
 
 def given_by_value(ensemble: TreeEnsemble) -> dict[int, Floats]:
-    """The categorical features that an array gives by value and not by position, with those."""
+    """For each feature whose categories an array gives by value, not by position, those values."""
     return numbers_in_arrays(ensemble.schema, ensemble.source)
 
 
@@ -89,14 +92,17 @@ def category_numbers(ensemble: TreeEnsemble) -> dict[int, Array]:
 
 
 def typed_labels(ensemble: TreeEnsemble, index: int) -> tuple[Label, ...]:
-    """A feature's categories. Where no source kept their type, it is what they all spell."""
+    """A feature's categories in their own types, or nothing if it is numeric.
+
+    If the source did not keep the types, they are booleans or integers where all spell those.
+    """
     if ensemble.source and (labels := ensemble.source.labels_of(index)) is not None:
         return labels
     return tuple(typed(ensemble.schema.features[index].values or ()))
 
 
 def needed(package: str) -> ModuleType:
-    """An optional package, whose extra has the same name."""
+    """Import and return an optional package. If it is absent, the error names its extra."""
     try:
         return importlib.import_module(package)
     except ImportError:

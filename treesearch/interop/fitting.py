@@ -20,12 +20,12 @@ def fitted_copy(
 ) -> Any:
     """A clone of the model, fitted. Weights that are all 1 are not passed on.
 
-    The extras go only to a model whose ``fit`` names them.
+    The extras go only to a model whose ``fit`` names them. Errors call the model ``owner``.
     """
     from sklearn.base import clone
 
-    plain = weights is None or (weights == 1).all()
-    options: dict[str, object] = {} if plain else {_weight_option(model, owner): weights}
+    is_unweighted = weights is None or (weights == 1).all()
+    options: dict[str, object] = {} if is_unweighted else {_weight_option(model, owner): weights}
     if extras and "extras" in inspect.signature(model.fit).parameters:
         options["extras"] = extras
     copy = clone(model)
@@ -40,13 +40,15 @@ def fitted_copy(
 
 
 def _takes_only_codes(model: Any) -> bool:
-    """XGBoost's classifiers refuse any labels but 0, 1, 2 and so on."""
+    """Whether it ends in an XGBoost classifier, which refuses any labels but 0, 1, 2 and so on."""
     last = model.steps[-1][1] if hasattr(model, "steps") else model
-    last = getattr(last, "estimator", last) if hasattr(last, "refit") else last
+    if hasattr(last, "refit"):  # A search over settings, such as GridSearchCV.
+        last = getattr(last, "estimator", last)
     return any(kind.__name__ == "XGBClassifier" for kind in type(last).__mro__)
 
 
 def _weight_option(model: Any, owner: str) -> str:
+    """The keyword by which the model's ``fit`` takes weights. A model with none is refused."""
     from sklearn import get_config
     from sklearn.pipeline import Pipeline
 

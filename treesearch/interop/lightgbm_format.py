@@ -58,7 +58,11 @@ def link_of(objective: str) -> ScaledLink:
 
 
 def codes_of(ensemble: TreeEnsemble) -> dict[int, Array]:
-    """Return LightGBM's code of each value, for each nominal feature. Large codes have gaps."""
+    """Return LightGBM's code of each value, for each nominal feature.
+
+    A code is the value's position, unless the model came from LightGBM with codes so large that
+    only those seen were kept as values.
+    """
     schema, source = ensemble.schema, ensemble.source
     is_from_lightgbm = source is not None and source.library == "lightgbm"
     with_gaps = numbers_in_arrays(schema, source) if is_from_lightgbm else {}

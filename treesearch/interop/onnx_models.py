@@ -66,6 +66,7 @@ def to_onnx(model: Model, *, dtype: DTypeLike = "float64") -> bytes:
     values = _apply_link(op, shell.link, scores)
 
     def declared(name: str, kind: DTypeLike, *width: int) -> object:
+        """The description of one of the graph's inputs or outputs, for any number of rows."""
         return helper.make_tensor_value_info(name, op.tensor_type(kind), ["rows", *width])
 
     classes = shell.schema.classes

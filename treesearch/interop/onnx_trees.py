@@ -84,6 +84,7 @@ def tested_columns(
     numbers: Mapping[int, Floats],
 ) -> TestedColumns:
     """The columns that the trees test. ``numbers`` stand for each feature's categories."""
+    # A mask marks the categories that take a test's first branch. Each dict is an ordered set.
     masks_by_feature: dict[int, dict[bytes, None]] = {}
     needs_position = set()
     for tree in trees:
@@ -104,7 +105,8 @@ def tested_columns(
             op, cells, numbers[index], shell.schema.features[index].is_open
         )
         if masks:
-            # Bytes keep the file small: 0 and 1 are the branches, and 2 is missing.
+            # The table is categories × masks, with a last row for missing values. Bytes keep the
+            # file small: 0 and 1 are the branches, and 2 is missing.
             table = np.array([[*~np.frombuffer(mask, bool), 2] for mask in masks], np.uint8).T
             branches = op.cast(op("Gather", table, position), np.float64)
             blocks.append(op("Where", op("Greater", branches, 1.5), np.nan, branches))
@@ -140,13 +142,17 @@ def _category_position(op: OnnxGraph, cells: str, numbers: Floats, is_open: bool
 
 
 def _position_by_bisection(op: OnnxGraph, cells: str, numbers: Floats) -> str:
-    """Each cell's position among the numbers, or their count. No old operator looks up doubles."""
+    """Each cell's position among the numbers, or their count if it is not one of them.
+
+    Old runtimes have no operator that looks up doubles, so a binary search is written out.
+    """
     count = len(numbers)
     n_steps = count.bit_length()
     order = np.argsort(numbers)
     padded = np.full(2**n_steps, np.nan)  # No cell is above or equal to the padding.
     padded[:count] = numbers[order]
-    ascending = op("Identity", padded)
+    ascending = op("Identity", padded)  # With a name, the array is stored once for all its uses.
+    # The search finds the rank of the greatest number that is at most the cell, one bit at a time.
     rank: ArrayLike = np.int64(0)
     for step in reversed(range(n_steps)):
         further = op("Add", rank, np.int64(2**step))
@@ -158,7 +164,7 @@ def _position_by_bisection(op: OnnxGraph, cells: str, numbers: Floats) -> str:
 
 
 class _LeafWeights(NamedTuple):
-    """What each leaf of a tree adds to one target of the operator."""
+    """What each leaf of a tree adds to one target, or sum, of TreeEnsembleRegressor."""
 
     tree: int
     leaves: Ints
@@ -169,27 +175,31 @@ class _LeafWeights(NamedTuple):
 def summed_scores(op: OnnxGraph, columns: TestedColumns, ensemble: TreeEnsemble) -> str:
     """Rows × outputs, for a sum of binary trees.
 
-    The operator's sums are only float32. So each leaf's value is split into a coarse part, on a
-    grid where every sum is exact, and the remainder; the two sums are added as doubles. A tree
-    whose leaves hold vectors gives the number of its leaf, by which the vector is looked up.
+    ONNX's TreeEnsembleRegressor gives its sums only as float32. So each leaf's value is split into
+    a coarse part, on a grid where every sum is exact, and the remainder; the two sums are added as
+    doubles. A tree whose leaves hold vectors gives the number of its leaf, by which the vector is
+    looked up.
+
+    The operator calls its sums targets. Here they are each output's coarse sum, then each output's
+    remainder, then a leaf's number for each tree of vectors.
     """
     n_outputs = len(ensemble.base)
     base = ensemble.base.copy()
     trees, outputs = [], []
     for tree, output in zip(ensemble.trees, ensemble.outputs, strict=True):
-        if tree.n_nodes == 1:
+        if tree.n_nodes == 1:  # A lone leaf adds the same to every row.
             base[slice(None) if output is None else [output]] += tree.values[0]
         else:
             trees.append(tree)
             outputs.append(output or 0)
     if not trees:
         n_rows = op("Shape", columns.name, end=1)
-        return op(
-            "Expand", base[None], op("Concat", n_rows, np.array([n_outputs], np.int64), axis=0)
-        )
+        shape = op("Concat", n_rows, np.array([n_outputs], np.int64), axis=0)
+        return op("Expand", base[None], shape)
 
     largest_sum = sum(np.abs(tree.values).max() for tree in trees)
-    grid = 2.0 ** (int(np.frexp(largest_sum)[1]) - _FLOAT32_BITS)
+    exponent = int(np.frexp(largest_sum)[1])  # Every sum is smaller than 2**exponent.
+    grid = 2.0 ** (exponent - _FLOAT32_BITS)
     weights: list[_LeafWeights] = []
     vectors: list[Floats] = []
     for number, (tree, output) in enumerate(zip(trees, outputs, strict=True)):
@@ -222,14 +232,14 @@ def summed_scores(op: OnnxGraph, columns: TestedColumns, ensemble: TreeEnsemble)
 
 
 def _node_attributes(trees: Sequence[Tree], columns: TestedColumns) -> dict[str, object]:
-    """The operator's lists that have an entry for each node."""
+    """TreeEnsembleRegressor's lists that have an entry for each node."""
     lists: dict[str, list[object]] = {}
     all_cuts = []
     for number, tree in enumerate(trees):
         column, cuts = tree.feature.copy(), tree.routes.cut.copy()
         for at, mask in sets_of(tree).items():
             column[at] = columns.of_set[int(column[at]), mask.tobytes()]
-            cuts[at] = 0.5
+            cuts[at] = 0.5  # That column holds the branch, 0 or 1.
         is_split, nodes = ~tree.is_leaf, np.arange(tree.n_nodes)
         first_child = np.where(is_split, nodes + 1, 0)
         arrays = {
@@ -248,7 +258,7 @@ def _node_attributes(trees: Sequence[Tree], columns: TestedColumns) -> dict[str,
 
 
 def _leaf_attributes(weights: Sequence[_LeafWeights]) -> dict[str, object]:
-    """The operator's lists that have an entry for each weight, with a leaf's side by side."""
+    """TreeEnsembleRegressor's lists that have an entry for each weight, sorted by tree and leaf."""
     counts = [len(part.leaves) for part in weights]
     trees = np.repeat([part.tree for part in weights], counts)
     leaves = np.concatenate([part.leaves for part in weights])
@@ -294,6 +304,8 @@ def merged_scores(op: OnnxGraph, columns: TestedColumns, tree: Tree) -> str:
     is_stopped = op("Or", op("LessOrEqual", cells, low), op("Greater", cells, high))
     passes = op.cast(op("Not", is_stopped), np.float64)
     parts = op("Where", _is_nan(op, cells), share_of_missing, passes)
+    # So far a node has the part of a row that comes to it from its parent. The part that reaches
+    # it is the product of those along its path. The root's is 1, so it can be its own ancestor.
     ancestor = np.maximum(tree.parent, 0)
     for _ in range(tree.depth.bit_length()):  # Each pass doubles the path that is multiplied out.
         parts = op("Mul", parts, op.columns(parts, ancestor))

@@ -139,7 +139,7 @@ def member_tree(model: BaseEstimator, schema: Schema, member: int) -> Tree:
     # AdaBoost fits its members on the labels, and the other ensembles on their positions.
     if schema.classes is None:
         classes = None
-    elif "estimator_weights_" in vars(model):
+    elif "estimator_weights_" in vars(model):  # It is AdaBoost.
         classes = positions_in(schema.classes, estimator.classes_)
     else:
         classes = estimator.classes_.astype(int)
@@ -194,14 +194,14 @@ def to_sklearn(tree: Tree, *, unknown: Literal["refuse", "heavier"] = "refuse") 
     check_choice("unknown", unknown, ("refuse", "heavier"))
     _check_expressible(tree, unknown)
     settings = dict(tree.grower.settings) if isinstance(tree.grower, Cart) else {}
-    if tree.recorded.rows is None:  # Recounted leaves no longer keep to the constraints.
+    if tree.recorded.rows is None:  # The tree was recounted, so it may break the constraints.
         settings.pop("monotonic_cst", None)
     model = stock_estimator(tree.schema, {"criterion": tree.origin.criterion, **settings})
     n_features = len(tree.schema.features)
     n_outputs = tree.values.shape[1]
     # Fitting a stand-in yields the constructor and state of whichever version is installed.
     stand_in = stock_estimator(tree.schema, {})
-    n_rows = 4 * n_outputs
+    n_rows = 4 * n_outputs  # The rows are made up. They need only the right shape and every class.
     stand_in.fit(np.zeros((n_rows, max(n_features, 1))), np.arange(n_rows) % n_outputs)
     fitted = {name: value for name, value in vars(stand_in).items() if name.endswith("_")}
     vars(model).update(fitted)

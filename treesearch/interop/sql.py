@@ -3,6 +3,9 @@
 The expression has no subquery wherever the dialect allows, since an engine may run one as a join
 and return the rows in another order. So nothing can be given a name, and the formulas here are
 arranged to mention each sum of trees as few times as they can.
+
+A label's merit is its probability or, under a `Decision`, the cost that it is expected to save.
+The label of the highest merit is given.
 """
 
 from __future__ import annotations
@@ -121,11 +124,16 @@ def _segment(tree: Model, proba: Label | None, dialect: Dialect) -> str:
         raise MethodError("a segment is a leaf of one tree, and this is an ensemble; give a Tree")
     if proba is not None:
         raise MethodError("one expression gives a segment or a probability; ask for each in turn")
+    # Counting the leaves in preorder numbers them from 1. The splits' entries are not used.
     numbers = [str(number) for number in np.cumsum(tree.is_leaf)]
     return TreeWriter(tree, dialect).leaf_output(numbers)
 
 
 def _tree_prediction(tree: Tree, output: int | None, merge: bool, dialect: Dialect) -> str:
+    """One tree's label if ``output`` is None, or else that column of its values.
+
+    A row that is shared among branches gets its leaves merged if ``merge`` is set, or else NULL.
+    """
     writer = TreeWriter(tree, dialect)
     classes = tree.schema.classes or ()
     if output is None:
@@ -179,7 +187,7 @@ class _Score(NamedTuple):
 
 
 def _score(ensemble: TreeEnsemble, output: int, dialect: Dialect, bonus: float = 0.0) -> _Score:
-    """One output's sum of trees, before the link."""
+    """One output's sum of trees, before the link. ``bonus`` is added to it, to break ties."""
     base = float(ensemble.base[output]) + bonus
     terms, bound = [dialect.double(base)], abs(base)
     for tree, adds_to in zip(ensemble.trees, ensemble.outputs, strict=True):
@@ -285,7 +293,10 @@ def _tie_bonuses(n_classes: int) -> list[float]:
 
 
 def _with_tie_bonuses(merits: Sequence[str], dialect: Dialect) -> list[str]:
-    """Merits are not negative and may have any scale, so their head start is a factor."""
+    """The merits with their `_tie_bonuses`, as factors, since merits may have any scale.
+
+    No merit is negative, so a factor above 1 never lowers one.
+    """
     pairs = zip(merits, _tie_bonuses(len(merits)), strict=True)
     return [f"{merit} * {dialect.literal(1 + bonus)}" for merit, bonus in pairs]
 
@@ -297,6 +308,7 @@ def _labels_by_priority(model: Model, dialect: Dialect) -> list[str]:
 
 
 def _is_compared_in_pairs(n_classes: int, dialect: Dialect) -> bool:
+    """Whether the classes are so few that comparing them two by two is the way to find the best."""
     return n_classes <= (2 if dialect.greatest else _MOST_COMPARED_IN_PAIRS)
 
 
@@ -309,6 +321,7 @@ def _label_of_highest(scores: Sequence[str], labels: Sequence[str], dialect: Dia
         label = _first_to_beat_the_rest(lambda a, b: f"ts_score_{a} >= ts_score_{b}", labels)
         return f"(SELECT {label} FROM (SELECT\n  {columns}{dialect.one_row}) AS {_SUBQUERY})"
     if dialect.ranked_label:
+        # Records are compared field by field, so the rank gives a tie to the earlier label.
         records = [
             dialect.ranked_label.format(score=score, rank=-position, label=label)
             for position, (score, label) in enumerate(zip(scores, labels, strict=True))
@@ -320,7 +333,10 @@ def _label_of_highest(scores: Sequence[str], labels: Sequence[str], dialect: Dia
 
 
 def _first_to_beat_the_rest(is_at_least: Callable[[int, int], str], labels: Sequence[str]) -> str:
-    """``is_at_least`` writes the condition that one class scores as much as a later one."""
+    """A CASE that gives the first label whose class scores at least as much as all later ones.
+
+    ``is_at_least`` writes that condition for two classes, given their positions.
+    """
     arms = ""
     for position, label in enumerate(labels[:-1]):
         conditions = [is_at_least(position, later) for later in range(position + 1, len(labels))]

@@ -65,7 +65,7 @@ class TreeWriter:
                 takes = self._takes(at, branch)
                 if may_nest:
                     arms.append((takes, self.leaf_output(outputs, child, depth + 1)))
-                else:
+                else:  # The child's arms join this CASE, each under the branch's condition.
                     inner_arms, otherwise = self._arms(outputs, child, depth)
                     arms += [(f"{takes} AND {inner}", result) for inner, result in inner_arms]
                     arms.append((takes, otherwise))
@@ -100,6 +100,7 @@ class TreeWriter:
         return sums.get(0, "0e0")
 
     def _sum_of_branches(self, at: int, by_branch: dict[int, str]) -> str:
+        """The sum of the branches' expressions, each times the part of the row that takes it."""
         tree = self._tree
         if tree.unknown[at] != SPREAD:
             terms = [
@@ -127,7 +128,9 @@ class TreeWriter:
         held = np.zeros(tree.n_nodes, dtype=int)
         for at in np.flatnonzero(~tree.is_leaf)[::-1]:
             children = tree.children_at(at)
-            follows_a_term = np.arange(len(children)) != (tree.end[children] - children).argmax()
+            largest = (tree.end[children] - children).argmax()
+            # Each branch is inside a bracket. All but the largest also follow a term and a plus.
+            follows_a_term = np.arange(len(children)) != largest
             held[at] = (held[children] + 1 + 2 * follows_a_term).max()
             if len(children) > _WIDE_TEST:
                 held[at] += 9  # A CASE, and the brackets that group a long sum.
@@ -161,6 +164,7 @@ class TreeWriter:
             return f"({comparison} OR {self._is_missing(at)})" if takes_missing else comparison
         if not takes_missing:
             return self._is_among(at, values)
+        # Listing the other values lets NULL and unseen categories take this branch too.
         taken = set(values)
         others = [value for value in self._feature(at).values or () if value not in taken]
         return self._is_not_among(at, others)
@@ -222,7 +226,7 @@ def _has_numbered_categories(feature: Feature) -> bool:
 
 
 def _is_among_codes(column: str, feature: Feature, values: Sequence[str]) -> str:
-    """For a feature whose last value stands for every code that is not listed."""
+    """`_is_among` for a feature of codes, whose last value, `OTHER`, stands for all unlisted."""
     if OTHER not in values:
         return f"{column} IN ({', '.join(values)})"
     taken = set(values)
@@ -231,7 +235,7 @@ def _is_among_codes(column: str, feature: Feature, values: Sequence[str]) -> str
 
 
 def check_trailing_spaces(feature: Feature, dialect: Dialect) -> None:
-    """Refuse categories that the engine would take for one."""
+    """Refuse categories that differ only in trailing spaces, if the engine ignores those."""
     if not dialect.ignores_trailing_spaces:
         return
     by_stem: dict[str, str] = {}
