@@ -96,7 +96,8 @@ class TreeEnsemble(PickledByFields):
         if tree.schema.features != self.schema.features or tree.float32 != self.float32:
             raise DataError("each tree must have the ensemble's features, and its float32")
         width = len(self.base)
-        # Every split has two children or more, so only binary ones with tests give this count.
+        # Every split has two children or more. So a tree of n tests has 2n + 1 nodes only if each
+        # split has a test and exactly two children.
         n_tests = np.count_nonzero(tree.kind != NONE)
         if tree.n_nodes != 2 * n_tests + 1 or np.count_nonzero(tree.unknown != SPREAD) != n_tests:
             raise DataError("each test must have two branches, and send missing values down one")
@@ -124,6 +125,7 @@ class TreeEnsemble(PickledByFields):
     def scores(self, X: TableLike | Data) -> Floats:
         """Rows × outputs before the link, for the table or array ``X``."""
         if is_sparse(X) and not self.schema.nominal.any():
+            # A sparse table may be very wide, so only the columns that are tested are made dense.
             schema, trees, X = narrowed(self.schema, self.trees, X)
             packed = packing.pack(schema, trees, self.outputs, self.base, self.missing)
             return packing.scores_of(packed, rows_for(schema, self.source, {}, X))
@@ -203,10 +205,13 @@ def rows_for_ensemble(ensemble: TreeEnsemble, data: Data) -> Dataset:
         X = tidied(ensemble.schema, ensemble.missing, rows.X)
     else:
         X = encode_rows(ensemble, data[0])
-        # Only the targets are read here, with the rows' numbers to tell which are kept.
+        # `conform` reads the targets and weights, and may drop rows. So it is given the rows'
+        # numbers as its one feature, which then tells which rows of X to keep.
         numbered = evolve(ensemble.schema, features=[Feature("x0")])
-        rows = conform(numbered, (np.arange(len(X))[:, None], *data[1:]))  # type: ignore[arg-type]
-        X = X[rows.X[:, 0].astype(np.int64)]
+        row_numbers = np.arange(len(X))[:, None]
+        rows = conform(numbered, (row_numbers, *data[1:]))  # type: ignore[arg-type]
+        kept = rows.X[:, 0].astype(np.int64)
+        X = X[kept]
     if ensemble.float32:
         with np.errstate(over="ignore"):
             X = X.astype(np.float32).astype(np.float64)

@@ -30,7 +30,10 @@ LINKS: dict[str, Callable[[Floats], Floats]] = {
     "softplus": lambda scores: np.logaddexp(0.0, scores),
 }
 TWO_CLASS = ("logistic", "step")
-"""Their one output is for the second class, or is a number."""
+"""The links that take one score for two classes, and give the second's probability.
+
+A regression may have them too.
+"""
 _ONLY_FOR_CLASSES = ("softmax", "one-versus-all")
 
 

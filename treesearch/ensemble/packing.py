@@ -12,6 +12,7 @@ from treesearch.tree.structure import Structure
 from treesearch.tree.value_sets import first_branch_values
 
 _BLOCK = 256
+"""How many rows go down the trees together."""
 _TESTS_FOR_A_STEP = 12
 """About how many tests vector instructions make in the time of one row's step down a tree."""
 NODE = np.dtype(
@@ -25,7 +26,10 @@ value's is for unknown ones. Elsewhere ``start`` is −1.
 TREE = np.dtype([("root", "i8"), ("end", "i8"), ("values", "i8"), ("output", "i8"), ("sweep", "?")])
 """A tree's range of nodes, the start of its values, its output or −1, and whether to `_sweep`."""
 COLUMN = np.dtype([("feature", "i8"), ("arity", "f8"), ("stray", "f8")])
-"""A feature that is tested. A nominal one's ``stray`` stands in for a code out of range."""
+"""A feature that is tested. ``arity`` is its number of values, or −1 if it is numeric.
+
+A nominal one's ``stray`` is the code that stands in for any that is out of range.
+"""
 
 
 class Packed(NamedTuple):
@@ -51,6 +55,7 @@ def pack(
     missing: tuple[float, float] | None,
 ) -> Packed:
     """Lay the trees out one after another, over only the features that they test."""
+    # The leaves' −1 sorts first and is dropped. One is added in case there are no trees.
     tested = np.unique(np.concatenate([[-1], *(tree.feature for tree in trees)]))[1:]
     nodes = np.zeros(sum(tree.n_nodes for tree in trees), NODE)
     heads = np.zeros(len(trees), TREE)
@@ -73,6 +78,7 @@ def pack(
             tree_nodes["start"][at] = n_table_entries
             n_table_entries += len(branches)
 
+        # The cost of a row, in numeric tests. A nominal test is reckoned as four of them.
         sweep_cost = len(splits) + 3 * len(nominal_splits)
         walk_cost = _TESTS_FOR_A_STEP * tree.node_depth[tree.is_leaf].mean()
         output_code = -1 if output is None else output
@@ -127,7 +133,11 @@ def _in_compiled_layout(X: Array) -> Array:
 def _load_block(
     columns: Array, missing: Floats, X: Array, first: int, count: int, block: Floats
 ) -> None:
-    """Copy some rows, feature by feature. No code that comes out is past its table."""
+    """Copy ``count`` rows from row ``first`` on into ``block``, which is columns × rows.
+
+    A number in the range ``missing`` becomes NaN. A missing category becomes the code ``arity``,
+    and one out of range becomes ``stray``, so that every code has an entry in a test's table.
+    """
     low, high = missing[0], missing[1]
     for c in range(len(columns)):
         given = X[first : first + count, columns[c]["feature"]]
@@ -150,7 +160,11 @@ def _goes_second(x: float, cut: float, nan_goes_second: bool) -> bool:
 
 @borrowing
 def _sweep(nodes: Array, table: Array, block: Floats, count: int, at: Ints) -> None:
-    """Make every test on every row. With no jumps, a small tree is fastest so."""
+    """Move a block of rows down one tree by making every test on every row.
+
+    ``at`` has each row's node, and is updated. The inner loops have no jumps and so use vector
+    instructions, which makes this faster than `_walk` for a small tree.
+    """
     for t in range(len(nodes)):
         node = nodes[t]
         if node["column"] < 0:
@@ -200,6 +214,7 @@ def _walk(nodes: Array, table: Array, block: Floats, count: int, at: Ints, live:
 
 @borrowing
 def _add_leaf_values(values: Floats, stride: int, at: Ints, total: Floats) -> None:
+    """Add each row's leaf value to ``total``. ``stride`` is the number of values at a node."""
     for i in range(len(total)):
         total[i] += values[np.uint64(at[i] * stride)]
 
@@ -234,6 +249,7 @@ def _run(
             output = tree["output"]
             for i in range(count):
                 at[i] = 0
+            # `_walk` needs a split at the root. A sweep of very few rows gains nothing by vectors.
             if len(tree_nodes) > 1 and (count < 8 or not tree["sweep"]):
                 _walk(tree_nodes, table, block, count, at, live)
             else:
@@ -242,6 +258,7 @@ def _run(
                 for i in range(count):
                     leaves[number, first + i] = at[i]
                 continue
+            # A tree adds to all the outputs if its own is −1, and otherwise to that one alone.
             width = len(scores) if output < 0 else 1
             for k in range(width):
                 total = scores[max(output, k)][first : first + count]

@@ -25,9 +25,10 @@ from treesearch.tree.narrowing import is_sparse
 
 
 def numbers_in_arrays(schema: Schema, source: Source | None) -> dict[int, Floats]:
-    """The nominal features that an array of numbers gives by value, with their values.
+    """For each nominal feature that an array of numbers gives by value, its values as numbers.
 
-    It gives the others by position: text, and whatever XGBoost or LightGBM knew by label.
+    If the categories are 10, 20 and 50, an array gives the last by value as 50, or by position as
+    2. Text goes by position, and so does whatever XGBoost or LightGBM knew by label.
     """
     numbers_by_feature = {}
     for index, feature in enumerate(schema.features):
@@ -52,7 +53,10 @@ def rows_for(
     table: object,
     needed: Ints | None = None,
 ) -> Array:
-    """Rows × features. It may be the user's own array, with codes that are out of range.
+    """A table as rows × features of numbers and codes.
+
+    The result may be the user's own array, with codes that are out of range. ``by_value`` is what
+    `numbers_in_arrays` returns.
 
     Of a data frame, only the features at ``needed`` are filled in, if that is given.
     The frame need not have the others.
@@ -65,7 +69,7 @@ def rows_for(
         return _from_frame(schema, table, needed, source is not None and source.frames_by_code)
     library = source and source.library
     if library == "xgboost" and is_sparse(table):
-        table = _with_gaps(table)
+        table = _dense_with_nan(table)
     matrix = as_matrix(table)
     holds_labels = schema.nominal.any() and not (source and source.arrays_by_code)
     if matrix.dtype.kind not in "iuf" or holds_labels:
@@ -76,13 +80,13 @@ def rows_for(
     if library == "xgboost":
         _check_codes(schema, matrix)
     if by_value:
-        matrix = matrix.astype(np.float64)
+        matrix = matrix.astype(np.float64)  # A copy, so the user's array is not written to.
         for index, numbers in by_value.items():
             matrix[:, index] = Column("", matrix[:, index]).as_codes(numbers.tolist())
     return matrix
 
 
-def _with_gaps(sparse: Any) -> Floats:
+def _dense_with_nan(sparse: Any) -> Floats:
     """Make a sparse matrix dense as XGBoost reads it: an absent cell is missing, and not zero."""
     cells = sparse.tocoo()
     dense = np.full(sparse.shape, np.nan)
@@ -123,21 +127,22 @@ def _from_frame(schema: Schema, table: Frame, needed: Ints | None, by_code: bool
 def _fill_plain_columns(
     columns: Floats, schema: Schema, frame: NarwhalsFrame, positions: dict[int, int], by_code: bool
 ) -> dict[int, int]:
-    """Encode a short frame cell by cell, and return the ``positions`` that need more care.
+    """Fill ``columns`` from a short frame cell by cell, and return the ``positions`` left to do.
 
-    Taking a series out of a frame costs more than sending a row down all the trees.
+    ``positions`` maps features to the frame's columns. The work is done by cell because
+    taking a series out of a frame costs more than sending a row down all the trees.
     """
     cells = plain_columns(frame)
-    by_position = _positions_of_categories(frame) if by_code else set()
-    left = {}
+    read_by_code = _positions_of_categories(frame) if by_code else set()
+    unfilled = {}
     for index, position in positions.items():
         feature = schema.features[index]
         numbers = [encode_plain_cell(feature, cell) for cell in cells[position]]
-        if None in numbers or position in by_position:
-            left[index] = position
+        if None in numbers or position in read_by_code:
+            unfilled[index] = position
         else:
             columns[index] = numbers
-    return left
+    return unfilled
 
 
 def _positions_of_categories(frame: NarwhalsFrame) -> set[int]:

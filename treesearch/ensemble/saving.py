@@ -48,14 +48,18 @@ def to_json(ensemble: Any) -> str:
 
 
 def from_flat(flat: Mapping[str, Any], ensemble_class: Callable[..., E]) -> E:
-    """An ensemble that kernels can trust. Anything malformed raises one of `MALFORMED`."""
+    """The ensemble in a saved file's parsed JSON, checked so that kernels can trust it.
+
+    Anything malformed raises one of `storage.MALFORMED`.
+    """
     schema = storage.schema_from(flat["schema"])
     float32 = storage.flag(flat["float32"])
     tree_schema = member_schema(schema)
     trees = []
     for saved in flat["trees"]:
         nodes = saved["nodes"]
-        fields = storage.node_fields({**nodes, "id": range(len(nodes["children"]))}, n_counts=1)
+        ids = range(len(nodes["children"]))  # They are not saved, so each is its node's position.
+        fields = storage.node_fields({**nodes, "id": ids}, n_counts=1)
         trees.append(Tree(**fields, schema=tree_schema, float32=float32, origin=ORIGIN))
     decision = flat["decision"]
     source = flat["source"]
