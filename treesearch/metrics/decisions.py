@@ -53,8 +53,10 @@ def class_factors(class_weight: ClassWeight, classes: Sequence[Label], totals: A
     """What scikit-learn's ``class_weight``, a dict or "balanced", multiplies each class by."""
     if isinstance(class_weight, str):
         even_share = totals.sum() / max(np.count_nonzero(totals), 1)
-        return np.asarray(even_share / np.where(totals > 0, totals, even_share or 1.0))
-    factors = np.ones(len(classes) + 1)  # The last takes labels that the data lacks.
+        # A class with no weight gets the factor 1, or 0 if no class has any weight.
+        divisors = np.where(totals > 0, totals, even_share or 1.0)
+        return np.asarray(even_share / divisors)
+    factors = np.ones(len(classes) + 1)  # A label that is no class has position −1, the spare.
     factors[positions_in(classes, list(class_weight))] = list(class_weight.values())
     return factors[:-1]
 
@@ -90,7 +92,10 @@ class Decision:
 
     @property
     def benefits(self) -> Floats:
-        """What each label saves against the worst, with the columns in the order of `order`."""
+        """True classes × labels: how much less a label costs than the worst for that class.
+
+        The columns are in the order of `order`.
+        """
         costs = np.array(self.costs)
         saved: Floats = (costs.max(axis=1, keepdims=True) - costs)[:, self.order]
         return saved
@@ -147,7 +152,7 @@ def decision_from(
 
 
 def at_threshold(threshold: float, positive: int) -> Decision:
-    """The positive one of two classes, wherever its probability is at least the threshold."""
+    """The decision that gives the positive of two classes if its probability is ≥ the threshold."""
     costs = np.zeros((2, 2))
     negative = 1 - positive
     # Under these costs, the two labels are expected to cost the same just at the threshold.

@@ -1,7 +1,8 @@
 """The built-in metrics, on class positions. Tests hold each equal to scikit-learn's.
 
-scikit-learn's own check their input for a millisecond a call, and a search makes thousands. Each
-gives None where it is undefined. A label of −1 is a rejected row, which is wrong.
+scikit-learn's own spend a millisecond checking their input, and a search makes thousands of calls.
+A metric gives None where it is undefined. A rejected row is one that a model declined to classify.
+Its label is −1, which counts as an error, and its probabilities are NaN.
 """
 
 from collections.abc import Callable
@@ -18,15 +19,17 @@ def zero_one_loss(y: Ints, labels: Ints) -> Floats:
 
 
 def log_loss(y: Ints, probabilities: Floats) -> Floats:
-    """Each row's −ln of its true class's probability. A rejected row's NaN counts as none."""
+    """Each row's −ln of its true class's probability. A rejected row's NaN counts as 0."""
     chances = np.fmax(probabilities[np.arange(len(y)), y], LEAST_CHANCE)
     return -np.log(np.minimum(chances, 1 - LEAST_CHANCE))
 
 
 def brier_loss(y: Ints, probabilities: Floats) -> Floats:
     """Each row's squared errors, summed over the classes, and halved if there are two."""
-    gaps = np.nan_to_num(probabilities) - (y[:, None] == np.arange(probabilities.shape[1]))
-    return np.asarray((gaps**2).sum(axis=1) / (2 if probabilities.shape[1] == 2 else 1))
+    n_classes = probabilities.shape[1]
+    is_true_class = y[:, None] == np.arange(n_classes)
+    gaps = np.nan_to_num(probabilities) - is_true_class
+    return np.asarray((gaps**2).sum(axis=1) / (2 if n_classes == 2 else 1))
 
 
 def squared_error(y: Floats, numbers: Floats) -> Floats:
@@ -60,9 +63,9 @@ def f1(y: Ints, labels: Ints, weights: Floats, positive: int | None) -> float | 
 
 
 def _by_falling_score(is_positive: Bools, scores: Floats, weights: Floats) -> tuple[Array, Array]:
-    """The weight of positive rows and of negative ones, at each distinct score."""
-    _, level = np.unique(-np.nan_to_num(scores), return_inverse=True)
-    return np.bincount(level, weights * is_positive), np.bincount(level, weights * ~is_positive)
+    """The weight of positive rows and of negative ones at each distinct score, highest first."""
+    _, rank = np.unique(-np.nan_to_num(scores), return_inverse=True)
+    return np.bincount(rank, weights * is_positive), np.bincount(rank, weights * ~is_positive)
 
 
 def _binary_auc(is_positive: Bools, scores: Floats, weights: Floats) -> float:

@@ -245,7 +245,11 @@ def bound(metric: Metric, classes: Sequence[Label] | None, totals: Array | None 
 
 
 def _default_positive(metric: Metric, classes: Sequence[Label], totals: Array | None) -> Label:
-    """Return the last of two classes where that is the custom, and otherwise the rarer."""
+    """Return the positive one of two classes, where the user has named none.
+
+    It is the last for labels such as 0 and 1, for AUC, for a user's function, and where the
+    classes' totals are not known. Otherwise it is the rarer.
+    """
     first, last = classes
     is_zero_one = last == 1 and first in (0, -1)
     if is_zero_one or metric.kind in ("auc", "function") or totals is None:

@@ -14,6 +14,7 @@ from treesearch.metrics.decisions import Decision, at_threshold, decision_from, 
 from treesearch.metrics.metric import Metric, as_loss, measure
 
 _THRESHOLDS = 400
+"""The most thresholds that are tried in one pass."""
 
 
 def implied_decision(
@@ -45,10 +46,10 @@ def tuned_threshold(
         raise MethodError(f"a threshold needs 2 classes, and there are {len(classes)}; give costs")
     positive = 1 if metric.positive is None else position_of(metric.positive, classes)
     chances = np.nan_to_num(shares[:, positive])
-    levels = np.unique(chances)
-    between_levels = (levels[:-1] + levels[1:]) / 2
-    above_all = (levels[-1] + 1) / 2
-    cuts = np.sort(np.concatenate([[0], between_levels, [above_all, 0.5]]))
+    distinct = np.unique(chances)
+    midpoints = (distinct[:-1] + distinct[1:]) / 2
+    above_all = (distinct[-1] + 1) / 2
+    cuts = np.sort(np.concatenate([[0], midpoints, [above_all, 0.5]]))
 
     def loss(cut: float) -> float:
         labels = np.where(chances >= cut, positive, 1 - positive)
@@ -59,7 +60,8 @@ def tuned_threshold(
     while True:
         step = math.ceil(len(cuts) / _THRESHOLDS)
         losses = np.array([loss(cut) for cut in cuts[::step]])
-        tied = np.flatnonzero(differences(losses, losses.min()) == 0) * step
+        is_lowest = differences(losses, losses.min()) == 0
+        tied = np.flatnonzero(is_lowest) * step  # Positions in `cuts`.
         best = tied[np.abs(cuts[tied] - 0.5).argmin()]
         if step == 1:
             return at_threshold(float(cuts[best]), positive)
