@@ -20,6 +20,7 @@ from treesearch.growing.split_limits import SplitLimits, usable_features
 from treesearch.tree.tree import impurity_falls
 
 _RANKING_DEPTH = 8
+"""For a model without trees, one tree of this depth ranks the features."""
 
 
 @frozen(eq=False, slots=False)
@@ -45,11 +46,14 @@ class AllowedSums:
         return bool(self.signs.any())
 
     def node_signs(self, state: TreeSum) -> Ints:
-        """Nodes × width: +1 where a split's second branch may not be below its first, or −1."""
+        """Nodes × width: the order that each split must keep, or 0 if it need keep none.
+
+        At +1 its second branch may not be below its first, and at −1 it may not be above.
+        """
         outputs = state.output[:, None] + np.arange(state.width)
         # A test that only asks whether a value is missing puts no order on its branches.
-        orders = (state.feature >= 0) & (state.threshold != np.inf)
-        return np.where(orders[:, None], self.signs[state.feature[:, None], outputs], 0)
+        has_order = (state.feature >= 0) & (state.threshold != np.inf)
+        return np.where(has_order[:, None], self.signs[state.feature[:, None], outputs], 0)
 
     def features_at(self, state: TreeSum) -> Bools:
         """Nodes × features: what a node may test, given the tests above it."""
@@ -57,7 +61,8 @@ class AllowedSums:
 
     def _groups_open(self, state: TreeSum) -> Bools:
         """Nodes × groups: whether a group has every feature that is tested above the node."""
-        is_outside = ~self.groups.T[state.feature[state.parent]] & (state.parent >= 0)[:, None]
+        parents_feature = state.feature[state.parent]
+        is_outside = ~self.groups.T[parents_feature] & (state.parent >= 0)[:, None]
         return np.asarray(state.path_sums(is_outside.astype(np.float64)) == 0)
 
     def mended(self, state: TreeSum) -> TreeSum:
@@ -70,10 +75,12 @@ class AllowedSums:
         state = self._with_round_thresholds(state)
         is_split = state.feature >= 0
         blocked: Bools = ~usable_features(self.limits, self.schema)[state.feature]
+        # Rounding gives NaN where no threshold nearby is allowed.
         blocked |= np.isnan(state.threshold) & ~self.schema.nominal[state.feature]
         if len(self.groups):
             may_test = self.features_at(state)
             blocked |= ~np.take_along_axis(may_test, state.feature[:, None], axis=1)[:, 0]
+        # Categories with a direction may be parted only into the lower and the higher ones.
         has_order = self.schema.nominal[state.feature] & self.signs[state.feature].any(axis=1)
         for at in np.flatnonzero(is_split & has_order).tolist():
             first_values = sorted(state.subsets[at])
@@ -121,6 +128,7 @@ def allowed_sums(
                 )
 
     limits = limits_of(constraints, full_schema, train.weights.sum())
+    # The bins need to know only which features have a direction; ``signs`` says which way.
     limits = evolve(limits, directions=dict.fromkeys(signs, 1))
     if limits.max_features is not None:
         limits = evolve(limits, without=limits.without | _least_useful(large, train, limits))
@@ -136,13 +144,12 @@ def allowed_sums(
 
 
 def _least_useful(large: LargeModel, train: Dataset, limits: SplitLimits) -> frozenset[str]:
-    """The features that are left when the most important are taken, up to the limit."""
+    """The features to ban, so that only the ``max_features`` most important remain."""
     if large.whole is None:
         importance = impurity_falls(Binary(max_depth=_RANKING_DEPTH)(train))
     else:
         importance = large.whole.importances
     names = train.schema.names
-    ranked = [
-        names[f] for f in np.argsort(-importance, kind="stable") if names[f] not in limits.without
-    ]
+    best_first = np.argsort(-importance, kind="stable")
+    ranked = [names[f] for f in best_first if names[f] not in limits.without]
     return frozenset(ranked[limits.max_features :])

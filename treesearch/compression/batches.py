@@ -12,7 +12,10 @@ from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Array, Bools, Floats, Ints
 
 _RANKS = (0.4, 1, 2, 4, 8, 16)
-"""In each round, a split must still gain what the candidate of this rank did, in batches."""
+"""Each round's bar, as a rank among the candidates, in multiples of the splits that a batch holds.
+
+To be taken, a split must still gain what the candidate of that rank did at the start.
+"""
 
 
 class _Trees(NamedTuple):
@@ -46,7 +49,7 @@ class _Batch(NamedTuple):
     """What is known of each candidate split so far. The kernel updates it."""
 
     charge: Floats  # What its gain is divided by.
-    rate: Floats  # Its gain over that.
+    rate: Floats  # Its gain divided by its charge.
     taken: Bools
     steps: Floats  # Candidates × 2 × width: the steps of its new leaves, once it is taken.
 
@@ -54,12 +57,14 @@ class _Batch(NamedTuple):
 def batch_of(
     view: SumView, sample: SampledGradients, splits: NewSplits, nodes: int
 ) -> tuple[Ints, Floats, float]:
-    """The splits taken for at most ``nodes``, their steps, and their summed gain.
+    """Choose splits that add at most ``nodes`` nodes.
 
-    Each is weighed again on the gradients that those before it have left.
+    Each is weighed again on the gradients that those before it have left. Returns their positions
+    in ``splits``, the steps of their new leaves, and their summed gain.
     """
     state = view.state
     n_roots = len(splits.gain) - state.n_nodes
+    # Splitting a leaf adds two nodes, and starting a tree adds three.
     price = np.repeat([2, 3], [state.n_nodes, n_roots])
     # Splits in one tree share no rows, so one pass weighs them all.
     group = np.append(state.tree, state.n_trees + np.arange(n_roots))
@@ -70,15 +75,19 @@ def batch_of(
     trees = _Trees(state.bounds, state.output, view.routed.leaves, view.objective.table.binned)
     order = _order_of(view, n_roots)
     ridge = view.objective.ridge
+    # The kernel changes the gradients in place.
     sample = sample._replace(gradient=sample.gradient.copy())
 
     for rank in _RANKS if len(ranked) else ():
-        bar = ranked[min(int(rank * nodes / 2), len(ranked) - 1)] * (1 - 1e-3)
+        at_bar = min(int(rank * nodes / 2), len(ranked) - 1)
+        bar = ranked[at_bar] * (1 - 1e-3)  # A rate that is worked out again may round lower.
         hopeful = np.flatnonzero((rate >= bar) & ~batch.taken)
         best_first = group[hopeful[np.argsort(-rate[hopeful], kind="stable")]]
-        groups = best_first[np.sort(np.unique(best_first, return_index=True)[1])]
+        _, first_of_each = np.unique(best_first, return_index=True)
+        groups = best_first[np.sort(first_of_each)]
         nodes_left = nodes - int(price[batch.taken].sum())
-        if _take(groups, trees, sample, splits, batch, order, ridge, bar, nodes_left) < 2:
+        nodes_left = _take(groups, trees, sample, splits, batch, order, ridge, bar, nodes_left)
+        if nodes_left < 2:
             break
     chosen = np.flatnonzero(batch.taken)
     return chosen, batch.steps[chosen], float(rate[chosen] @ charge[chosen])

@@ -10,7 +10,7 @@ from treesearch.fitting.goal import Goal
 from treesearch.metrics.metric import Metric, as_loss
 
 _PATIENCE, _GRACE = 3, 60
-"""Growth ends at this multiple of the best size, plus this many nodes for each tree of a round."""
+"""Growth ends at `_PATIENCE` times the best size, plus `_GRACE` nodes for each tree of a round."""
 _LEAST_BYTES = 20
 """A first guess at a node's bytes, until an export has been measured."""
 _PROBE = 0.8
@@ -90,6 +90,7 @@ class Budget:
             self.good_enough.append(trial)
 
     def _watch_for_stall(self, trial: Trial) -> None:
+        """Note the size of the least loss, and whether the search has grown far beyond it."""
         if (trial.loss, trial.size) < (self._least_loss, self._size_of_least_loss):
             self._least_loss = trial.loss
             self._size_of_least_loss = trial.size
@@ -97,7 +98,7 @@ class Budget:
             self._has_stalled = True
 
     def _has_few_enough_bytes(self, trial: Trial) -> bool:
-        """Measure a trial's export, and learn from it how many nodes the bytes will hold."""
+        """Whether a trial is within ``max_bytes``. It also updates how many nodes would fit."""
         limit = self._goal.max_bytes
         if limit is None:
             return True
@@ -110,6 +111,7 @@ class Budget:
                     f"{n_bytes:,} bytes with no test at all; raise it, or choose another export"
                 )
             self._bytes_without_tests = n_bytes
+            # Adding a stump's three nodes keeps the guess from being 0.
             guess = (limit - n_bytes) // _LEAST_BYTES + 3
             self._affordable_nodes = min(self._affordable_nodes, guess)
         elif self._bytes_without_tests is not None and n_bytes > self._bytes_without_tests:

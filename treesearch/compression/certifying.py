@@ -30,7 +30,11 @@ class Margin(NamedTuple):
 
 
 def ladder(trials: Sequence[Trial], top: Trial) -> list[Trial]:
-    """From one trial down, the best on the validation rows in each band of sizes."""
+    """The rungs to test, from ``top`` down.
+
+    Each is the best on the validation rows of the trials that are `_STEP` times smaller than the
+    rung before, or more.
+    """
     rungs = [top]
     while smaller := [trial for trial in trials if trial.size * _STEP <= rungs[-1].size]:
         rungs.append(min(smaller, key=lambda trial: trial.deciding.value))
@@ -78,10 +82,11 @@ def smallest_certified(
     allowance = max_loss * float(np.average(large_losses, weights=rows.weights))
     # The estimate is for a model that uses half the allowance, unless this one seems to use less.
     slack = min(max(-margin.mean, allowance / 2), allowance)
-    needed = max(
-        len(rows) * (width / slack) ** 2 if slack else math.inf, 1.5 * len(rows), _FEWEST_ROWS
-    )
-    count = f"about {float(f'{2 * needed:.2g}'):,.0f}" if math.isfinite(needed) else "many more"
+    # The width of the bound falls with the square root of the number of rows.
+    estimate = len(rows) * (width / slack) ** 2 if slack else math.inf
+    needed = max(estimate, 1.5 * len(rows), _FEWEST_ROWS)
+    holdout_size = float(f"{2 * needed:.2g}")  # Only half of a holdout is used to certify.
+    count = f"about {holdout_size:,.0f}" if math.isfinite(needed) else "many more"
     raise DataError(
         f"the holdout has too few rows to certify max_loss={max_loss:g} with confidence="
         f"{confidence:g}; give {count} rows, or raise max_loss"

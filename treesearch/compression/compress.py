@@ -122,9 +122,8 @@ def compress(
             return pipeline
 
         large = read_large_model(fitted, train)
-        if (
-            isinstance(given, Dataset) and train is not given
-        ):  # A pipeline passes on only the table.
+        if isinstance(given, Dataset) and train is not given:
+            # A pipeline's steps have dropped the groups and the extras.
             train = evolve(large.rows(train), groups=given.groups, extras=given.extras)
         kind = _KINDS[large.is_forest and adapter.is_forest, large.shell.schema.is_regression]
         small = kind(

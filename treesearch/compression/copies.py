@@ -23,6 +23,7 @@ from treesearch.interop.protocols import Estimator
 SET_ASIDE = 0.25
 """Without a holdout, this share of the training rows becomes the validation rows."""
 _MOST_REPEATS = 5
+"""Whole weights are turned into repeated rows only if their mean is at most this."""
 
 
 def fit_large(
@@ -50,7 +51,8 @@ def _in_fixed_order(X: TableLike, y: Array, weights: Floats | None) -> tuple[Arr
     """
     table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(as_matrix(X))
     keys = pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy()
-    rows = np.lexsort([np.unique(y, return_inverse=True)[1], keys])
+    _, target_codes = np.unique(y, return_inverse=True)
+    rows = np.lexsort([target_codes, keys])
     if weights is None:
         return rows, None
     if (weights % 1).any() or weights.mean() > _MOST_REPEATS:
@@ -59,7 +61,10 @@ def _in_fixed_order(X: TableLike, y: Array, weights: Floats | None) -> tuple[Arr
 
 
 def unfitted_copy(model: object) -> Any:
-    """A copy with the model's settings that needs no rows to stop early on; else None."""
+    """An unfitted copy of a model, or None if it cannot be cloned.
+
+    If XGBoost or LightGBM stopped early, the copy is set to that number of rounds.
+    """
     if not isinstance(model, BaseEstimator):
         return None
     try:

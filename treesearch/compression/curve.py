@@ -88,7 +88,7 @@ def size_curve(
 ) -> SizeCurve:
     """The best point tried in each band of sizes, with the chosen one and the large model.
 
-    ``tried`` has each point's standard error, and may have the large model's too.
+    ``whole`` is the large model's point. ``tried`` has the standard error of every point.
     """
 
     def band(point: Point) -> int:
@@ -98,9 +98,15 @@ def size_curve(
         (point for point in tried if point != whole),
         key=lambda point: -as_loss(metric, point.error),
     )
-    bands = {band(point): point for point in (*worst_first, *filter(None, [chosen]))}
-    sizes = {point.nodes: point for point in (*bands.values(), *filter(None, [whole, chosen]))}
-    curve = SizeCurve(sorted(sizes.values()))
+    # A later point replaces an earlier one of the same band or size.
+    by_band = {band(point): point for point in worst_first}
+    if chosen is not None:
+        by_band[band(chosen)] = chosen
+    by_size = {point.nodes: point for point in by_band.values()}
+    for point in (whole, chosen):
+        if point is not None:
+            by_size[point.nodes] = point
+    curve = SizeCurve(sorted(by_size.values()))
     curve.metric = metric.name
     curve.chosen = chosen
     curve.own = large_score

@@ -77,7 +77,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit a clone of the large model to ``X``, ``y`` and ``sample_weight``, and compress it."""
-        _job(self)
+        _job(self)  # This refuses bad settings before the large model is fitted.
         y = checked_target(self, y)
         self._allows_nan = get_tags(self).input_tags.allow_nan
         X = X if is_frame(X) else self._matrix(X, reset=True)
@@ -103,14 +103,16 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
                 Where a forest cannot hold the probabilities, a warning says what stands in.
         """
         check_is_fitted(self)
-        if library is None and (library := native_library(self.ensemble_)):
-            warnings.warn(
-                "a forest takes a mean, and cannot hold these probabilities, so this is a "
-                f'HistGradientBoostingClassifier; give library="{library}" or "lightgbm" to '
-                "choose, or use to_sklearn() for a forest with the same labels",
-                DataWarning,
-                stacklevel=2,
-            )
+        if library is None:
+            library = native_library(self.ensemble_)
+            if library is not None:
+                warnings.warn(
+                    "a forest takes a mean, and cannot hold these probabilities, so this is a "
+                    f'HistGradientBoostingClassifier; give library="{library}" or "lightgbm" to '
+                    "choose, or use to_sklearn() for a forest with the same labels",
+                    DataWarning,
+                    stacklevel=2,
+                )
         return to_native(self.ensemble_, library=library)
 
     @property
@@ -146,6 +148,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
         return usual
 
     def _rows(self, X: TableLike) -> Any:
+        """The rows to predict, after scikit-learn's checks if they are an array that needs them."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         # scikit-learn's checks would take longer than the trees do for one row.
@@ -158,6 +161,7 @@ class CompressedModel(BaseEstimator):  # type: ignore[misc]
         return self._matrix(X, reset=False)
 
     def _matrix(self, X: Any, *, reset: bool) -> Any:
+        """The rows after scikit-learn's checks. ``reset`` records the columns, as in fitting."""
         X = as_matrix(X) if isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 else X
         finite = "allow-nan" if self._allows_nan else True
         with warnings.catch_warnings():

@@ -24,6 +24,7 @@ _SETTINGS = {
 _STUMPS_CHARGE = 30.0
 """A depth penalty under which nearly every tree is a stump."""
 _PLAIN_CHARGE = 2.0
+"""The depth penalty of a search that learns from the labels alone."""
 
 
 def _check_loss(name: str, loss: object) -> None:
@@ -144,9 +145,10 @@ def objective_of(evaluation: StudentLoss, problem: Problem) -> Objective:
     if not problem.aim.imitates:
         targets[:n_real] += evaluation.labels * (problem.truth(train) - targets[:n_real])
     weights = np.append(train.weights, evaluation.mixed * problem.synthetic_weights)
-    in_rows = (weights / train.weights.mean()).astype(np.float32)
+    # The ridge is measured in rows, so a real row weighs 1 on average.
+    row_weights = (weights / train.weights.mean()).astype(np.float32)
     loss = evaluation.loss or problem.loss
     ridge = float(evaluation.ridge)
     return Objective(
-        problem.table, targets, in_rows, loss, ridge, evaluation.depth_charge, problem.allowed
+        problem.table, targets, row_weights, loss, ridge, evaluation.depth_charge, problem.allowed
     )

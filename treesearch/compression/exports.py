@@ -23,7 +23,10 @@ def _native(ensemble: TreeEnsemble) -> bytes:
 
 
 def _resaved_bytes(ensemble: TreeEnsemble) -> int:
-    """The size of the file that XGBoost or LightGBM itself saves, which is more than is needed."""
+    """The size of the file that XGBoost or LightGBM itself would save, or 0 if neither would.
+
+    That file can be larger than the export, and it too must be within ``max_bytes``.
+    """
     from treesearch.interop.native.models import to_native
 
     if ensemble.source is None or ensemble.source.native_library == "sklearn":

@@ -14,7 +14,7 @@ from treesearch.tree.tree import Tree
 
 
 def native_library(ensemble: TreeEnsemble) -> str | None:
-    """What `to_native` must be told, since the source's own class cannot hold a link."""
+    """The library for `to_native` if the source is a forest and cannot hold the link; else None."""
     forest = ensemble.source is not None and ensemble.source.estimator.startswith(FORESTS)
     return "sklearn-boosting" if forest and ensemble.link != "identity" else None
 
@@ -23,13 +23,14 @@ def as_mean(ensemble: TreeEnsemble) -> TreeEnsemble:
     """An ensemble without a link that ranks each row's classes as this one does."""
     if ensemble.link == "identity":
         return ensemble
-    count = len(ensemble.trees)
-    scores = [count * tree.values + ensemble.base for tree in ensemble.trees]
+    n_trees = len(ensemble.trees)
+    scores = [n_trees * tree.values + ensemble.base for tree in ensemble.trees]
     if ensemble.link == "logistic":
         scores = [np.hstack([np.zeros_like(logits), logits]) for logits in scores]
-    shares = np.split(_on_simplex(np.concatenate(scores)), np.cumsum(list(map(len, scores))))
-    pairs = zip(ensemble.trees, shares, strict=False)
-    trees = (tree.with_values(probabilities / count) for tree, probabilities in pairs)
+    tree_ends = np.cumsum(list(map(len, scores)))
+    by_tree = np.split(_on_simplex(np.concatenate(scores)), tree_ends[:-1])
+    pairs = zip(ensemble.trees, by_tree, strict=True)
+    trees = (tree.with_values(probabilities / n_trees) for tree, probabilities in pairs)
     return evolve(ensemble, trees=trees, base=np.zeros(scores[0].shape[1]), link="identity")
 
 
@@ -37,19 +38,20 @@ def _on_simplex(scores: Floats) -> Floats:
     """Scores as probabilities, by a shift at each node and one factor, which change no winner."""
     raised = scores - scores.min(axis=1, keepdims=True)
     sums = raised.sum(axis=1, keepdims=True)
-    narrowed = max(float(sums.max()), 1.0)
-    return np.asarray(raised / narrowed + (1 - sums / narrowed) / scores.shape[1])
+    divisor = max(float(sums.max()), 1.0)
+    return np.asarray(raised / divisor + (1 - sums / divisor) / scores.shape[1])
 
 
 def mean_members(ensemble: TreeEnsemble) -> tuple[Tree, ...]:
     """Trees of the forest's own classes or numbers, whose mean gives its predictions."""
-    mean, trees = as_mean(ensemble), []
-    numbers = mean.schema.is_regression
+    mean = as_mean(ensemble)
+    trees = []
+    is_regression = mean.schema.is_regression
     for tree in mean.trees:
         values = len(mean.trees) * tree.values + mean.base
-        counts = tree.n[:, None] * (1.0 if numbers else values.clip(0))
-        recorded = Recorded(values, tree.impurity if numbers else None)
-        origin = Origin("squared_error" if numbers else "gini", saw_unknowns=True)
+        counts = tree.n[:, None] * (1.0 if is_regression else values.clip(0))
+        recorded = Recorded(values, tree.impurity if is_regression else None)
+        origin = Origin("squared_error" if is_regression else "gini", saw_unknowns=True)
         trees.append(
             evolve(tree, schema=mean.schema, counts=counts, recorded=recorded, origin=origin)
         )

@@ -19,16 +19,19 @@ class SampledGradients(NamedTuple):
 
 
 def sampled(gradient: Array, hessian: Array, noise: float) -> SampledGradients:
-    """Keep small entries in proportion to their size, and scale them up to match.
+    """A sample of rows × outputs of gradients and Hessians, which has all the large entries.
 
-    Sums stay unbiased, and their variance rises by less than the share ``noise``. With many
-    classes, nearly all entries are small.
+    A small entry is kept with a chance in proportion to its size, and scaled up to match. Sums stay
+    unbiased, and their variance rises by less than the share ``noise``. With many classes, nearly
+    all entries are small.
     """
     sizes = np.abs(gradient)
     total = float(sizes.sum()) or 1.0
-    least = noise * float(np.einsum("rk,rk->", sizes, sizes)) / total
-    sizes += hessian * np.float32(0.5 * total / (float(hessian.sum()) or 1.0))
-    chances = np.minimum(sizes * np.float32(1 / max(least, 1e-20)), 1)
+    always_kept_from = noise * float(np.einsum("rk,rk->", sizes, sizes)) / total
+    # Hessians are summed too, so a large one is worth keeping even where the gradient is 0.
+    total_hessian = float(hessian.sum()) or 1.0
+    sizes += hessian * np.float32(0.5 * total / total_hessian)
+    chances = np.minimum(sizes * np.float32(1 / max(always_kept_from, 1e-20)), 1)
     by_output = (np.ascontiguousarray(table.T) for table in (gradient, hessian, chances))
     return SampledGradients(*_sample(*by_output))
 
@@ -81,8 +84,8 @@ def _leaf_sums(
 
 
 @borrowing
-def _tally(at: Array, rows: Array, gradient: Array, hessian: Array, sums: Floats) -> None:
+def _tally(leaf_of_row: Array, rows: Array, gradient: Array, hessian: Array, sums: Floats) -> None:
     for entry in range(len(rows)):
-        leaf = at[rows[entry]]
+        leaf = leaf_of_row[rows[entry]]
         sums[leaf, 0] += gradient[entry]
         sums[leaf, 1] += hessian[entry]

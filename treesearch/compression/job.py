@@ -68,7 +68,7 @@ def with_cap_on_synthetic_rows(
     if job.max_asked is None:
         return job
     n_real = len(train) + (0 if validation is None else len(validation))
-    n_runs = 2 if validation is None else 1
+    n_runs = 2 if validation is None else 1  # Without a holdout, a trial run comes first.
     spare = (job.max_asked - n_real) // n_runs
     if spare < 1:
         raise MethodError(
@@ -79,7 +79,10 @@ def with_cap_on_synthetic_rows(
 
 
 def metric_of(goal: Goal, large: LargeModel, train: Dataset) -> Metric:
-    """The goal's metric, or else the usual one. A forest's log loss is too easily matched."""
+    """The goal's metric, or else the usual one.
+
+    A forest is judged by its error, since its log loss is too easily matched.
+    """
     classes = train.schema.classes
     if classes is None:
         return bound(goal.metric or metric("mse"), None)

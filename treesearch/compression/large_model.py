@@ -75,7 +75,10 @@ class LargeModel:
 
     @property
     def has_own_aim(self) -> bool:
-        """Whether it aims at other than probabilities or means, so that labels would mislead."""
+        """Whether it was fitted to give something other than plain probabilities or means.
+
+        Quantiles and weighted classes are examples. Learning from the labels would undo that.
+        """
         shell = self.shell
         if shell.schema.is_regression:
             objective = shell.source.objective if shell.source else ""
@@ -130,6 +133,7 @@ def read_large_model(model: object, data: Data) -> LargeModel:
 
 
 def _without_trees(adapter: AnyModel, data: Data) -> LargeModel:
+    """A large model whose trees cannot be read, so that it is known only by its answers."""
     adapter.check_fitted()
     _check_can_be_made_dense(data)
     schema = _schema_for(adapter, data)
@@ -143,11 +147,14 @@ def _without_trees(adapter: AnyModel, data: Data) -> LargeModel:
 
 
 def _no_scores(schema: Schema) -> Floats:
-    return np.zeros(len(schema.classes or ()) or 1)
+    return np.zeros(len(schema.classes) if schema.classes else 1)
 
 
 def _with_usual_link(shell: TreeEnsemble) -> TreeEnsemble:
-    """For classes, a sum of refitted leaves is no probability without a link."""
+    """The shell with a logistic or softmax link, if it is a classifier's.
+
+    Without one, a sum of refitted leaves would be no probability.
+    """
     classes = shell.schema.classes
     if classes is None:
         return shell

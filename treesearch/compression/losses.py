@@ -20,6 +20,7 @@ def squared(scores: Array, targets: Array) -> tuple[Array, Array, Array]:
 def logistic(scores: Array, targets: Array) -> tuple[Array, Array, Array]:
     odds = np.exp(np.clip(scores, -_FARTHEST, _FARTHEST))
     shares = odds / (1 + odds)
+    # The maximum puts back what the clip took off a high score.
     losses = np.log(1 + odds) + np.maximum(scores - _FARTHEST, 0) - targets * scores
     return losses, shares - targets, shares / (1 + odds)
 

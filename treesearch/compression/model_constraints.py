@@ -53,6 +53,7 @@ def has_constraints(adapter: AnyModel) -> bool:
         settings = adapter.model.get_params()
         given = (settings[name] for name in settings if name.startswith(("monoton", "interaction")))
         return any(np.size(value) and np.any(value != 0) for value in given if value is not None)
+    # The number of features only spells out "pairwise" and the like, and two give a group.
     signs, groups = _as_fitted(adapter, None, n_features=2)
     return any(signs.values() if isinstance(signs, Mapping) else signs) or bool(list(groups))
 
@@ -64,9 +65,9 @@ def _as_fitted(adapter: AnyModel, whole: TreeEnsemble | None, n_features: int) -
         settings = json.loads(whole.source.settings)
         signs = settings.get("monotone", ())
         # Ensembles that an earlier release saved say only that there were some.
-        return _AsFitted(
-            _signs_kept(whole) if signs is True else signs, settings.get("interactions", ())
-        )
+        if signs is True:
+            signs = _signs_kept(whole)
+        return _AsFitted(signs, settings.get("interactions", ()))
     if adapter.is_catboost:
         by_position = adapter.model.get_all_params().get("monotone_constraints") or {}
         last = max(map(int, by_position), default=-1)

@@ -10,11 +10,13 @@ from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Array, Bools, Floats, Ints
 
 _LEAST_SIDE = 0.05
-"""Each side needs this share of the ridge in Hessians, which rounding errors do not reach."""
+"""Each side's Hessians must sum to this share of the ridge. Rounding errors alone never do."""
 
 
 class NewSplits(NamedTuple):
-    """An entry for each node, and then one for each output that has trees and each feature.
+    """The candidate splits: one for each node, and then those that would start a new tree.
+
+    Of the latter there is one for each feature, for each tree of a round.
 
     Attributes:
         gain: What the split would take off the cost, or 0 if there is none.
@@ -39,9 +41,14 @@ class _Features(NamedTuple):
 def best_splits(view: SumView, sample: SampledGradients, trees: Ints) -> NewSplits:
     """The best split of each leaf of some trees, and of a new root on each feature."""
     state, table = view.state, view.objective.table
-    count = state.n_nodes + len(state.base) // state.width * len(table.features)
-    most = int(np.diff(table.bins.layout.start).max(initial=0))
-    splits = NewSplits(np.zeros(count), np.zeros(count, np.int64), np.zeros((count, most), bool))
+    trees_per_round = len(state.base) // state.width
+    n_candidates = state.n_nodes + trees_per_round * len(table.features)
+    most_bins = int(np.diff(table.bins.layout.start).max(initial=0))
+    splits = NewSplits(
+        np.zeros(n_candidates),
+        np.zeros(n_candidates, np.int64),
+        np.zeros((n_candidates, most_bins), bool),
+    )
     allowed = view.objective.allowed
     # A leaf's row is that of its node, and the last row is for new roots.
     usable = np.empty((0, 0), bool)
@@ -67,7 +74,11 @@ def _search(
     ridge: float,
     splits: NewSplits,
 ) -> None:
-    """Fill in the splits, from a histogram of the gradients at each leaf."""
+    """Fill in the splits, from a histogram of the gradients at each leaf.
+
+    It takes ``width`` outputs at a time, from ``first`` on. ``whole`` is their histogram over all
+    the rows, and ``rest`` is what remains of it as one leaf after another is taken off.
+    """
     starts, rows, g, h = sample
     gain, feature, second = splits
     cells, nominal = features.cells, features.nominal
@@ -75,6 +86,7 @@ def _search(
     of_leaf, rest = np.zeros_like(whole), np.zeros_like(whole)
     offsets = (2 * cells).astype(np.uint32)
     every, present = np.arange(width), np.empty(width, np.int64)
+    # Scratch space for `_best`. A bin is a byte, so a feature has at most 256.
     order, work = np.empty(256, np.int64), np.empty((5, 256), np.float32)
     sorted_entries = np.empty(len(rows), np.uint32)
     for first in range(0, len(starts) - 1, width):
@@ -82,11 +94,13 @@ def _search(
         for k in range(width):
             entries = np.arange(starts[first + k], starts[first + k + 1]).astype(np.uint32)
             _fill(entries, rows, g, h, binned, offsets, whole[k])
+        # The roots of new trees.
         for f in range(len(nominal)):
             slot = bounds[-1] + first // width * len(nominal) + f
             gain[slot], feature[slot] = _best(
                 whole, every, features, first, -1, f, f + 1, ridge, order, work, second[slot]
             )
+        # The leaves of the trees that serve these outputs.
         for tree in trees:
             root, size = bounds[tree], bounds[tree + 1] - bounds[tree]
             if output[root] != first:
@@ -97,15 +111,15 @@ def _search(
             largest = _largest(edges, size, width)
             _copy(whole, rest)
             for leaf in range(size):
-                count = 0
+                n_present = 0
                 for k in range(width if leaf != largest else 0):
                     entries = sorted_entries[edges[leaf * width + k] : edges[leaf * width + k + 1]]
                     if len(entries):
                         _fill(entries, rows, g, h, binned, offsets, of_leaf[k])
-                        present[count] = k
-                        count += 1
-                if count:
-                    slot, used = root + leaf, present[:count]
+                        present[n_present] = k
+                        n_present += 1
+                if n_present:
+                    slot, used = root + leaf, present[:n_present]
                     gain[slot], feature[slot] = _best(
                         of_leaf,
                         used,
@@ -138,10 +152,10 @@ def _search(
 
 
 @borrowing
-def _largest(edges: Ints, leaves: int, width: int) -> int:
-    """The leaf that has the most entries."""
-    largest = leaves - 1
-    for leaf in range(leaves):
+def _largest(edges: Ints, n_nodes: int, width: int) -> int:
+    """The leaf that has the most entries. ``edges`` are as `_sort` leaves them."""
+    largest = n_nodes - 1
+    for leaf in range(n_nodes):
         count = edges[(leaf + 1) * width] - edges[leaf * width]
         if count > edges[(largest + 1) * width] - edges[largest * width]:
             largest = leaf
@@ -164,17 +178,22 @@ def _move_out(part: Array, rest: Array) -> None:
 
 
 @borrowing
-def _sort(at: Array, starts: Ints, rows: Array, edges: Ints, entries: Array) -> None:
-    """Entries by leaf and then output. Group i is ``entries[edges[i] : edges[i + 1]]``."""
+def _sort(leaf_of_row: Array, starts: Ints, rows: Array, edges: Ints, entries: Array) -> None:
+    """Fill ``entries`` with the sample's entries, by leaf and then by output: a counting sort.
+
+    ``edges`` must start as zeros. Afterwards group i is ``entries[edges[i] : edges[i + 1]]``.
+    """
     width = len(starts) - 1
     for k in range(width):
         for row in rows[starts[k] : starts[k + 1]]:
-            edges[np.uint64(at[row] * width + k + 2)] += 1
+            edges[np.uint64(leaf_of_row[row] * width + k + 2)] += 1
+    # The counts are two places up, so this sum makes edges[i + 1] the start of group i. Filling
+    # the group then moves that to its end.
     for group in range(2, len(edges)):
         edges[group] += edges[group - 1]
     for k in range(width):
         for entry in range(starts[k], starts[k + 1]):
-            slot = np.uint64(at[rows[np.uint64(entry)]] * width + k + 1)
+            slot = np.uint64(leaf_of_row[rows[np.uint64(entry)]] * width + k + 1)
             entries[np.uint64(edges[slot])] = entry
             edges[slot] += 1
 
@@ -183,7 +202,7 @@ def _sort(at: Array, starts: Ints, rows: Array, edges: Ints, entries: Array) -> 
 def _fill(
     entries: Array, rows: Array, g: Array, h: Array, binned: Array, offsets: Array, sums: Array
 ) -> None:
-    """A histogram holds each bin's gradient and Hessian side by side."""
+    """Add some entries to the histogram ``sums``, which has each bin's gradient and Hessian."""
     for entry in entries:
         row, gradient, hessian = rows[entry], g[entry], h[entry]
         for f in range(binned.shape[1]):
@@ -206,34 +225,39 @@ def _best(
     work: Array,
     second: Bools,
 ) -> tuple[float, int]:
-    """The gain and the feature of the best split among some features. It marks ``second``."""
+    """The gain and the feature of the best split on the features ``low:high``.
+
+    It marks that split's bins in ``second``. ``sums`` has a histogram for each output, and only
+    those of the ``present`` outputs are read. ``order`` and ``work`` are scratch space: for one
+    feature, ``work[0]`` has each bin's Hessians, and ``work[1]`` twice the gain of each cut.
+    """
     best, chosen = 0.0, low
     cells, nominal, signs, usable = features
     for f in range(low, high):
         if len(usable) and not usable[node, f]:
             continue
-        start, last = cells[f], cells[f + 1] - cells[f] - 1
-        count, total = _occupied(sums, present, start, last + 1, ridge, order, work[0])
-        if count < 2:
+        start, missing_bin = cells[f], cells[f + 1] - cells[f] - 1
+        n_bins, total = _occupied(sums, present, start, missing_bin + 1, ridge, order, work[0])
+        if n_bins < 2:
             continue
-        gappy = order[count - 1] == last
+        has_missing = order[n_bins - 1] == missing_bin
         if nominal[f]:
-            _by_mean(sums, present, start, ridge, order[:count], work[1])
-        for turn in range(2 if gappy and not nominal[f] else 1):
-            if turn:  # Unknown values go first.
-                for i in range(count - 1, 0, -1):
+            _by_mean(sums, present, start, ridge, order[:n_bins], work[1])
+        for turn in range(2 if has_missing and not nominal[f] else 1):
+            if turn:  # The second turn tries the missing values on the first side.
+                for i in range(n_bins - 1, 0, -1):
                     order[i] = order[i - 1]
-                order[0] = last
-            of_outputs = signs[f, first_output:]
-            _gains(sums, present, start, np.float32(ridge), order[:count], of_outputs, work)
-            below, cut, share = 0.0, -1, 0.0
-            for i in range(count - 1):
+                order[0] = missing_bin
+            output_signs = signs[f, first_output:]
+            _gains(sums, present, start, np.float32(ridge), order[:n_bins], output_signs, work)
+            below, cut, first_share = 0.0, -1, 0.0
+            for i in range(n_bins - 1):
                 below += work[0, order[i]]
                 if work[1, i] > best and min(below, total - below) > _LEAST_SIDE * ridge:
-                    best, cut, share = work[1, i], i, below / total
+                    best, cut, first_share = work[1, i], i, below / total
             if cut >= 0:
                 chosen = f
-                _mark(order[:count], cut, last, nominal[f], share < 0.5, second)
+                _mark(order[:n_bins], cut, missing_bin, nominal[f], first_share < 0.5, second)
     return best / 2, chosen
 
 
@@ -241,7 +265,10 @@ def _best(
 def _occupied(
     sums: Array, present: Ints, start: int, size: int, ridge: float, order: Ints, weight: Array
 ) -> tuple[int, float]:
-    """List the bins that have rows, and give their number and their Hessians' sum."""
+    """List in ``order`` the bins that have rows, and return their number and the total Hessian.
+
+    Each bin's Hessians, summed over the outputs, are left in ``weight``.
+    """
     for b in range(size):
         weight[b] = 0
     for k in present:
@@ -251,7 +278,7 @@ def _occupied(
     count, total = 0, 0.0
     for b in range(size):
         order[np.uint64(count)] = b
-        count += weight[b] > 1e-4 * ridge
+        count += weight[b] > 1e-4 * ridge  # Subtracting histograms leaves noise in empty bins.
         total += weight[b]
     return count, total
 

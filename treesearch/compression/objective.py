@@ -18,6 +18,7 @@ from treesearch.core.values import Array, Floats, Ints
 from treesearch.growing.binning import Bins
 
 _NOISE = 0.03
+"""The share by which sampling the gradients may raise the variance of their sums."""
 _ROUNDING = 1e-5
 """A change of values this small is not worth summing the scores again."""
 
@@ -115,6 +116,7 @@ class SumView:
         """Nodes × width: the best value for a node as a leaf, as the mean of its leaves'."""
         _, hessian = self._leaf_sums
         state = self.state
+        # The 1e-12 gives a mean even to a branch that no sampled row reaches.
         weights = hessian + 1e-12 * (state.feature < 0)[:, None]
         return state.branch_sums(weights * state.values) / state.branch_sums(weights)
 
@@ -126,16 +128,21 @@ class SumView:
         if self.objective.allowed.is_monotone:
             # A gradient that a constraint holds back would make a useless split look valuable.
             gradient = np.zeros_like(gradient)
+        # As a leaf, and without the ridge, a node would be best at the value pull / hessian.
         pull = state.branch_sums(hessian * state.values - gradient)
         hessian = state.branch_sums(hessian)
-        forks = np.flatnonzero(state.feature >= 0)
+        splits = np.flatnonzero(state.feature >= 0)
 
         def saving(nodes: Ints) -> Floats:
-            left = pull[nodes] - hessian[nodes] * state.values[forks]
-            return np.asarray((left**2 / (hessian[nodes] + self.objective.ridge)).sum(axis=1) / 2)
+            """The fall in cost as these nodes, taken as leaves, move from the splits' values."""
+            unmet_pull = pull[nodes] - hessian[nodes] * state.values[splits]
+            by_output = unmet_pull**2 / (hessian[nodes] + self.objective.ridge)
+            return np.asarray(by_output.sum(axis=1) / 2)
 
         worth = np.zeros(state.n_nodes)
-        worth[forks] = saving(forks + 1) + saving(state.end[forks + 1]) - saving(forks)
+        first_children = splits + 1
+        second_children = state.end[first_children]
+        worth[splits] = saving(first_children) + saving(second_children) - saving(splits)
         return worth
 
     @cached_property
@@ -161,12 +168,12 @@ class SumView:
         signs = allowed.node_signs(state)
         change = ordered_values(state, signs, np.ones(signs.shape), state.values) - state.values
         if np.abs(change).max() <= _ROUNDING:
-            return (
-                self.refitted(state.base, state.steps + change, self.scores)
-                if change.any()
-                else self
-            )
-        weights = self._leaf_sums[1] + self.objective.ridge
+            if not change.any():
+                return self
+            return self.refitted(state.base, state.steps + change, self.scores)
+        # A real change is worked out again, so that leaves with many rows move the least.
+        _, hessian = self._leaf_sums
+        weights = hessian + self.objective.ridge
         change = ordered_values(state, signs, weights, state.values) - state.values
         return self.refitted(state.base, state.steps + change)
 
@@ -176,6 +183,7 @@ class SumView:
 
     @cached_property
     def _terms(self) -> tuple[float, Array, Array]:
+        """The summed loss, the gradients and the Hessians, all weighted."""
         objective = self.objective
         terms = [
             np.asarray(term, np.float32) for term in objective.loss(self.scores, objective.targets)

@@ -17,7 +17,9 @@ from treesearch.core.jit import kernel
 from treesearch.core.values import Bools, Floats, Ints
 
 Proposal = tuple[TreeSum, float]
+"""An edited state, and a guess at what the edit gains."""
 _NOISE = 0.2
+"""The share by which sampling the gradients may raise the variance of their sums."""
 _LONGEST_STEP = 1.0
 
 
@@ -49,9 +51,10 @@ class AddSplits:
             return None
         sample = sampled(view.gradient, view.hessian, _NOISE)
         splits = best_splits(view, sample, np.arange(state.n_trees))
-        roots = splits.gain[state.n_nodes :]
-        room = max(MOST_CELLS // len(table.binned) - state.n_trees, 0)
-        roots[np.argsort(-roots)[room:]] = 0
+        # Memory limits the number of trees, so only the best new roots keep their gains.
+        root_gains = splits.gain[state.n_nodes :]
+        most_new_trees = max(MOST_CELLS // len(table.binned) - state.n_trees, 0)
+        root_gains[np.argsort(-root_gains)[most_new_trees:]] = 0
         chosen, steps, gain = batch_of(view, sample, splits, nodes)
         if not len(chosen):
             return None
@@ -61,8 +64,8 @@ class AddSplits:
             tests.append(test._replace(feature=int(table.features[test.feature])))
             if swapped:
                 two_steps[:] = two_steps[::-1]
-        outputs = (chosen - state.n_nodes) // len(table.features)
-        places = np.where(outputs < 0, chosen, -1 - outputs)
+        root_outputs = (chosen - state.n_nodes) // len(table.features)
+        places = np.where(chosen < state.n_nodes, chosen, -1 - root_outputs)
         # The quadratic model of a loss holds only nearby. The refit goes the rest of the way.
         return state.split(places, tests, steps.clip(-_LONGEST_STEP, _LONGEST_STEP)), gain
 
@@ -96,29 +99,33 @@ class DropTrees:
             return None
         worth = np.bincount(state.tree, view.worth / view.charges)
         sizes = np.diff(state.bounds)
-        trees = _first(np.argsort(worth / sizes, kind="stable"), sizes, -nodes)
+        trees = _fewest_to_reach(np.argsort(worth / sizes, kind="stable"), sizes, -nodes)
         return state.cut(np.isin(state.tree, trees), view.means), -float(worth[trees].sum())
 
 
 def weakest_twigs(state: TreeSum, worth: Floats, nodes: int) -> Bools:
-    """A mask of the splits to drop, to free that many nodes."""
+    """A mask of the splits to drop, to free that many nodes.
+
+    A split can go only with all those below it, so it is ranked by the highest worth among them.
+    """
     freed = np.where(state.parent < 0, 3, 2)
-    levels = _highest_below(state.parent, worth.copy())
-    forks = np.flatnonzero(state.feature >= 0)[::-1]  # Of equals, a child goes before its parent.
+    highest = _highest_below(state.parent, worth.copy())
+    splits = np.flatnonzero(state.feature >= 0)[::-1]  # Of equals, a child goes before its parent.
+    weakest_first = splits[np.argsort(highest[splits], kind="stable")]
     marks = np.zeros(state.n_nodes, bool)
-    marks[_first(forks[np.argsort(levels[forks], kind="stable")], freed, nodes)] = True
+    marks[_fewest_to_reach(weakest_first, freed, nodes)] = True
     return marks
 
 
-def _first(order: Ints, sizes: Ints, total: int) -> Ints:
+def _fewest_to_reach(order: Ints, sizes: Ints, total: int) -> Ints:
     """The shortest start of ``order`` whose sizes add up to ``total``."""
     return order[: np.searchsorted(np.cumsum(sizes[order]), total) + 1]
 
 
 @kernel
-def _highest_below(parent: Ints, levels: Floats) -> Floats:
-    """Raise each node's level to the highest in its branch."""
+def _highest_below(parent: Ints, worth: Floats) -> Floats:
+    """Raise each node's worth, in place, to the highest in its branch."""
     for node in range(len(parent) - 1, -1, -1):
         if parent[node] >= 0:
-            levels[parent[node]] = max(levels[parent[node]], levels[node])
-    return levels
+            worth[parent[node]] = max(worth[parent[node]], worth[node])
+    return worth

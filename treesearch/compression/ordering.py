@@ -11,6 +11,7 @@ from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Floats, Ints
 
 _HALVINGS = 40
+"""The steps of the bisection that finds the level at which two branches are clipped."""
 
 
 def ordered_values(state: TreeSum, signs: Ints, weights: Floats, values: Floats) -> Floats:
@@ -18,7 +19,8 @@ def ordered_values(state: TreeSum, signs: Ints, weights: Floats, values: Floats)
     by_column = [np.array(table.T, order="C") for table in (signs, weights, values)]
     for of_signs, of_weights, of_values in zip(*by_column, strict=True):
         _order_column(state.end, of_signs, of_weights, of_values)
-    return np.asarray(by_column[2].T, np.float64)
+    _, _, ordered = by_column  # The kernel has changed this copy of the values in place.
+    return np.asarray(ordered.T, np.float64)
 
 
 @kernel
@@ -85,6 +87,7 @@ def room_to_move(state: TreeSum, signs: Ints) -> tuple[Floats, Floats]:
 
 @kernel
 def _bound_column(end: Ints, signs: Ints, values: Floats, low: Floats, high: Floats) -> None:
+    """Narrow ``low`` and ``high`` to the values that each node may take under the splits above."""
     for split in range(len(end)):
         sign = signs[split]
         if sign == 0:

@@ -26,7 +26,9 @@ _LOSS_BY_LINK = {
     "softmax": losses.softmax,
 }
 _LEAST_CHANCE = 1e-4
+"""This is added to probabilities before a logarithm or a power, so that none is 0."""
 _SAMPLE = 20_000
+"""The model's skill and bias are checked on at most this many training rows."""
 
 
 class Aim(NamedTuple):
@@ -91,7 +93,8 @@ class Problem:
         else:
             n_classes = len(self.large.shell.schema.classes or [0])
             n_outputs = self.taught.shape[1]
-            targets = _one_hot_or_numbers(rows)[:, :n_classes][:, -n_outputs:]
+            of_known_classes = _one_hot_or_numbers(rows)[:, :n_classes]
+            targets = of_known_classes[:, -n_outputs:]  # A single output serves the last class.
         return (targets - self.centre) / self.unit
 
 
@@ -118,13 +121,14 @@ def aim_of(large: LargeModel, train: Dataset, validation: Dataset, *, unseen: bo
     on_validation = large.answer(validation.X)
     _check_skill(sample, on_sample)
     is_biased = _is_biased(sample, on_sample) or _is_biased(validation, on_validation)
-    if train.schema.is_regression:  # A sum of trees has said what it aims at.
+    if train.schema.is_regression:  # If it is a sum of trees, its objective is known to be a mean.
         return Aim(imitates=is_biased and large.whole is None)
     if is_biased or not unseen:
         return Aim(imitates=is_biased)
     logits = np.log(on_validation + _LEAST_CHANCE)
     labels = _one_hot_or_numbers(validation)
-    return Aim(False, best_factor(losses.softmax, 0.0, logits, labels, validation.weights))
+    power = best_factor(losses.softmax, 0.0, logits, labels, validation.weights)
+    return Aim(imitates=False, power=power)
 
 
 def _is_biased(rows: Dataset, answers: Floats) -> bool:
@@ -138,7 +142,9 @@ def _is_biased(rows: Dataset, answers: Floats) -> bool:
     if not rows.schema.is_regression:
         standard_error += 1 / len(rows)
         scale = np.minimum(shares @ labels, shares @ (1 - labels))
-    return bool(((np.abs(bias) > 3.5 * standard_error) & (np.abs(bias) > 0.2 * scale)).any())
+    is_beyond_doubt = np.abs(bias) > 3.5 * standard_error
+    is_large = np.abs(bias) > 0.2 * scale
+    return bool((is_beyond_doubt & is_large).any())
 
 
 def _check_skill(rows: Dataset, answers: Floats) -> None:
@@ -147,7 +153,8 @@ def _check_skill(rows: Dataset, answers: Floats) -> None:
         raise DataError("the model gives NaN or infinity for some training rows; leave those out")
     labels = _one_hot_or_numbers(rows)
     agreement = ((labels - labels.mean(axis=0)) * (answers - answers.mean(axis=0))).sum(axis=1)
-    if agreement.mean() < -3 * agreement.std() / np.sqrt(len(rows)) - 1e-12:
+    three_standard_errors = 3 * agreement.std() / np.sqrt(len(rows))
+    if agreement.mean() < -three_standard_errors - 1e-12:
         warnings.warn(
             "the model's predictions disagree with y; check that the columns and the "
             "classes are in the order in which it was fitted",
@@ -185,6 +192,7 @@ def _table(large: LargeModel, allowed: AllowedSums, train: Dataset, X: Floats) -
     schema = train.schema
     features = np.arange(len(schema.features))
     if large.whole is not None:
+        # The −1, which is a leaf's feature, lets this work for a model without trees.
         tested = np.concatenate([[-1], *(tree.feature for tree in large.whole.trees)])
         features = np.unique(tested[tested >= 0])
     features = features[usable_features(allowed.limits, schema)[features]]

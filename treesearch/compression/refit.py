@@ -14,7 +14,8 @@ from treesearch.core.jit import borrowing, kernel
 from treesearch.core.values import Array, Floats, Ints
 
 _SWEEPS = 2
-_HALVINGS = 6
+_MOST_ATTEMPTS = 6
+"""How many lengths of step a line search may try."""
 _FIRM = 1e7
 """A pull of this many times the ridge holds a leaf in place, to within rounding."""
 _FARTHEST_BASE = 2.0
@@ -33,6 +34,8 @@ class _SumShape(NamedTuple):
 
 
 class _Direction(NamedTuple):
+    """A change of the base and of the steps, and what it adds to the rows' scores."""
+
     base: Floats
     steps: Floats
     scores: Array
@@ -67,6 +70,7 @@ def _newton_direction(view: SumView) -> _Direction:
     trees = _SumShape(
         state.bounds, state.output, state.parent, state.end, signs.copy(), view.routed.leaves
     )
+    # The kernel changes the gradients in place, and the view keeps its sample.
     sample = view.slopes._replace(gradient=view.slopes.gradient.copy())
     _backfit(trees, sample, view.objective.ridge, base, steps)
     change = steps.T - state.steps
@@ -74,12 +78,15 @@ def _newton_direction(view: SumView) -> _Direction:
 
 
 def _line_search(view: SumView, direction: _Direction) -> SumView:
-    """The best point found on a line, by fitting parabolas."""
+    """The best view found along a direction, or the view itself if none is better.
+
+    After each attempt, a parabola through the cost there says how much to shorten the step.
+    """
     state = view.state
     slope = float((view.gradient * direction.scores).sum(dtype=np.float64))
     slope += view.objective.ridge * float((state.steps * direction.steps).sum())
     best, length = view, 1.0
-    for attempt in range(_HALVINGS if slope < 0 else 0):
+    for attempt in range(_MOST_ATTEMPTS if slope < 0 else 0):
         tried = view.refitted(
             state.base + length * direction.base,
             state.steps + length * direction.steps,
@@ -88,7 +95,8 @@ def _line_search(view: SumView, direction: _Direction) -> SumView:
         best = tried if tried.cost < best.cost else best
         bend = tried.cost - view.cost - slope * length
         factor = -slope * length / (2 * bend) if bend > 0 else 1.0
-        if best is not view and (attempt or factor > 0.75):
+        # A full step that helps is still shortened once, if the parabola's lowest point is far off.
+        if best is not view and (attempt > 0 or factor > 0.75):
             break
         length *= min(max(factor, 0.1), 0.75)
     return best
@@ -98,7 +106,11 @@ def _line_search(view: SumView, direction: _Direction) -> SumView:
 def _backfit(
     trees: _SumShape, sample: SampledGradients, ridge: float, base: Floats, steps: Floats
 ) -> None:
-    """Lower the quadratic model of the cost. The sample's gradients are kept up to date."""
+    """Lower the quadratic model of the cost, by solving for one tree after another.
+
+    It leaves the change of the base in ``base``, and the new steps, as width × nodes, in ``steps``.
+    The sample's gradients are kept up to date.
+    """
     bounds, output, parent, ends, signs, leaves = trees
     starts, rows, gradient, hessian = sample
     sums = np.empty((len(parent) + 1, 4))
@@ -108,7 +120,7 @@ def _backfit(
     for k in range(len(base)):
         low, high = starts[k], starts[k + 1]
         output_rows, g, h = rows[low:high], gradient[low:high], hessian[low:high]
-        at = np.empty(len(output_rows), leaves.dtype)
+        leaf_of_entry = np.empty(len(output_rows), leaves.dtype)
         shift = min(max(-g.sum() / (h.sum() + 1e-6), -_FARTHEST_BASE), _FARTHEST_BASE)
         base[k] = shift
         for entry in range(len(g)):
@@ -119,17 +131,17 @@ def _backfit(
                 root, end = bounds[tree], bounds[tree + 1]
                 if not 0 <= k - output[root] < len(steps):
                     continue
-                _gather(leaves[tree], output_rows, g, h, at, sums[: end - root])
-                values = steps[k - output[root], root:end]
-                base[k] += _solve(parent[root:end], root, sums, ridge, values, change)
+                _gather(leaves[tree], output_rows, g, h, leaf_of_entry, sums[: end - root])
+                its_steps = steps[k - output[root], root:end]
+                base[k] += _solve(parent[root:end], root, sums, ridge, its_steps, change)
                 if len(signs) and _pin_in_order(
-                    root, end, parent, ends, signs[k - output[root]], ridge, values, sums, work
+                    root, end, parent, ends, signs[k - output[root]], ridge, its_steps, sums, work
                 ):
-                    base[k] += _solve(parent[root:end], root, sums, ridge, values, second_change)
+                    base[k] += _solve(parent[root:end], root, sums, ridge, its_steps, second_change)
                     for node in range(end - root):
                         change[node] += second_change[node]
                 for entry in range(len(g)):
-                    g[entry] += h[entry] * change[at[entry]]
+                    g[entry] += h[entry] * change[leaf_of_entry[entry]]
 
 
 @borrowing
@@ -144,7 +156,7 @@ def _pin_in_order(
     sums: Floats,
     work: Floats,
 ) -> bool:
-    """If a tree's leaves are out of order, set ``sums`` so that `_solve` moves them into order.
+    """Whether a tree's leaves are out of order. If so, set ``sums`` for `_solve` to order them.
 
     Solving again, with each leaf pulled hard to its place, finds the steps of least ridge.
     """
@@ -164,14 +176,20 @@ def _pin_in_order(
 
 
 @borrowing
-def _gather(leaves: Array, rows: Array, g: Array, h: Array, at: Array, sums: Floats) -> None:
-    """Alternate entries go to two pairs of sums, so that one addition need not wait for another."""
+def _gather(
+    leaves: Array, rows: Array, g: Array, h: Array, leaf_of_entry: Array, sums: Floats
+) -> None:
+    """Sum the gradients and Hessians at each leaf, and note each entry's leaf.
+
+    ``sums`` is nodes × (g, h, g, h). Alternate entries go to the two pairs, so that one addition
+    need not wait for another.
+    """
     for node in range(len(sums)):
         for column in range(4):
             sums[node, column] = 0.0
     for entry in range(len(rows)):
         leaf = leaves[rows[entry]]
-        at[entry] = leaf
+        leaf_of_entry[entry] = leaf
         lane = np.uint64(2 * (entry & 1))
         sums[leaf, lane] += g[entry]
         sums[leaf, lane + np.uint64(1)] += h[entry]
@@ -181,13 +199,17 @@ def _gather(leaves: Array, rows: Array, g: Array, h: Array, at: Array, sums: Flo
 def _solve(
     parent: Ints, root: int, sums: Floats, ridge: float, steps: Floats, change: Array
 ) -> float:
-    """One tree's best steps, by passing sums up and changes down. Returns the base's change."""
+    """Set one tree's best ``steps``, by passing sums up and changes down.
+
+    ``sums`` are as `_gather` leaves them. It fills ``change`` with how far each node's value moves,
+    and returns the root's, which the base takes.
+    """
     for node in range(len(parent) - 1, 0, -1):
         g = sums[node, 0] = sums[node, 0] + sums[node, 2]
         h = sums[node, 1] = sums[node, 1] + sums[node, 3]
-        passed = ridge / (h + ridge)
-        sums[parent[node] - root, 0] += passed * (g - h * steps[node])
-        sums[parent[node] - root, 1] += passed * h
+        share_passed_up = ridge / (h + ridge)
+        sums[parent[node] - root, 0] += share_passed_up * (g - h * steps[node])
+        sums[parent[node] - root, 1] += share_passed_up * h
     change[0] = -sums[0, 0] / (sums[0, 1] + ridge)
     for node in range(1, len(parent)):
         above = change[parent[node] - root]

@@ -97,9 +97,8 @@ def run_compression(
     widened: Finishing = _unchanged
     if narrowed is not None:
         large, data, holdout, widened = narrowed
-        job = evolve(
-            job, goal=evolve(job.goal, constraints=checked_on_all_columns(constraints, widened))
-        )
+        goal = evolve(job.goal, constraints=checked_on_all_columns(constraints, widened))
+        job = evolve(job, goal=goal)
     train = large.training_rows(data)
     validation = None if holdout is None else large.validation_rows(holdout)
     job = with_cap_on_synthetic_rows(job, train, validation)
@@ -133,6 +132,7 @@ def _compress(
     holdout: Dataset | None,
     job: CompressionJob,
 ) -> Compressed:
+    """Choose a small model on validation rows, or else keep the large one whole or refuse."""
     goal, large = job.goal, searcher.large
     scored_by = metric_of(goal, large, train)
     certifying_rows = None
@@ -154,7 +154,7 @@ def _compress(
         large=stand_in,
         aim=aim_of(stand_in, fit_rows, validation, unseen=large_score is not None),
         metric=scored_by,
-        large_score=large_score and large_score.value,
+        large_score=None if large_score is None else large_score.value,
     )
     # To be certified, a model must be well within max_loss, so the search should not stop at it.
     searched_for = goal if certifying_rows is None else evolve(goal, max_loss=None)
@@ -199,9 +199,8 @@ def _curve(
     if large.whole is not None and large_score is not None:
         large_point = Point(large.whole.n_nodes, len(large.whole.trees), large_score.value)
         tried[large_point] = large_score.standard_error
-    return size_curve(
-        tried, scored_by, chosen or large_point, large_point, large_score and large_score.value
-    )
+    large_value = None if large_score is None else large_score.value
+    return size_curve(tried, scored_by, chosen or large_point, large_point, large_value)
 
 
 def _certified(choice: _Choice, rows: Dataset, evidence: Evidence, goal: Goal) -> _Choice | None:
@@ -308,14 +307,17 @@ def _whole_if_allowed(
 ) -> TreeEnsemble | None:
     """The large model's own trees after the last steps, if they keep the limits and constraints."""
     goal = evidence.goal
-    if large.whole is None or large.whole.n_nodes > (goal.max_nodes or large.whole.n_nodes):
+    if large.whole is None:
+        return None
+    if goal.max_nodes is not None and large.whole.n_nodes > goal.max_nodes:
         return None
     whole = apply_steps(searcher.recipe.finish, large.whole, evidence)
     on_all_columns = searcher.widened(whole)
+    # Rows that were narrowed to the tested columns do not suit the widened model.
     rows = evidence.train if on_all_columns is whole else None
-    if not is_within_size(on_all_columns, goal) or broken(
-        on_all_columns, searcher.allowed.constraints, rows
-    ):
+    if not is_within_size(on_all_columns, goal):
+        return None
+    if broken(on_all_columns, searcher.allowed.constraints, rows):
         return None
     if evidence.goal.max_loss is not None:
         message = "no smaller model was within max_loss, so the whole is kept; raise max_loss"

@@ -45,9 +45,11 @@ MOST_NODES = 20_000
 _CLEAN = 0.25
 """Classes are not noisy if a search leaves less than this share of a constant's loss."""
 _NEAR = 0.25
+"""A small model is near the large one if its score is worse by at most this share."""
 _STUMPS, _LABELS_ALONE = -1, -2
 """The numbers of two further searches. Being low, they must win clearly on the validation rows."""
 _UNSCORED_ROWS = 2_000
+"""Without validation rows, at most this many training rows stand in for them."""
 
 
 class SumSearch(NamedTuple):
@@ -115,12 +117,10 @@ class SumSearcher:
             self.large, self.aim, self.allowed, evidence.train if taught is None else taught
         )
         validator = self._validator(problem, evidence)
-        large_nodes = None if self.large.whole is None else self.large.whole.n_nodes
-        most_nodes = tighter(evidence.goal.max_nodes, large_nodes or None) or MOST_NODES
         budget = Budget(
             evidence.goal,
             self.metric,
-            most_nodes,
+            self._most_nodes(evidence.goal),
             self.large_score,
             self.large.per_round,
             lambda ensemble: self.widened(validator.finished(ensemble)),
@@ -148,6 +148,13 @@ class SumSearcher:
                 search_with(from_labels_alone(given, settings[-1]), _LABELS_ALONE)
         return PassedSums(budget, searches)
 
+    def _most_nodes(self, goal: Goal) -> int:
+        """The lower of ``max_nodes`` and the large model's size; without either, `MOST_NODES`."""
+        whole = self.large.whole
+        large_nodes = whole.n_nodes if whole is not None and whole.n_nodes else None
+        limit = tighter(goal.max_nodes, large_nodes)
+        return MOST_NODES if limit is None else limit
+
     def _large_model_is_no_better(self, budget: Budget) -> bool:
         """Whether a small model has come so near the large one that a plainer one may beat both."""
         if self.metric is None or self.large_score is None or not budget.small_enough:
@@ -169,6 +176,7 @@ class SumSearcher:
     def _walk(
         self, problem: Problem, evaluation: StudentLoss, recorder: "_Recorder"
     ) -> Trace[TreeSum] | None:
+        """Run one search, whose trials go to the recorder. Returns its trace, if one is kept."""
         recipe = self.recipe
         objective = objective_of(evaluation, problem)
         space = CompressionSpace(objective, recipe.operators, recipe.refit, recorder.budget.target)
@@ -194,7 +202,7 @@ class _Recorder:
         self._routed: Routed | None = None  # The validation rows' leaves in the present state.
 
     def try_start(self, space: CompressionSpace, start: TreeSum) -> None:
-        self._routed = None
+        self._routed = None  # So `_try` sends the rows down from the roots.
         self._routed = self._try(space, start)
         space.target = self.budget.target
 
@@ -208,12 +216,14 @@ class _Recorder:
         space.target = self.budget.target
 
     def _try(self, space: CompressionSpace, state: TreeSum) -> Routed:
+        """Add a state's trial to the budget, and return the validation rows' leaves in it."""
         routed = self._validator.route(state, self._routed)
         self.budget.add(self._validator.trial(space.view(state), routed, self._search))
         return routed
 
 
 def _keeps_users_constraints(trial: Trial, evidence: Evidence, finish: Finishing) -> bool:
+    """Whether the finished model keeps those constraints that the search cannot steer by."""
     unsteered = [each for each in evidence.goal.constraints if not implements(each, LimitsSplits)]
     return not (unsteered and broken(finish(trial.ensemble()), unsteered, evidence.train))
 
@@ -221,7 +231,10 @@ def _keeps_users_constraints(trial: Trial, evidence: Evidence, finish: Finishing
 def _reached(
     budget: Budget, problem: Problem, evaluation: StudentLoss, goal: Goal
 ) -> Reached | None:
-    """The highest f within the limits of size. Under ``max_loss`` that is not what is sought."""
+    """The highest f within the limits of size, and a digest of what was searched for.
+
+    It is None under ``max_loss``, which seeks the smallest model instead, or if nothing fits.
+    """
     import joblib
 
     if goal.max_loss is not None or not budget.small_enough:
@@ -238,7 +251,7 @@ def _looks_clean(budget: Budget) -> bool:
     """Whether the data has so little noise that the settings for noisy data need not be tried."""
     if not budget.small_enough:
         return False
-    constant = budget.tried[0]
+    constant = budget.tried[0]  # Every search begins with the sum of no trees.
     return _usual_pick(budget).loss < _CLEAN * (constant.loss or 1.0)
 
 

@@ -85,8 +85,9 @@ class ClosestFit:
 def closest_fit(trials: Sequence[Trial], se: float) -> Trial:
     """The pick of `ClosestFit`, among trials in the order in which they were made.
 
-    A trial that a rival has once beaten stays out. Costs compare only within one search, so the
-    pick of a search with a lower number must win on the validation rows alone.
+    A trial stays a contender while it ranks no worse in training than the best on the validation
+    rows, and is near that one there. Once dropped, it stays out. Costs compare only within one
+    search, so the pick of a search with a lower number must win on the validation rows alone.
     """
     contenders: list[Trial] = []
     for trial in sorted(trials, key=lambda trial: trial.search):
@@ -105,6 +106,7 @@ def training_rank(trial: Trial) -> tuple[int, float]:
 
 
 def _is_near(trial: Trial, best: Trial, se: float) -> bool:
+    """Whether a trial's validation loss is within ``se`` paired standard errors of the best's."""
     standard_error = 0.0
     if trial.deciding.by_row is not None and best.deciding.by_row is not None:
         gaps = trial.deciding.by_row - best.deciding.by_row

@@ -19,14 +19,18 @@ from treesearch.core.values import Array
 Refit: TypeAlias = Callable[[SumView], SumView]
 SIZES = ability("sizes", "a sum of trees, with moves towards a size")
 
-_GROWTH, _SHRINKAGE, _FIRST_NODES = 1 / 6, 1 / 10, 6
-"""A move's most nodes: shares of the size, or this many for each tree of a round."""
+_GROWTH, _SHRINKAGE = 1 / 6, 1 / 10
+"""The shares of a state's size that one move may add, and may drop."""
+_FIRST_NODES = 6
+"""However small the state, a move may add this many nodes for each tree of a round."""
 _DESCENT = 1 / 2
 """Below the target, dropping only fills in the curve, so it may go faster."""
 _HOPELESS = 1.0
 """A proposal is not refitted if it is expected to lose this much more than the best, as a share."""
-_PATIENCE, _LEAST_GAIN = 20, 1e-3
-"""A path ends after so many moves that neither gained this share nor were the smallest yet."""
+_PATIENCE = 20
+"""A path ends after more than this many idle moves in a row."""
+_LEAST_GAIN = 1e-3
+"""A move is idle unless it lowers the least cost by this share, or is the smallest since then."""
 
 
 class _Progress(NamedTuple):
@@ -175,6 +179,7 @@ class CompressionSpace:
         if not math.isfinite(view.cost):
             raise MethodError("the loss is NaN or infinite; check the evaluation and the refit")
         state = view.state
+        # The entry goes when the state does, before another object can get the same id.
         forgetter = weakref.ref(state, partial(self._known.pop, id(state)))
         progress = progress.after(view.cost, state.size)
         self._known[id(state)] = _Known(view.scores, view.cost, progress, forgetter)

@@ -35,6 +35,7 @@ def on_tested_columns(large: LargeModel, train: Data, holdout: Data | None) -> N
         return None
     if whole.schema.nominal.any():  # Its categories are found by the positions of their columns.
         return None
+    # The −1 is a leaf's feature. If the model tests nothing, one column is still kept.
     tested = np.concatenate([[-1], *(tree.feature for tree in whole.trees)])
     kept = np.unique(tested[tested >= 0]) if tested.max() >= 0 else np.zeros(1, np.int64)
     if train[0].shape[0] * len(kept) > MAX_TABLE_CELLS:

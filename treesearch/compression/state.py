@@ -71,8 +71,10 @@ class TreeSum:
         Boosting libraries need the same number of trees for each class. The one-leaf trees added
         for that count too.
         """
-        trees = np.bincount(self.output[self.bounds[:-1]], minlength=len(self.base) // self.width)
-        return max(self.n_nodes + int((trees.max() - trees).sum()), 1)
+        root_outputs = self.output[self.bounds[:-1]]
+        trees_by_output = np.bincount(root_outputs, minlength=len(self.base) // self.width)
+        n_added = int((trees_by_output.max() - trees_by_output).sum())
+        return max(self.n_nodes + n_added, 1)
 
     @cached_property
     def bounds(self) -> Ints:
@@ -135,7 +137,7 @@ class TreeSum:
             raise MethodError(f"marks must be a mask, with a boolean for {self.n_nodes} nodes")
         marks = marks & ((self.feature >= 0) | (self.parent < 0))
         marks_on_path = self.path_sums(marks[:, None].astype(np.float64))[:, 0]
-        tops = marks & (marks_on_path == 1)
+        tops = marks & (marks_on_path == 1)  # The marked nodes that have no mark above them.
         steps = self.steps.copy()
         if values is not None:
             steps[tops] += (values - self.values)[tops]
@@ -146,13 +148,14 @@ class TreeSum:
         tests = {name: column[keep] for name, column in self._tests.items()}
         for name, blank in _BLANK.items():
             tests[name][tops[keep]] = blank
-        above = self.parent[keep]
+        old_parent = self.parent[keep]
+        new_position = np.cumsum(keep) - 1
         return evolve(
             self,
             base=base,
             steps=steps[keep],
             output=self.output[keep],
-            parent=np.where(above < 0, -1, np.cumsum(keep)[above] - 1),
+            parent=np.where(old_parent < 0, -1, new_position[old_parent]),
             ids=self.ids[keep],
             **tests,
         )
@@ -168,51 +171,54 @@ class TreeSum:
         places = np.asarray(places)
         self._check_places(places)
         is_new_tree = places < 0
-        roots = np.count_nonzero(is_new_tree)
+        n_new_trees = np.count_nonzero(is_new_tree)
+        # New roots go after the old nodes. A node that is split takes three slots: its own, and
+        # its two leaves'.
         at = np.where(is_new_tree, self.n_nodes + np.cumsum(is_new_tree) - 1, places)
-        room = np.ones(self.n_nodes + roots, np.int64)
-        room[at] = 3
-        moved = np.cumsum(room) - room
-        total = int(room.sum())
-        old = moved[: self.n_nodes]
-        forks = moved[at]
-        children = forks[:, None] + [1, 2]
+        n_slots = np.ones(self.n_nodes + n_new_trees, np.int64)
+        n_slots[at] = 3
+        new_position = np.cumsum(n_slots) - n_slots
+        n_nodes_after = int(n_slots.sum())
+        of_old_nodes = new_position[: self.n_nodes]
+        new_splits = new_position[at]
+        children = new_splits[:, None] + [1, 2]
 
         def spread(column: Array, blank: float | None) -> Array:
-            wider = np.full((total, *column.shape[1:]), blank, column.dtype)
-            wider[old] = column
+            """The old nodes' entries at their new positions, with ``blank`` for the new nodes."""
+            wider = np.full((n_nodes_after, *column.shape[1:]), blank, column.dtype)
+            wider[of_old_nodes] = column
             return wider
 
         columns = {name: spread(column, _BLANK[name]) for name, column in self._tests.items()}
-        for fork, test in zip(forks.tolist(), tests, strict=True):
+        for position, test in zip(new_splits.tolist(), tests, strict=True):
             given = test.feature, test.threshold, test.unknown, test.subset
             for column, value in zip(columns.values(), given, strict=True):
-                column[fork] = value
-        parent = spread(np.where(self.parent < 0, -1, moved[self.parent]), -1)
-        parent[children] = forks[:, None]
+                column[position] = value
+        parent = spread(np.where(self.parent < 0, -1, new_position[self.parent]), -1)
+        parent[children] = new_splits[:, None]
         all_steps = spread(self.steps, 0.0)
         all_steps[children] = steps
         ids = spread(self.ids, -1)
-        ids[ids < 0] = self.unused_id + np.arange(total - self.n_nodes)
+        ids[ids < 0] = self.unused_id + np.arange(n_nodes_after - self.n_nodes)
         return evolve(
             self,
             steps=all_steps,
-            output=np.repeat(np.append(self.output, -1 - places[is_new_tree]), room),
+            output=np.repeat(np.append(self.output, -1 - places[is_new_tree]), n_slots),
             parent=parent,
             ids=ids,
-            unused_id=self.unused_id + total - self.n_nodes,
+            unused_id=self.unused_id + n_nodes_after - self.n_nodes,
             **columns,
         )
 
     def _check_places(self, places: Ints) -> None:
-        """Kernels follow the links between nodes, and their outputs, unchecked."""
+        """Refuse places that are not distinct leaves or new roots, since kernels do not check."""
         leaves = places[places >= 0]
-        roots = len(self.base) // self.width
-        within = ((-roots <= places) & (places < self.n_nodes)).all()
+        trees_per_round = len(self.base) // self.width
+        within = ((-trees_per_round <= places) & (places < self.n_nodes)).all()
         if not within or (self.feature[leaves] >= 0).any() or len(set(leaves)) < len(leaves):
             raise MethodError(
-                f"each place must be a different leaf's position, or from -1 to {-roots} for a "
-                f"new tree; got {places[:10].tolist()}"
+                f"each place must be a different leaf's position, or from -1 to {-trees_per_round} "
+                f"for a new tree; got {places[:10].tolist()}"
             )
 
     @cached_property

@@ -64,5 +64,8 @@ def _gain_per_node(move: Move[TreeSum]) -> float:
 
 
 def _goes(move: Move[TreeSum], direction: int) -> bool:
-    """Whether a move goes in a direction. By size it may not: one-leaf trees replace a stump."""
+    """Whether a move adds nodes, for `_UP`, or drops some, for `_DOWN`.
+
+    Only the states' own nodes count, and not the one-leaf trees that ``size`` includes.
+    """
     return direction * (move.state.n_nodes - move.source.n_nodes) > 0

@@ -48,7 +48,10 @@ def without_rows(trace: Trace[TreeSum]) -> Trace[TreeSum]:
 
 
 def ending_at(trace: Trace[TreeSum], end: TreeSum) -> Trace[TreeSum]:
-    """The trace with another end. If the strategy only weighed that, the path is led there."""
+    """The trace with another end.
+
+    If the strategy only weighed that state, the path becomes the moves that lead to it.
+    """
     start, taken = trace.start, trace.taken
     if end != start and all(move.state != end for move in taken):
         leading_to = {move.state: move for look in trace.looks for move in look}

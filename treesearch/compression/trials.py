@@ -150,6 +150,7 @@ class Validator:
         return ensemble
 
     def trial(self, view: SumView, routed: Routed, search: int) -> Trial:
+        """Calibrate and score a state. ``routed`` has the validation rows' leaves in it."""
         state = view.state
         scores = scores_of(routed, state.base, state.values)
         adjustment = self._adjustment or self._fit_adjustment(view, scores)
@@ -169,7 +170,7 @@ class Validator:
         if deciding.by_row is not None:  # Every trial is kept, so its rows should take little room.
             deciding = RowScores(deciding.value, deciding.by_row.astype(np.float32))
         size = state.size if finished is None else max(state.size, finished.n_nodes)
-        # The space keeps a state's scores for as long as that very object lives.
+        # The space keeps a state's scores for as long as that object lives, so a trial has a copy.
         copy = evolve(state)
         return Trial(
             copy,
@@ -197,6 +198,7 @@ class Validator:
         return score_of(self._metric, self._rows, answers, shell.decision)
 
     def _fit_adjustment(self, view: SumView, scores: Floats) -> Adjustment:
+        """The calibration of a state, whose ``scores`` on the validation rows are given."""
         problem = self._problem
         train = problem.train
         n_outputs = scores.shape[1]
