@@ -141,8 +141,9 @@ class Without:
     def violations(self, model: Tree | TreeEnsemble, rows: Dataset | None) -> Iterator[str]:
         """A sentence for each of the features that the ``model`` tests. It needs no ``rows``."""
         banned = self.split_limits(model.schema, 0.0).without
-        for name in filter(banned.__contains__, tested_features(model)):
-            yield f"The feature {name!r} is tested, though it is to be left out."
+        for name in tested_features(model):
+            if name in banned:
+                yield f"The feature {name!r} is tested, though it is to be left out."
 
     def __repr__(self) -> str:
         return f"Without({', '.join(map(repr, self.features))})"
@@ -237,6 +238,7 @@ class RoundCuts:
         return SplitLimits(rounding=rounding)
 
     def _numeric(self, schema: Schema, column: Column) -> str:
+        """The name of a feature that this constraint names, which must be numeric."""
         feature = feature_named(schema, column, self)
         if feature.values is not None:
             raise DataError(f"{self!r} names {column!r}, which has categories and no thresholds")
@@ -260,16 +262,21 @@ class RoundCuts:
 
 
 def _to_digits(thresholds: Floats, digits: int) -> Floats:
-    """Rounding goes by way of text, which gives the very number that a person would type."""
+    """The thresholds, rounded to so many significant digits.
+
+    Rounding goes by way of text, which gives the very number that a person would type.
+    """
     return np.array([float(f"{threshold:.{digits}g}") for threshold in thresholds.tolist()])
 
 
 def _to_multiples(thresholds: Floats, step: float) -> Floats:
-    return _to_digits(np.round(thresholds / step) * step + 0.0, 14)
+    multiples = np.round(thresholds / step) * step + 0.0  # Adding 0.0 turns −0.0 into 0.0.
+    return _to_digits(multiples, 14)  # So three steps of 0.1 are 0.3, not 0.30000000000000004.
 
 
 def _to_nearest(thresholds: Floats, cuts: Floats) -> Floats:
-    return cuts[np.searchsorted(cuts[:-1] / 2 + cuts[1:] / 2, thresholds)]
+    midpoints = cuts[:-1] / 2 + cuts[1:] / 2
+    return cuts[np.searchsorted(midpoints, thresholds)]
 
 
 def _check_top(name: str, top: object) -> None:

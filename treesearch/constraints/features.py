@@ -30,7 +30,10 @@ def feature_named(schema: Schema, column: Column, owner: object) -> Feature:
 
 
 def class_named(schema: Schema, label: Label | None, owner: object) -> int:
-    """The position of a constraint's positive class. Of two classes, it is the last by default."""
+    """The position of a constraint's positive class.
+
+    Without a ``label`` it is the last of two classes, or −1 for a target that is a number.
+    """
     classes = schema.classes or ()
     if label is None and len(classes) <= 2:
         return len(classes) - 1
@@ -66,5 +69,6 @@ def trees_of(model: Tree | TreeEnsemble) -> tuple[Tree, ...]:
 
 def tested_features(model: Tree | TreeEnsemble) -> list[str]:
     """The names of the features that a model tests, in the schema's order."""
+    # The −1, which is a leaf's feature, lets this work for a model without trees.
     tested = np.unique(np.concatenate([[-1], *(tree.feature for tree in trees_of(model))]))
     return [model.schema.names[f] for f in tested[tested >= 0]]

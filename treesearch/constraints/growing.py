@@ -47,14 +47,14 @@ class ConstrainedGrower:
                 tree = tree.cut_at(is_deep & ~pinned_splits(tree, self.constraints))
         tree = with_round_cuts(tree, limits, rows)
 
-        blocked = blocked_splits(tree, self.constraints, rows) & ~pinned_splits(
-            tree, self.constraints
-        )
+        blocked = blocked_splits(tree, self.constraints, rows)
+        blocked &= ~pinned_splits(tree, self.constraints)
         if blocked.any():
             tree = _regrown_at(in_float64(tree), topmost(tree.end, blocked), rows, stopping, limits)
         return evolve(tree, grower=self)
 
     def _grow_without_banned(self, rows: Dataset, limits: SplitLimits) -> Tree:
+        """Grow on rows whose banned features are constant, so that no grower can split on them."""
         if limits.without:
             rows = evolve(rows, X=np.where(usable_features(limits, rows.schema), rows.X, 0.0))
         return self.grower(rows)
@@ -79,7 +79,10 @@ def with_round_cuts(tree: Tree, limits: SplitLimits, rows: Dataset) -> Tree:
 
 
 def _without_empty_sides(tree: Tree) -> Tree:
-    """Two thresholds may round to one. The test that then parts no rows gives way to its child."""
+    """The tree with each threshold test that parts no rows replaced by the child that has them.
+
+    Such tests arise when two thresholds round to the same number.
+    """
     while True:
         splits = np.flatnonzero((tree.kind == THRESHOLD) & (tree.n > 0))
         first, second = splits + 1, tree.end[splits + 1]
@@ -97,16 +100,16 @@ def _without_empty_sides(tree: Tree) -> Tree:
 def _regrown_at(
     tree: Tree, positions: list[int], rows: Dataset, stopping: Stopping, limits: SplitLimits
 ) -> Tree:
+    """The tree with the branches at these positions grown afresh, within the limits."""
     rows = conform(tree.schema, rows)  # A grower may have put a feature's values in another order.
     bins = Bins(rows, limits=limits)
     nodes = zip(tree.ids[positions].tolist(), tree.node_depth[positions].tolist(), strict=True)
     for node, depth in nodes:
-        levels = -1 if stopping.max_depth < 0 else max(stopping.max_depth - depth, 0)
+        depth_left = -1 if stopping.max_depth < 0 else max(stopping.max_depth - depth, 0)
         here = tree.rows_at(node, rows)
         if len(here):
-            grown = Alternatives(
-                here, bins, (), stopping._replace(max_depth=levels), limits
-            ).greedy()
+            stopping_here = stopping._replace(max_depth=depth_left)
+            grown = Alternatives(here, bins, (), stopping_here, limits).greedy()
             tree = tree.replace(node, grown, rows)
     return tree
 
@@ -133,7 +136,8 @@ def _best_stump(feature: str, constraints: Sequence[Constraint], rows: Dataset) 
     """The best split on one feature, of those that the constraints allow if there are any."""
     others = frozenset(rows.schema.names) - {feature}
     allowed = evolve(limits_of(constraints, rows.schema, rows.weights.sum()), without=others)
-    # Without the other limits, a clash can be named. Other values can make up for a direction.
+    # The directions are given up first, since the leaves' values can be adjusted to keep them.
+    # Then all limits are, so that a later check can name the constraint that clashes with the pin.
     for limits in (allowed, evolve(allowed, directions={}), SplitLimits(without=others)):
         stopping = Stopping(min_leaf=1e-9, max_depth=1, least_gain=0.0)
         stump = Alternatives(rows, Bins(rows, limits=limits), (), stopping, limits).greedy()

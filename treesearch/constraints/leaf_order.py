@@ -1,7 +1,8 @@
 """The order that one feature puts on a tree's leaves, and values that keep to it.
 
 One leaf is below another if a row can go from the first to the second by raising that feature
-alone. Their boxes then overlap in all the other features.
+alone. A node's box is the set of rows that can reach it, so the boxes of two such leaves overlap in
+all the other features.
 """
 
 from collections.abc import Iterator, Mapping
@@ -41,6 +42,7 @@ class _Sides(NamedTuple):
 
 
 def _sides_of(tree: Tree, f: int, can_be_missing: bool) -> _Sides:
+    """The range of feature ``f`` that reaches each node, as the splits above it narrow that."""
     n_categories = int(tree.schema.arities[f])
     low = np.full(tree.n_nodes, -np.inf)
     high = np.full(tree.n_nodes, np.inf)
@@ -51,9 +53,10 @@ def _sides_of(tree: Tree, f: int, can_be_missing: bool) -> _Sides:
             below = slice(child, tree.end[child])
             if tree.unknown[split] not in (SPREAD, branch):
                 missing[below] = False
-            if categories is None:
-                side, narrow = (high, np.minimum) if branch == 0 else (low, np.maximum)
-                side[below] = narrow(side[below], tree.routes.cut[split])
+            if categories is None and branch == 0:
+                high[below] = np.minimum(high[below], tree.routes.cut[split])
+            elif categories is None:
+                low[below] = np.maximum(low[below], tree.routes.cut[split])
             elif tree.kind[split] == PER_VALUE:
                 categories[below] &= np.arange(n_categories) == branch
             else:
@@ -84,7 +87,7 @@ class LeafOrder:
 
     def inversions(self, values: Floats) -> Iterator[tuple[int, Ints, Ints]]:
         """Batches of (feature, lower leaves, higher leaves) whose values are out of order."""
-        tolerance = 1e-12 * np.abs(values).max()
+        tolerance = 1e-12 * np.abs(values).max()  # Rounding alone makes no inversion.
         for f, sign in self._directions.items():
             signed = sign * values
             for lower, higher in self._groups_parted_by(f):
@@ -105,7 +108,9 @@ class LeafOrder:
         leaves = np.flatnonzero(tree.is_leaf & sides.share_a_value(nodes, nodes))
         for split in np.flatnonzero(tree.feature == f).tolist():
             children = tree.children_at(split)
-            groups = np.split(leaves, np.searchsorted(leaves, [*children, tree.end[split]]))[1:-1]
+            # In preorder each branch is a run of nodes. The outer pieces lie outside the split.
+            edges = np.searchsorted(leaves, [*children, tree.end[split]])
+            groups = np.split(leaves, edges)[1:-1]
             for first, lower in zip(children, groups, strict=True):
                 for second, higher in zip(children, groups, strict=True):
                     is_below = first != second and sides.low[first] < sides.high[second]
@@ -130,23 +135,28 @@ class LeafOrder:
 
         The worst pairs are pooled first, which comes close to the isotonic regression.
         """
-        weights = weights + 1e-9 * (weights.max() or 1.0)
-        pool = np.arange(len(values))  # Each node's pool goes by the position of one of its nodes.
+        weights = weights + 1e-9 * (weights.max() or 1.0)  # Leaves without rows need a mean too.
+        # Nodes that share a value form a pool, which is named by the position of one of them.
+        pool_of = np.arange(len(values))
         values = values.copy()
         while pairs := self._worst_inversions(values):
             for sign, lower, higher in pairs:
                 if sign * (values[lower] - values[higher]) > 0:
-                    members = (pool == pool[lower]) | (pool == pool[higher])
-                    pool[members] = pool[lower]
+                    members = (pool_of == pool_of[lower]) | (pool_of == pool_of[higher])
+                    pool_of[members] = pool_of[lower]
                     values[members] = np.average(values[members], weights=weights[members])
         return values
 
     def _worst_inversions(self, values: Floats) -> list[tuple[int, int, int]]:
-        """Each lower leaf's worst inversion in each batch, as (sign, lower, higher), in order."""
+        """Each lower leaf's worst inversion in each batch, as (sign, lower, higher).
+
+        The widest gaps come first.
+        """
         worst = []
         for f, lower, higher in self.inversions(values):
             gaps = np.abs(values[lower] - values[higher])
             order = np.argsort(-gaps, kind="stable")
-            for at in order[np.unique(lower[order], return_index=True)[1]].tolist():
+            _, first_of_each_leaf = np.unique(lower[order], return_index=True)
+            for at in order[first_of_each_leaf].tolist():
                 worst.append((-gaps[at], self._directions[f], int(lower[at]), int(higher[at])))
         return [inversion[1:] for inversion in sorted(worst)]

@@ -18,7 +18,7 @@ _MOST_ROUNDS = 100
 
 
 def of_shape(constraints: Sequence[Constraint]) -> list[Constraint]:
-    """Those that only a tree's splits can keep, and not other values at its leaves."""
+    """The constraints on a tree's shape: those that cannot be kept by adjusting leaves' values."""
     return [each for each in constraints if not implements(each, AdjustsValues)]
 
 
@@ -72,19 +72,22 @@ def mended(tree: Tree, constraints: Sequence[Constraint], rows: Dataset | None) 
 
 
 def _grown_back(tree: Tree, pinned: Bools, is_allowed: Callable[[Tree], bool]) -> Tree:
-    """From the pinned splits, put back one split after another, the most useful first."""
+    """The pinned splits, and as many others as ``is_allowed`` lets back in.
+
+    A split is tried once its parent is back, the most useful first.
+    """
     impurity = tree.n * tree.impurity
     gains = impurity - np.bincount(tree.parent[1:], impurity[1:], tree.n_nodes)
     kept = pinned.copy()
     under_kept = np.append(True, kept[tree.parent[1:]])
-    waiting = [
-        (-gains[at], at) for at in np.flatnonzero(under_kept & ~kept & ~tree.is_leaf).tolist()
-    ]
+    first_to_try = np.flatnonzero(under_kept & ~kept & ~tree.is_leaf).tolist()
+    waiting = [(-gains[at], at) for at in first_to_try]
     heapq.heapify(waiting)
     while waiting:
         _, at = heapq.heappop(waiting)
         kept[at] = True
-        kept[at] = is_allowed(tree.cut_at(~kept))
+        with_split = tree.cut_at(~kept)
+        kept[at] = is_allowed(with_split)
         if kept[at]:
             for child in tree.children_at(at).tolist():
                 if not tree.is_leaf[child]:
@@ -99,9 +102,10 @@ def check_kept(
     pins = [each for each in constraints if implements(each, KeepsTop)]
     for constraint in constraints:
         for sentence in broken(model, [constraint], rows):
-            for pin in (pin for pin in pins if pin is not constraint):
+            other_pins = [pin for pin in pins if pin is not constraint]
+            if other_pins:
                 raise MethodError(
-                    f"{name_of(pin)} and {name_of(constraint)} contradict each other. "
+                    f"{name_of(other_pins[0])} and {name_of(constraint)} contradict each other. "
                     f"{sentence} Loosen one of them, or leave it out."
                 )
             raise MethodError(

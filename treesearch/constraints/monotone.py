@@ -61,7 +61,8 @@ class Monotone:
     def split_limits(self, schema: Schema, total_weight: float) -> SplitLimits:
         """The directions for a ``schema``. The ``total_weight`` does not matter."""
         directions, column = self._resolved(schema)
-        if len(schema.classes or ()) == 2 and column == 0:  # So two constraints can be merged.
+        # Of two classes, directions are always those of the last, so that limits can be merged.
+        if len(schema.classes or ()) == 2 and column == 0:
             directions, column = {f: -sign for f, sign in directions.items()}, 1
         by_name = {schema.names[f]: sign for f, sign in directions.items()}
         return SplitLimits(directions=by_name, direction_class=column)
@@ -97,11 +98,11 @@ class Monotone:
         pooled = LeafOrder(tree, directions, _can_be_missing(tree, rows)).pooled(values, tree.n)
         if np.array_equal(pooled, values):
             return tree
+        # A split's value moves by the weighted mean of what its leaves have moved.
         moved = branch_totals(tree.end, tree.n * (pooled - values))
         at_splits = values + moved / np.where(tree.n > 0, tree.n, 1.0)
-        return tree.with_values(
-            _with_column(tree, column, np.where(tree.is_leaf, pooled, at_splits))
-        )
+        new_column = np.where(tree.is_leaf, pooled, at_splits)
+        return tree.with_values(_with_column(tree, column, new_column))
 
     def _resolved(self, schema: Schema) -> tuple[dict[int, int], int]:
         """The directions by the features' positions, and the column of the prediction."""
@@ -137,6 +138,7 @@ def _with_column(tree: Tree, column: int, new: Floats) -> Floats:
     new = new.clip(0, 1)
     others = tree.values.copy()
     others[:, column] = 0.0
+    # Where the other classes had no probability at all, they share what is left equally.
     others[others.sum(axis=1) == 0] = np.arange(others.shape[1]) != column
     values = others * ((1 - new) / others.sum(axis=1))[:, None]
     values[:, column] = new
@@ -148,9 +150,8 @@ def _inversion_in_tree(
 ) -> tuple[float, float] | None:
     """The values before and after some step the wrong way, or None if there is none."""
     values = tree.values[:, column]
-    for _, lower, higher in LeafOrder(tree, {f: sign}, _can_be_missing(tree, rows)).inversions(
-        values
-    ):
+    order = LeafOrder(tree, {f: sign}, _can_be_missing(tree, rows))
+    for _, lower, higher in order.inversions(values):
         worst = np.abs(values[lower] - values[higher]).argmax()
         return values[lower[worst]], values[higher[worst]]
     return None
@@ -175,7 +176,7 @@ def _inversion_in_sum(
 
 
 def signs_of_outputs(model: TreeEnsemble, sign: int, column: int) -> list[int]:
-    """The direction of each output's score, under which one column of predictions has a sign.
+    """The direction that each output's score needs, for a column of predictions to have ``sign``.
 
     A single output serves the last of two classes. Raising another class's score lowers this one.
     """
@@ -202,13 +203,14 @@ def _values_to_try(model: TreeEnsemble, f: int) -> Floats:
     of_trees = (
         tree.threshold[(tree.feature == f) & (tree.kind == THRESHOLD)] for tree in model.trees
     )
-    cuts = np.unique(np.concatenate([[0.0], *of_trees]))
+    cuts = np.unique(np.concatenate([[0.0], *of_trees]))  # The 0 serves a feature without tests.
     cuts = cuts[:: 1 + len(cuts) // _PROBED_CUTS]
     margin = 1 + np.abs(cuts).max()
     return np.concatenate([cuts[:1] - margin, cuts[:-1] / 2 + cuts[1:] / 2, cuts[-1:] + margin])
 
 
 def _rows_to_try(model: TreeEnsemble, rows: Dataset | None) -> Floats:
+    """Rows on which to look for an inversion: some real ones, if given, and some random ones."""
     random = np.random.default_rng(0)
     columns = [
         random.choice(_values_to_try(model, f), _PROBED_ROWS)

@@ -54,10 +54,12 @@ def blocked_splits(tree: Tree, constraints: Iterable[Constraint], rows: Dataset 
 def has_blocked_test(tree: Tree, limits: SplitLimits) -> Bools:
     """A mask of the splits on a banned feature, or at a threshold that is not allowed."""
     is_usable = np.append(usable_features(limits, tree.schema), True)  # A leaf's feature is −1.
-    return np.asarray(~is_usable[tree.feature] | (rounded_thresholds(tree, limits) != _cuts(tree)))
+    is_unround = rounded_thresholds(tree, limits) != _cuts(tree)
+    return np.asarray(~is_usable[tree.feature] | is_unround)
 
 
 def _cuts(tree: Tree) -> Floats:
+    """Each node's threshold, or 0 if it has none. NaN would not equal itself."""
     return np.where(tree.kind == THRESHOLD, tree.threshold, 0.0)
 
 
@@ -85,7 +87,9 @@ def is_too_small(counts: Floats, limits: SplitLimits) -> Bools:
 def _has_small_child(tree: Tree, limits: SplitLimits, rows: Dataset | None) -> Bools:
     marks = np.zeros(tree.n_nodes, bool)
     if limits.min_rows or limits.min_events:
-        marks[tree.parent[1:][is_too_small(counts_on(tree, rows), limits)[1:]]] = True
+        is_small = is_too_small(counts_on(tree, rows), limits)
+        parents_of_small = tree.parent[1:][is_small[1:]]  # The root has no parent.
+        marks[parents_of_small] = True
     return marks
 
 
@@ -98,7 +102,7 @@ def _goes_wrong_way(tree: Tree, limits: SplitLimits) -> Bools:
         first_child = splits + 1
         rise = values[tree.end[first_child]] - values[first_child]
         direction = directions_of(limits, tree.schema)[tree.feature[splits]]
-        marks[splits] = direction * rise < -1e-12 * np.abs(values).max()
+        marks[splits] = direction * rise < -1e-12 * np.abs(values).max()  # Allow for rounding.
     return marks
 
 
