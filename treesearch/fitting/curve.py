@@ -68,7 +68,7 @@ class Curve(Generic[M]):
         return pd.DataFrame({**columns, "standard_error": self.standard_errors, "chosen": chosen})
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Last steps hold the training rows, so a pickle takes their finished trees instead."""
+        """Pickle finished trees in place of a shortlist, whose last steps hold training rows."""
         kept = np.arange(len(self))
         models: tuple[object, ...] = self._trees, self._positions, self._returned
         if isinstance(self._trees, Shortlist):
@@ -76,11 +76,8 @@ class Curve(Generic[M]):
                 spread = np.geomspace(1, len(self), _MOST_PICKLED).round().astype(np.int64) - 1
                 kept = np.union1d(spread, [self.chosen])
             finished = [self[index] for index in kept.tolist()]
-            models = (
-                Listed([tree for tree in finished if isinstance(tree, Tree)]),
-                np.arange(len(kept)),
-                None,
-            )
+            trees = Listed([tree for tree in finished if isinstance(tree, Tree)])
+            models = trees, np.arange(len(kept)), None
         columns = self.leaves[kept], self.scores[kept], self.standard_errors[kept]
         chosen = int(np.searchsorted(kept, self.chosen))
         return Curve, (*columns, self.metric, chosen, *models, self.reason)
@@ -133,6 +130,7 @@ def curve_of(
     sizes = shortlist.sizes[positions]
     chosen = pick
     if isinstance(shrunk, Tree):
+        # The changed tree may equal another candidate. If not, it gets a point of its own.
         equals = (at for at in positions[sizes == shrunk.n_leaves] if shortlist[at] == shrunk)
         chosen = next(equals, _RETURNED)
         if chosen == _RETURNED:
@@ -153,13 +151,16 @@ def curve_of(
 
 
 def _reason_for(pick: int, scores: Scores, size: int, *, is_changed: bool) -> str:
-    """The built-in selection's reason, unless a selection around it has picked otherwise."""
-    if scores.pick is None or scores.pick[0] != pick:
+    """Why the built-in selection picked this candidate, or "" if a wrapper overruled it."""
+    if scores.pick is None:
         return ""
-    reason = f"The selection picked the candidate of size {size:,}. {scores.pick[1]}"
-    return (
-        f"{reason} It was then changed to keep a limit or a constraint." if is_changed else reason
-    )
+    built_in_pick, why = scores.pick
+    if built_in_pick != pick:
+        return ""
+    reason = f"The selection picked the candidate of size {size:,}. {why}"
+    if is_changed:
+        reason += " It was then changed to keep a limit or a constraint."
+    return reason
 
 
 def losses_along(curve: Curve[Tree], rows: Dataset) -> Floats:

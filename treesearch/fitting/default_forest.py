@@ -14,6 +14,7 @@ from treesearch.growing.extra_trees import Examples, add_answers
 _TREES = 40
 _BATCHES = 8
 _MOST_BATCH_CELLS = 500_000
+"""Each batch of trees sums into its own table of answers, so a larger table gets one batch."""
 _FITTED_ROWS = 20_000
 _MOST_ONE_HOT = 24
 """Only so many of a nominal feature's commonest values get a column."""
@@ -21,9 +22,9 @@ _TOP_RANK = 65_535
 
 
 def forest_answers(train: Dataset, asked: Floats, seed: int) -> Floats:
-    """Some rows' probabilities, or one column of numbers, by extra trees grown on ``train``.
+    """The probabilities, or one column of numbers, for the ``asked`` rows.
 
-    Their random cuts give smooth answers.
+    They come from extra trees grown on ``train``, whose random cuts give smooth answers.
     """
     random = np.random.default_rng(seed)
     rows = train.take(random.permutation(len(train))[:_FITTED_ROWS])
@@ -75,10 +76,12 @@ def rank_encoder(rows: Dataset) -> Callable[[Floats], Array]:
 
 
 def _marked(mask: Array) -> Array:
+    """The top rank where the mask is true, and 0 elsewhere."""
     return mask * np.uint16(_TOP_RANK)
 
 
 def _one_hot_encoder(seen: Floats) -> Callable[[Floats], list[Array]]:
+    """Encode categories by a column for each of the commonest that were ``seen``."""
     values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
     one_column_will_do = len(values) == 2 and counts.sum() == len(seen)
     n_columns = 1 if one_column_will_do else _MOST_ONE_HOT
@@ -89,7 +92,8 @@ def _one_hot_encoder(seen: Floats) -> Callable[[Floats], list[Array]]:
 def _number_encoder(seen: Floats) -> Callable[[Floats], list[Array]]:
     """Encode numbers by rank, which keeps random cuts out of long tails, and mark missing ones."""
     values, counts = np.unique(seen[~np.isnan(seen)], return_counts=True)
-    ranks = (_TOP_RANK * (np.cumsum(counts) - counts / 2) / len(seen)).astype(np.uint16)
+    mid_ranks = np.cumsum(counts) - counts / 2
+    ranks = (_TOP_RANK * mid_ranks / len(seen)).astype(np.uint16)
     has_missing = counts.sum() < len(seen)
 
     def encode(column: Floats) -> list[Array]:

@@ -116,7 +116,8 @@ def _as_counted_by(tree: Tree, train: Dataset) -> Dataset:
     at_root = tree.counts[0]
     totals = np.bincount(train.y, train.weights, minlength=len(at_root))
     if len(totals) == len(at_root):
-        if (np.abs(totals - at_root) <= 1e-8 + 1e-5 * at_root).all():
+        are_close = np.abs(totals - at_root) <= 1e-8 + 1e-5 * at_root
+        if are_close.all():
             return train
         if _was_grown_with_class_weights(tree, train):
             return evolve(train, weights=train.weights * at_root[train.y] / totals[train.y])
@@ -128,8 +129,10 @@ def _as_counted_by(tree: Tree, train: Dataset) -> Dataset:
 
 
 def _was_grown_with_class_weights(tree: Tree, train: Dataset) -> bool:
+    """Whether `Cart` grew the tree with class weights, from as many rows as these."""
     if not (isinstance(tree.grower, Cart) and dict(tree.grower.settings).get("class_weight")):
         return False
+    # scikit-learn leaves out the rows of a class whose weight is 0.
     n_weighted_rows = (tree.counts[0][train.y] > 0).sum()
     return tree.recorded.rows is not None and bool(tree.recorded.rows[0] == n_weighted_rows)
 
@@ -138,7 +141,7 @@ def needs_of(part: object) -> frozenset[str]:
     """What a part declares in ``needs``: nothing, one word, or several."""
     words = declared_words(part, "needs")
     for word in words:
-        if word not in NEEDS:  # Wording the message is the slow part.
+        if word not in NEEDS:  # The part's repr is slow, so it is made only for an error.
             check_choice(f"the needs of {part!r}", word, NEEDS)
     return words
 

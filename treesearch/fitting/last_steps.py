@@ -131,6 +131,6 @@ def _decision_for_metric(metric: Metric, model: Model, evidence: Evidence) -> De
     if rows is None:  # The counts at the leaves stand in for the training rows.
         leaves, y = np.nonzero(tree.counts * tree.is_leaf[:, None])
         return tuned_threshold(metric, y, tree.values[leaves], tree.counts[leaves, y], classes)
-    known = rows.take(rows.y < 2)
+    known = rows.take(rows.y < 2)  # Classes that the model lacks follow its own two.
     probabilities = probabilities_of(model, known)[:, :2]
     return tuned_threshold(metric, known.y, probabilities, known.weights, classes, known.extras)

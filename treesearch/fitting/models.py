@@ -23,16 +23,21 @@ M = TypeVar("M", bound=Model)
 def lone_leaf(rows: Dataset) -> Tree:
     """The tree of one leaf for some rows."""
     classes = rows.schema.classes
-    leaf = partial(Tree, schema=rows.schema, ids=[0], end=[1], feature=[-1], threshold=[np.nan])
+    leaf = partial(
+        Tree,
+        schema=rows.schema,
+        ids=[0],
+        end=[1],
+        feature=[-1],
+        threshold=[np.nan],
+        kind=[NONE],
+        unknown=[SPREAD],
+    )
     if classes is not None:
-        return leaf(
-            kind=[NONE], unknown=[SPREAD], counts=[np.bincount(rows.y, rows.weights, len(classes))]
-        )
+        return leaf(counts=[np.bincount(rows.y, rows.weights, len(classes))])
     mean = np.average(rows.y, weights=rows.weights)
     variance = np.average((rows.y - mean) ** 2, weights=rows.weights)
     return leaf(
-        kind=[NONE],
-        unknown=[SPREAD],
         counts=[[rows.weights.sum()]],
         recorded=Recorded(np.array([[mean]]), np.array([variance])),
         origin=Origin("squared_error"),

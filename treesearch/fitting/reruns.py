@@ -72,6 +72,7 @@ class _EarlyReruns(Generic[T]):
         return future.result()
 
     def _run_aside(self, positions: Ints) -> T:
+        """Make a planned call in a thread of the pool, once a spare thread may work."""
         with self._spare:
             return self._run(positions)
 
@@ -79,7 +80,10 @@ class _EarlyReruns(Generic[T]):
         return self._rerun(self._train.take(positions))
 
     def _run_here(self, positions: Ints) -> Future[T]:
-        """An error is kept until its call is made, so the first in order is the one raised."""
+        """Make a planned call in this thread, and return it as a finished future.
+
+        An error is kept until its call is asked for, so the first in order is the one raised.
+        """
         future: Future[T] = Future()
         try:
             future.set_result(self._run(positions))
@@ -91,4 +95,5 @@ class _EarlyReruns(Generic[T]):
 def _are_same(first: Dataset, second: Dataset) -> bool:
     if not (np.array_equal(first.y, second.y) and np.array_equal(first.weights, second.weights)):
         return False
-    return np.array_equal(first.X.view(np.int64), second.X.view(np.int64))  # NaN equals NaN.
+    # Comparing the bits lets NaN equal NaN.
+    return np.array_equal(first.X.view(np.int64), second.X.view(np.int64))

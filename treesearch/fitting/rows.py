@@ -18,12 +18,15 @@ def set_aside(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]
 
 
 def without_copies(rows: Dataset) -> Dataset:
-    """Copies of a row as one row of their weight, so that none is both learnt and set aside.
+    """The rows, with the copies of each merged into one row of their summed weight.
 
-    Rows with groups or extras are left as they are, since copies may differ in those.
+    No row can then be both learnt and set aside. Rows with groups or extras are left as they are,
+    since copies may differ in those.
     """
     if rows.groups is not None or rows.extras:
         return rows
+    # Rows are compared by their bytes, and NaN has many forms.
+    # Infinity, which a dataset refuses, takes its place.
     cells = np.ascontiguousarray(np.where(np.isnan(rows.X), np.inf, rows.X))
     row_bytes = cells.view(f"V{cells.itemsize * cells.shape[1]}").ravel()
     _, first, original = np.unique(row_bytes, return_index=True, return_inverse=True)

@@ -78,7 +78,7 @@ class _ByScore:
         scores = score_candidates(metric, sizes, folds, keep_folds=may_be_changed)
         if scores is None:
             return int(sizes.argmin())
-        rule = _ByScore(1.0, largest=True) if self.fills_limit and has_limit else self
+        rule = _ByScore(se=1.0, largest=True) if self.fills_limit and has_limit else self
         scored_sizes = sizes[scores.positions]
         index = rule._pick(scored_sizes, scores)
         position = int(scores.positions[index])
@@ -99,11 +99,13 @@ class _ByScore:
         return _first_within_slack(preference, self._penalised(sizes, scores), slacks)
 
     def _price_of_doubling(self, sizes: Ints, scores: Scores) -> float:
+        """The penalty for twice the size, in the metric's units."""
         if self.relative and scores.metric.kind != "error":
             return float(self.per_halving * abs(scores.means[sizes.argmin()]))
         return self.per_halving
 
     def _penalised(self, sizes: Ints, scores: Scores) -> Floats:
+        """The scores as losses, each with the penalty for its size."""
         losses = as_loss(scores.metric, scores.means)
         return np.asarray(losses + self._price_of_doubling(sizes, scores) * np.log2(sizes))
 
@@ -236,20 +238,25 @@ def _go_by_size(candidates: Candidates[Model]) -> bool:
 
 def _stand_ins(candidates: Candidates[Model], of_fold: Candidates[Model]) -> Ints:
     """For each candidate, the position of the fold's model that stands for it."""
-    if _go_by_size(candidates):
+    if _go_by_size(candidates):  # The largest that is no larger, or else the smallest.
         order = np.argsort(of_fold.sizes, kind="stable")
         largest_within = np.searchsorted(of_fold.sizes[order], candidates.sizes, side="right") - 1
         return np.asarray(order[np.maximum(largest_within, 0)])
     alphas = candidates.alphas
     if alphas is None or of_fold.alphas is None:
         return np.arange(len(candidates))
+    # A stage's typical alpha is the geometric mean of its own and the next one.
     typical = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     stages_begun = np.searchsorted(of_fold.alphas, typical * (1 + TOLERANCE), side="right")
     return np.asarray(stages_begun - 1)
 
 
 def _first_within_slack(preference: Ints, losses: Floats, slacks: Floats) -> int:
-    """The index of least ``preference`` among those within the best one's slack of its loss."""
+    """The index of the preferred candidate among those whose loss is near the least.
+
+    Near means within the slack of the best candidate. A lower ``preference`` wins, then a lower
+    loss, and then a lower index.
+    """
     tied_for_best = np.flatnonzero(differences(losses, losses.min()) == 0)
     best = tied_for_best[preference[tied_for_best].argmin()]
     within = np.flatnonzero(differences(losses, losses.min() + slacks[best]) <= 0)

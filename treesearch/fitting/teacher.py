@@ -156,6 +156,7 @@ class Teacher:
         return len(train) + n_repeats * self._count_for_a_tree(train, None)
 
     def _n_chosen(self, train: Dataset) -> int | None:
+        """How many columns to choose for a tree, or None to use them all."""
         n_columns = train.X.shape[1]
         if self.columns == "auto":
             count = min(max(len(train) // 20, LEAST_COLUMNS), _MOST_COLUMNS)
@@ -165,7 +166,8 @@ class Teacher:
     def _count(self, train: Dataset, cap: int | None) -> int:
         """The number of synthetic rows."""
         most = max(self.rows, len(train)) if self.keeps_up else self.rows
-        return min(most, cap or most, self.per_row * len(train))
+        count = min(most, self.per_row * len(train))
+        return min(count, cap) if cap else count
 
     def _count_for_a_tree(self, train: Dataset, cap: int | None) -> int:
         count = self._count(train, cap)
@@ -174,6 +176,7 @@ class Teacher:
         return min(count, max(_MOST_CELLS // train.X.shape[1], 1))
 
     def _make_rows(self, train: Dataset, count: int, seed: int) -> _Synthetic:
+        """Synthetic rows without labels. Cells that were not swapped move towards a neighbour."""
         X, copied = mixed_rows(train, count, self.swap, seed)
         if self.neighbours:
             places = rank_encoder(train)(train.X)
@@ -197,10 +200,12 @@ class Teacher:
             y = answers[:, 0]
             shares = np.ones(count)
         else:
+            # A share below the least is kept with a chance in proportion to it, and then counts
+            # as the least. So each class keeps its weight on average.
             draws = np.random.default_rng(seed).random(answers.shape) * _LEAST_SHARE
             repeated, y = np.nonzero(answers > draws)
             shares = np.maximum(answers[repeated, y], _LEAST_SHARE)
-        # Where real rows are the more, a synthetic row still counts for no more than a real one.
+        # However few the synthetic rows are, none weighs more than the average real row.
         weight_of_each = train.weights.sum() * min(self.weight / count, 1 / len(train))
         weights = np.append(train.weights, shares * weight_of_each)
         originals = np.append(np.arange(len(train)), synthetic.copied[repeated])

@@ -70,6 +70,7 @@ def score_candidates(
         weight_by_row.update(
             zip(fold.row_numbers.tolist(), fold.rows.weights.tolist(), strict=True)
         )
+        # The last fold is kept in any case, since a single one is needed again below.
         kept = [*kept, fold] if keep_folds else [fold]
     if not fold_scores:
         return None
@@ -97,15 +98,20 @@ def _is_plain(metric: Metric) -> bool:
 
 
 def _spread_over(sizes: Ints) -> Ints:
-    """The positions of all the candidates or, of very many, of the largest within some sizes."""
+    """The positions of the candidates to score: all of them, unless they are very many.
+
+    Of very many, it takes the largest that is within each size of `sizes_up_to`.
+    """
     if len(sizes) <= _MOST_SCORED:
         return np.arange(len(sizes))
     order = np.argsort(sizes, kind="stable")
-    largest_within = np.searchsorted(sizes[order], sizes_up_to(int(sizes.max())), side="right") - 1
+    wanted_sizes = sizes_up_to(int(sizes.max()))
+    largest_within = np.searchsorted(sizes[order], wanted_sizes, side="right") - 1
     return np.unique(order[largest_within])
 
 
 def _score_fold(metric: Metric, fold: Fold, positions: Ints) -> _FoldScores:
+    """The scores on one fold of the stand-ins for the candidates at these positions."""
     stand_ins = fold.stand_ins[positions]
     weight = fold.rows.weights.sum()
     if _is_plain(metric):
