@@ -49,7 +49,10 @@ def check_method(method: Method, name: str, rows: Dataset | None) -> None:
 
 
 def made_up_rows(n_classes: int | None) -> Dataset:
-    """A small table with missing values and an unseen category. Without classes, y is a number."""
+    """A small table with missing values and an unseen category. Without classes, y is a number.
+
+    The classes are bands of that number, with about as many rows in each.
+    """
     import pandas as pd
 
     random = np.random.default_rng(0)
@@ -57,7 +60,8 @@ def made_up_rows(n_classes: int | None) -> Dataset:
     colour = random.integers(3, size=MOST_ROWS)
     y: Array = size + colour + random.normal(size=MOST_ROWS)
     if n_classes is not None:
-        y = y.argsort().argsort() * n_classes // len(y)
+        ranks = y.argsort().argsort()
+        y = ranks * n_classes // len(y)
     size[random.random(MOST_ROWS) < 0.1] = np.nan
     colours = pd.Categorical.from_codes(colour, ["red", "green", "blue", "never seen"])
     noise = random.integers(5, size=MOST_ROWS)
@@ -68,30 +72,37 @@ def made_up_rows(n_classes: int | None) -> Dataset:
 def _suitable_rows(method: Method) -> Dataset:
     """Made-up rows on which the method runs.
 
-    A cost matrix suits one number of classes only. If none suits, two show what is wrong.
+    A cost matrix suits only one number of classes, so each number is tried in turn. If none
+    suits, the first rows are returned, and the check then fails on them with the method's error.
     """
-    counts = [None] if method.task == "regression" else [*range(2, _MOST_CLASSES + 1)]
+    class_counts = [None] if method.task == "regression" else [*range(2, _MOST_CLASSES + 1)]
     tried = []
-    for classes in counts:
-        rows, scored = _with_extras(method, made_up_rows(classes))
-        if scored:
+    for n_classes in class_counts:
+        rows, classes_suit = _with_extras(method, made_up_rows(n_classes))
+        if classes_suit:
             return rows
         tried.append(rows)
     return tried[0]
 
 
 def _with_extras(method: Method, rows: Dataset) -> tuple[Dataset, bool]:
-    """The rows with the extras that the method asks for, and whether it then runs."""
+    """The rows with the extra columns that the method asks for, and whether their classes suit it.
+
+    A run names one missing column at a time, so it is repeated until none is missing. The classes
+    suit if the method then runs, or raises a `MethodError` that does not mention them.
+    """
     while True:
         try:
             _run(method, next(examples(rows)))
         except MissingExtraError as error:
             if error.name in rows.extras:
                 raise
-            flags = np.random.default_rng(len(rows.extras)).random(len(rows)) < 0.4
+            random = np.random.default_rng(len(rows.extras))  # Each column gets its own seed.
+            flags = random.random(len(rows)) < 0.4
             rows = rows.with_extras(**{error.name: flags})
         except (ValueError, IndexError) as error:
-            return rows, isinstance(error, MethodError) and "class" not in str(error)
+            has_other_cause = isinstance(error, MethodError) and "class" not in str(error)
+            return rows, has_other_cause
         else:
             return rows, True
 
@@ -102,7 +113,9 @@ def examples(rows: Dataset) -> Iterator[Evidence]:
     for depth in (3, 2, 1):
         grower = Cart(max_depth=depth) if rows.schema.is_regression else C45(max_depth=depth)
         tree = grower(train)
-        yield Evidence(tree if depth > 1 else tree.cut(tree.ids[:1]), train, holdout, grower)
+        if depth == 1:
+            tree = tree.cut(tree.ids[:1])  # Cutting at the root leaves one leaf.
+        yield Evidence(tree, train, holdout, grower)
 
 
 @frozen
@@ -120,6 +133,7 @@ class _LoopGuard:
 
 
 def _run(method: Method, evidence: Evidence, trace: bool = False) -> Result:
+    """Prune an example's tree. Only rewrites can lead back to a tree, so only they are guarded."""
     rewriting = any(map(rewrites, method.operators))
     guard = _LoopGuard(method.strategy) if rewriting else None
     return prune(
@@ -141,16 +155,20 @@ def _problems(method: Method, evidence: Evidence) -> Iterator[str]:
             yield "a node's cost depends on other nodes; read those as node.parent or node.root"
     for operator in method.operators:
         yield from _false_declarations(operator, evidence)
-    first, traced = _run(method, evidence), _run(method, evidence, trace=True)
+
+    first = _run(method, evidence)
+    traced = _run(method, evidence, trace=True)
     if simplifies and not first.tree.is_grafting_of(tree):
         yield "the result is not a simplification of the tree; keep its tests, in their order"
     if any(_run(method, evidence).tree != first.tree for _ in range(3)):
         yield "another run gave another tree; keep no state, and seed any randomness"
     if traced.tree != first.tree:
         yield "the move-by-move search and the fast path differ; score each branch by itself"
+
     assert traced.trace is not None
     simplifying = {operator.name for operator in method.operators if not rewrites(operator)}
-    for move in islice((move for look in traced.trace.looks for move in look), _MOST_LOOKS):
+    moves_seen = (move for look in traced.trace.looks for move in look)
+    for move in islice(moves_seen, _MOST_LOOKS):
         if move.operator in simplifying and not move.state.is_grafting_of(move.source):
             yield f"{move.operator} at node {move.place} leaves ≤G; declare it a rewrite"
         if not gains_as_said(move, traced.trace.space):
@@ -158,7 +176,7 @@ def _problems(method: Method, evidence: Evidence) -> Iterator[str]:
 
 
 def gains_as_said(move: Move[S], space: Space[S]) -> bool:
-    """Whether a move's gain is the change in f, where both are finite."""
+    """Whether a move's gain is the change in the space's value. True if that is not finite."""
     before, after = space.value(move.source), space.value(move.state)
     if before is None or after is None or not math.isfinite(before - after):
         return True
@@ -172,9 +190,9 @@ def _false_declarations(operator: Operator, evidence: Evidence) -> Iterator[str]
     if where and (applier.sites(tree) != SITES[where](tree)).any():
         yield f"it declares where = {where!r}, but its sites are other nodes"
     if effect in ("cut", "graft"):
-        model = Prune() if effect == "cut" else Graft(grafts_only_largest(operator))
+        built_in = Prune() if effect == "cut" else Graft(grafts_only_largest(operator))
         for node in tree.ids[applier.sites(tree)].tolist():
-            expected = list(model.apply(tree, node, evidence.train))
+            expected = list(built_in.apply(tree, node, evidence.train))
             if list(operator.apply(tree, node, applier.data)) != expected:
                 yield f"it declares effect = {effect!r}, but at node {node} it does something else"
     if is_local(operator) and not _moves_are_local(applier, tree):
@@ -182,37 +200,43 @@ def _false_declarations(operator: Operator, evidence: Evidence) -> Iterator[str]
 
 
 def _moves_are_local(applier: Applier, tree: Tree) -> bool:
-    def branches(state: Tree, node: int) -> list[Tree]:
+    """Whether an operator's moves at each node stay the same when all other branches are cut."""
+
+    def new_branches(state: Tree, node: int) -> list[Tree]:
+        """The branch that each of the operator's moves puts in the node's place."""
         at = state.position(node)
         made = applier.made(state, at) if applier.sites(state)[at] else ()
         return [other.branch(other.ids[at]) for other in made]
 
+    positions = np.arange(tree.n_nodes)
     for at, node in enumerate(tree.ids.tolist()):
-        every = np.arange(tree.n_nodes)
-        apart = (tree.end <= at) | (every >= tree.end[at])
-        if branches(tree, node) != branches(tree.cut_at(apart), node):
+        # Nodes are in preorder, so those neither above nor below this one lie wholly to one side.
+        is_elsewhere = (tree.end <= at) | (positions >= tree.end[at])
+        if new_branches(tree, node) != new_branches(tree.cut_at(is_elsewhere), node):
             return False
     return True
 
 
 def _is_local(cost: LeafCost, evidence: Evidence) -> bool:
     """Whether each node costs the same alone, or with just the path to it, as in the whole tree."""
-    tree, of_leaves = evidence.tree, evolve(cost, split=None)
-    together = leaf_costs(cost, NodeTable(tree, evidence))[0]
+    tree = evidence.tree
+    leaf_only = evolve(cost, split=None)
+    in_whole_tree, _ = leaf_costs(cost, NodeTable(tree, evidence))
 
-    def apart(at: int) -> float:
+    def cost_in_isolation(at: int) -> float:
         if not tree.schema.is_regression and tree.decision is None:
             alone = np.array([at])
             try:
                 table = Recounted(tree, evidence, alone, tree.counts[alone], tree.node_depth[alone])
-                return float(leaf_costs(of_leaves, table)[0][0])
-            except UnavailableError:
+                costs_alone, _ = leaf_costs(leaf_only, table)
+                return float(costs_alone[0])
+            except UnavailableError:  # The cost reads more than the node's counts and depth.
                 pass
-        every = np.arange(tree.n_nodes)
-        path = tree.cut_at((every >= at) | (tree.end <= at))
-        return float(
-            leaf_costs(of_leaves, NodeTable(path, evidence))[0][path.position(tree.ids[at])]
-        )
+        is_ancestor = (np.arange(tree.n_nodes) < at) & (tree.end > at)
+        path = tree.cut_at(~is_ancestor)
+        costs_on_path, _ = leaf_costs(leaf_only, NodeTable(path, evidence))
+        return float(costs_on_path[path.position(tree.ids[at])])
 
-    filled = np.flatnonzero(tree.n > 0)
-    return bool(np.allclose([apart(at) for at in filled.tolist()], together[filled]))
+    with_rows = np.flatnonzero(tree.n > 0)
+    in_isolation = [cost_in_isolation(at) for at in with_rows.tolist()]
+    return bool(np.allclose(in_isolation, in_whole_tree[with_rows]))

@@ -38,6 +38,8 @@ from treesearch.tree.tree import Grower, Tree
 CHECK_GROUP = "treesearch.checks"
 """Entry points to functions that check another package's parts, and return False for the rest."""
 _FUNCTION_KINDS = ("evaluation", "teacher", "grower", "last step", "refit")
+_VIEW_MEMBERS = ("state", "refitted", "objective", "gradient", "hessian", "scores")
+"""What a refit may read from its argument, a `SumView`, and a tree does not have."""
 
 
 def check_part(part: object, data: Data | Hashable | None = None, kind: str | None = None) -> None:
@@ -62,8 +64,10 @@ def check_part(part: object, data: Data | Hashable | None = None, kind: str | No
     if implements(part, Space):
         _check_space(part, data)
         return
-    if any(point.load()(part) for point in entry_points(group=CHECK_GROUP)):
-        return
+    for entry_point in entry_points(group=CHECK_GROUP):
+        check_if_theirs = entry_point.load()
+        if check_if_theirs(part):
+            return
     rows = None if data is None else _sample(as_dataset(cast(Data, data)))
     with warnings.catch_warnings(action="ignore", category=BudgetWarning):
         warnings.simplefilter("ignore", SizeWarning)
@@ -78,15 +82,21 @@ def check_part(part: object, data: Data | Hashable | None = None, kind: str | No
 
 
 def _sample(data: Dataset) -> Dataset:
-    return data.take(np.random.default_rng(0).permutation(len(data))[:MOST_ROWS])
+    shuffled = np.random.default_rng(0).permutation(len(data))
+    return data.take(shuffled[:MOST_ROWS])
 
 
 def _rows_for(part: object) -> Dataset:
+    """Made-up rows of two classes, or with a numeric target if the part is for regression."""
     return made_up_rows(None if declared(part, "task") == "regression" else 2)
 
 
 def _kind_of_function(part: object, rows: Dataset | None) -> str | None:
-    """Which of `_FUNCTION_KINDS` a part is, by what it returns; None if it is no function."""
+    """Which of `_FUNCTION_KINDS` a part is, or None if it is neither a function nor a model.
+
+    A function is called with each kind's arguments in turn, to see which it accepts and what it
+    returns. One that accepts none is taken for an evaluation, unless it fails as a refit would.
+    """
     if implements(part, Predictor):
         return "teacher"
     if not callable(part):
@@ -106,9 +116,6 @@ def _kind_of_function(part: object, rows: Dataset | None) -> str | None:
     return "refit" if reads_view else "evaluation"
 
 
-_VIEW_MEMBERS = ("state", "refitted", "objective", "gradient", "hessian", "scores")
-
-
 def _result_of(function: Callable[..., object], *arguments: object) -> object:
     """What a function returns, or None if it fails, as it does for another kind's arguments."""
     try:
@@ -118,6 +125,7 @@ def _result_of(function: Callable[..., object], *arguments: object) -> object:
 
 
 def _failure_of(function: Callable[..., object], argument: object) -> Exception | None:
+    """The exception that a function raises for this argument, or None if it raises none."""
     try:
         function(argument)
     except Exception as error:
@@ -143,7 +151,7 @@ def _methods_around(part: object, kind: str | None) -> list[Method]:
             methods.append(Method([Prune(), Unprune()], cost, part))
         return methods
     if implements(part, Operator):
-        # Beside cuts, an operator meets trees that it has not made.
+        # The second method also cuts, so that the operator meets trees that it has not made.
         return [Method([part], cost, BottomUp()), Method([Prune(), part], cost, HillClimbing())]
     if implements(part, Selection):
         return [Method([Prune()], [cost, costs.training_loss(3.0)], BottomUp(), part)]

@@ -16,6 +16,7 @@ def space_problems(space: Space[S], start: S) -> Iterator[str]:
         yield f"states must be hashable, as tuples are; got a {type(start).__name__}"
         return
     states = [start]
+    # The list is the queue of a breadth-first walk, so it grows while it is looped over.
     for state in islice(states, _MOST_STATES):
         value = space.value(state)
         moves = list(islice(space.moves(state), _MOST_MOVES))
@@ -30,6 +31,7 @@ def space_problems(space: Space[S], start: S) -> Iterator[str]:
 
 
 def _move_problems(space: Space[S], state: S, move: object) -> Iterator[str]:
+    """A sentence for the first promise that a move from this state breaks, if it breaks any."""
     if not isinstance(move, Move):
         yield f"moves must give Move objects; got {move!r}"
     elif type(move.state).__hash__ is None:

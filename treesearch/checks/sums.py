@@ -18,6 +18,7 @@ from treesearch.growing.binary import Binary
 
 _MAX_NODES = 24
 _NODES_ASKED_FOR = (6, -4)
+"""Each operator is asked once to add nodes, and once to remove some."""
 
 
 def check_compression(recipe: Compression, name: str, rows: Dataset) -> None:
@@ -27,6 +28,10 @@ def check_compression(recipe: Compression, name: str, rows: Dataset) -> None:
 
 
 def _problems(recipe: Compression, rows: Dataset) -> Iterator[str]:
+    """A sentence for each promise that a recipe breaks.
+
+    The first run records the views that it refits, and the operators are then tried on those.
+    """
     views: list[SumView] = []
 
     def keeping_views(view: SumView) -> SumView:
@@ -43,6 +48,7 @@ def _problems(recipe: Compression, rows: Dataset) -> Iterator[str]:
 
 
 def _compressed(recipe: Compression, rows: Dataset) -> TreeEnsemble:
+    """What a recipe makes of one small tree, which stands in for the large model."""
     train, holdout = rows.split(0.3)
     model = Binary(max_depth=4)(train)
     job = CompressionJob(goal=Goal(max_nodes=_MAX_NODES), recipe=recipe, seed=0)
@@ -50,10 +56,15 @@ def _compressed(recipe: Compression, rows: Dataset) -> TreeEnsemble:
 
 
 def _operator_problems(recipe: Compression, view: SumView) -> Iterator[str]:
+    """A sentence for each proposal that cannot be repeated, or changes the size the wrong way."""
     for operator in recipe.operators:
         for nodes in _NODES_ASKED_FOR:
             proposal = checked_proposal(operator, view, nodes)
             if proposal != checked_proposal(operator, view, nodes):
                 yield f"{operator.name} proposed two states for one view; keep no state"
-            if proposal is not None and (proposal[0].n_nodes - view.state.n_nodes) * nodes < 0:
+            if proposal is None:
+                continue
+            proposed_state, _ = proposal
+            nodes_added = proposed_state.n_nodes - view.state.n_nodes
+            if nodes_added * nodes < 0:
                 yield f"asked for {nodes:+} nodes, {operator.name} went the other way; return None"
