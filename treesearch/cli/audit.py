@@ -151,7 +151,10 @@ def audit(
 
 
 def _read(model: object, source: str, extras: Sequence[str], options: dict[str, Any]) -> "Dataset":
-    """The rows as a model reads them. One that is not made of trees gets every column."""
+    """The rows of a file or a built-in set, with the columns and codes that a model expects.
+
+    ``extras`` names other columns to keep. A model that is not made of trees gets every column.
+    """
     import treesearch as ts
     from treesearch.interop.adapter import AnyModel
     from treesearch.io.reading import read_for
@@ -170,6 +173,7 @@ def _read(model: object, source: str, extras: Sequence[str], options: dict[str, 
 
 
 def _grouped(rows: "Dataset", name: str) -> "Dataset":
+    """The rows with a group for each value of the column of this name."""
     from treesearch.reporting.groups import column_named
 
     return rows.with_groups(column_named(rows, name).as_nominal().numbers)
@@ -191,6 +195,7 @@ def _as_json(report: "Audit") -> str:
 
 
 def _records(frame: "pd.DataFrame") -> list[dict[str, object]]:
+    """A frame's rows as dicts for JSON, with None for what is missing or infinite."""
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     return [{key: _finite(value) for key, value in record.items()} for record in records]
 

@@ -122,7 +122,10 @@ def compare(
 
 
 def _with_settings(listed: str | None, settings: dict[str, object]) -> "dict[str, Method]":
-    """Each method under the settings that it has, once for each combination of their values."""
+    """The methods to compare, by title, each with those of the settings that it takes.
+
+    If settings have several values, a method is entered once for each combination of them.
+    """
     from treesearch.pruning.catalogue import BUILT_IN
 
     entrants = {}

@@ -121,7 +121,9 @@ def compress(
 
     if max_nodes is None and max_bytes is None and max_loss is None:
         raise MethodError("say how small: give --max-nodes, --max-bytes or --max-loss")
-    if export is None and (export := _EXPORTS.get(output.suffix.lower())) is None:
+    if export is None:
+        export = _EXPORTS.get(output.suffix.lower())
+    if export is None:
         raise MethodError(f"end the name {output} in {', '.join(_EXPORTS)}, or give --export")
     sql = opt.sql_options(context, writes_sql=export == "sql", fix="end the output's name in .sql")
     if curve:
@@ -143,24 +145,29 @@ def compress(
     fitted = AnyModel(opened(model, trusted=trust_pickle)).model
     read = partial(_read, fitted, opt.reading(context))
     train = read(data)
-    held = None if holdout is None else read(holdout)
+    validation = None if holdout is None else read(holdout)
     large = read_large_model(fitted, train)
     if labels := _labels_of_numbers(large, train, classes):
+        # The model knows its classes only by number, so the rows and options must use those too.
         train = _numbered(train, labels)
-        held = held and _numbered(held, labels)
-        if positive in (spelled := list(map(str, labels))):
-            by_number = opt.metric_from(metric, str(spelled.index(positive)))
-            constraints = allowed.constraints_from(context, str(spelled.index(positive)))
-            goal = evolve(goal, metric=by_number, constraints=constraints)
-        if proba in spelled:
-            sql["proba"] = str(spelled.index(proba))
+        validation = validation and _numbered(validation, labels)
+        label_texts = list(map(str, labels))
+        if positive in label_texts:
+            positive_number = str(label_texts.index(positive))
+            goal = evolve(
+                goal,
+                metric=opt.metric_from(metric, positive_number),
+                constraints=allowed.constraints_from(context, positive_number),
+            )
+        if proba in label_texts:
+            sql["proba"] = str(label_texts.index(proba))
     if export == "sql":
         ts.to_sql(large.shell, **sql)  # A wrong class is refused before the search.
         goal = evolve(goal, export=partial(ts.to_sql, **sql))
     job = CompressionJob(
         goal=goal, recipe=None, seed=seed, max_asked=max_asked, progress=sys.stderr.isatty()
     )
-    shrunk = run_compression(fitted, large, train, held, job)
+    shrunk = run_compression(fitted, large, train, validation, job)
     content = exported(shrunk.ensemble, goal.export)
     files: dict[PathLike, str | bytes] = {output: content}
     if curve:
@@ -171,7 +178,11 @@ def compress(
 
 
 def _read(model: object, options: dict[str, Any], name: str) -> "Dataset":
-    """Only the columns that the model reads, so that the small one asks for no others."""
+    """The rows of the file or the built-in set of this name.
+
+    Of a file only the model's columns are kept, if it is known which they are, so that the small
+    model asks for no others.
+    """
     from attrs import evolve
 
     import treesearch as ts
@@ -191,36 +202,42 @@ def _read(model: object, options: dict[str, Any], name: str) -> "Dataset":
     columns = adapter.column_names
     if not columns or not features.keys() >= set(columns):
         return rows
-    return conform(evolve(rows.schema, features=[features[column] for column in columns]), rows)
+    model_schema = evolve(rows.schema, features=[features[column] for column in columns])
+    return conform(model_schema, rows)
 
 
 def _labels_of_numbers(large: "LargeModel", train: "Dataset", given: str | None) -> list["Label"]:
-    """The table's label for each of a model's classes, if those are only numbered."""
+    """The table's labels for a model's classes 0, 1 and so on; empty if none need translating.
+
+    ``given`` is the text of --classes. Without it the labels are taken in sorted order, which is
+    refused if the model's predictions plainly follow another.
+    """
     from treesearch.data.labels import positions_in
     from treesearch.interop.adapter import other_order
 
-    of_model = large.shell.schema.classes or ()
+    model_classes = large.shell.schema.classes or ()
     labels = sorted(train.schema.classes or ())
-    spelled = {str(label): label for label in labels}
+    label_of_text = {str(label): label for label in labels}
     if given is not None:
         names = opt.names_in(given)
-        if of_model != tuple(range(len(names))) or not spelled.keys() <= set(names):
+        names_every_label = label_of_text.keys() <= set(names)
+        if model_classes != tuple(range(len(names))) or not names_every_label:
             raise MethodError(
-                f"--classes must name each of the table's {list(spelled)[:5]} once, for a model "
-                f"whose classes are 0, 1 and so on; this one's are {list(of_model[:5])}"
+                f"--classes must name each of the table's {list(label_of_text)[:5]} once, for a "
+                f"model whose classes are 0, 1 and so on; this one's are {list(model_classes[:5])}"
             )
-        return [spelled.get(name, name) for name in names]
-    if (
-        of_model
-        and (positions_in(of_model, labels) < 0).all()
-        and of_model != tuple(range(len(labels)))
-    ):
+        return [label_of_text.get(name, name) for name in names]
+
+    is_numbered = model_classes == tuple(range(len(labels)))
+    shares_no_label = bool(model_classes) and (positions_in(model_classes, labels) < 0).all()
+    if shares_no_label and not is_numbered:
         raise DataError(
             f"the target {train.schema.target!r} has the classes {labels[:5]}, but the model has "
-            f"{list(of_model[:5])}; name another column with --target, correct the labels, or list "
-            "them all in the model's order with --classes"
+            f"{list(model_classes[:5])}; name another column with --target, correct the labels, "
+            "or list them all in the model's order with --classes"
         )
-    if of_model != tuple(range(len(labels))) or spelled.keys() == set(map(str, of_model)):
+    has_same_labels = label_of_text.keys() == set(map(str, model_classes))
+    if not is_numbered or has_same_labels:
         return []
     if order := other_order(large.answer, large.rows(_numbered(train, labels))):
         in_order = ",".join(str(labels[int(number)]) for number in order)
@@ -234,23 +251,30 @@ def _labels_of_numbers(large: "LargeModel", train: "Dataset", given: str | None)
 
 
 def _numbered(rows: "Dataset", labels: list["Label"]) -> "Dataset":
+    """The rows with each class renamed to its position in ``labels``. Others get later numbers."""
     from attrs import evolve
 
-    order = list(dict.fromkeys([*labels, *(rows.schema.classes or ())]))
-    classes = [order.index(label) for label in rows.schema.classes or ()]
-    return evolve(rows, schema=evolve(rows.schema, classes=classes))
+    classes = rows.schema.classes or ()
+    order = list(dict.fromkeys([*labels, *classes]))
+    numbers = [order.index(label) for label in classes]
+    return evolve(rows, schema=evolve(rows.schema, classes=numbers))
 
 
 def _figures(whole: "TreeEnsemble | None", shrunk: "Compressed", size: int) -> dict[str, Any]:
+    """The numbers that the command reports, under the keys of its JSON.
+
+    ``whole`` is the large model's trees, if it has any, and ``size`` is the output's in bytes.
+    """
     curve = shrunk.curve
+    # The large model has no score if it has seen the rows, and then they are not held out.
+    is_held_out = curve.own is not None
     return {
         "nodes": shrunk.ensemble.n_nodes,
         "trees": len(shrunk.ensemble.trees),
         "bytes": size,
         "original_nodes": whole and whole.n_nodes,
         "metric": curve.metric,
-        # Without the model's own score, the small one was taught by a model that saw those rows.
-        "held_out": None if curve.own is None else curve.chosen and curve.chosen.error,
+        "held_out": curve.chosen.error if is_held_out and curve.chosen else None,
         "original_held_out": curve.own,
         "curve": [point._asdict() for point in curve],
     }
@@ -258,19 +282,20 @@ def _figures(whole: "TreeEnsemble | None", shrunk: "Compressed", size: int) -> d
 
 def _summary(figures: dict[str, Any], output: Path) -> str:
     before = f", from {figures['original_nodes']:,} nodes" if figures["original_nodes"] else ""
-    nodes, trees = (
-        f"{figures[key]:,} {key if figures[key] != 1 else key[:-1]}" for key in ("nodes", "trees")
-    )
+    nodes = _count_words(figures["nodes"], "node")
+    trees = _count_words(figures["trees"], "tree")
     lines = [f"{output}: {nodes} in {trees}, {figures['bytes']:,} bytes{before}"]
     large_score = figures["original_held_out"]
     if large_score is not None:
         lines.append(
-            "{metric} on the validation rows that chose it: {held_out:.4g}, against ".format(
-                **figures
-            )
+            f"{figures['metric']} on the validation rows that chose it: "
+            f"{figures['held_out']:.4g}, against {large_score:.4g}"
         )
-        lines[1] += f"{large_score:.4g}"
         lines.append("For a score on rows that chose neither model, run treesearch audit.")
     else:
         lines.append("Give --holdout for a score on rows that the model has not seen.")
     return "\n".join(lines)
+
+
+def _count_words(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

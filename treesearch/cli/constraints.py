@@ -60,7 +60,7 @@ Round = Annotated[
 
 
 def constraints_from(context: typer.Context, positive: str | None = None) -> "list[Constraint]":
-    """The constraints that a command's options give. ``positive`` takes the place of its option."""
+    """The constraints that a command's options give. A ``positive`` here overrides --positive."""
     import treesearch as ts
 
     given = context.params
@@ -70,10 +70,10 @@ def constraints_from(context: typer.Context, positive: str | None = None) -> "li
         constraints.append(ts.Monotone(_directions(given["monotone"]), positive=positive))
     rows, share, events = (given.get(f"leaf_{size}") for size in ("rows", "share", "events"))
     if (rows, share, events) != (None, None, None):
-        of_class = None if events is None else positive
-        constraints.append(ts.LeafSize(rows, share=share, events=events, positive=of_class))
+        event_class = None if events is None else positive
+        constraints.append(ts.LeafSize(rows, share=share, events=events, positive=event_class))
     if given.get("pin"):
-        constraints.append(ts.Pinned(_top(given["pin"])))
+        constraints.append(ts.Pinned(_pinned_top(given["pin"])))
     if given.get("without"):
         constraints.append(ts.Without(*given["without"]))
     if given.get("max_features") is not None:
@@ -84,17 +84,20 @@ def constraints_from(context: typer.Context, positive: str | None = None) -> "li
 
 
 def _directions(pairs: list[str]) -> dict[str | int, int]:
+    """Each feature's direction, +1 or -1, from the texts of --monotone."""
     directions: dict[str | int, int] = {}
     for pair in pairs:
         name, _, sign = pair.rpartition("=")
         if not name or sign.strip() not in ("+1", "1", "-1"):
             raise MethodError(f"--monotone takes FEATURE=+1 or FEATURE=-1; got {pair!r}")
-        if directions.setdefault(name.strip(), int(sign)) != int(sign):
+        first_given = directions.setdefault(name.strip(), int(sign))
+        if first_given != int(sign):
             raise MethodError(f"--monotone gives {name!r} both directions; give one")
     return directions
 
 
-def _top(text: str) -> "str | SplitTest | Tree":
+def _pinned_top(text: str) -> "str | SplitTest | Tree":
+    """What --pin names: the tree in a .json file, a test such as age<=30, or else a feature."""
     import treesearch as ts
 
     if text.lower().endswith(".json"):
@@ -109,6 +112,7 @@ def _top(text: str) -> "str | SplitTest | Tree":
 
 
 def _round_cuts(texts: list[str]) -> "Constraint":
+    """One constraint from all the texts of --round. Of several numbers of digits the least wins."""
     import treesearch as ts
 
     digits = None
@@ -119,7 +123,7 @@ def _round_cuts(texts: list[str]) -> "Constraint":
         if not name:
             if not numbers.strip().isdecimal():
                 raise MethodError(f"--round takes digits, as 2, or a step, as age=5; got {text!r}")
-            digits = min(int(numbers), digits or int(numbers))
+            digits = min(digits, int(numbers)) if digits else int(numbers)
         elif "," in numbers:
             listed = filter(str.strip, numbers.split(","))
             cuts[name.strip()] = [_number("--round", cut) for cut in listed]

@@ -156,7 +156,7 @@ _READING = (
 
 
 def reading(context: typer.Context) -> dict[str, Any]:
-    """The command's options for reading files, as far as they were given."""
+    """The options for reading files that the user gave, as keyword arguments of the readers."""
     given = {name: context.params.get(name) for name in _READING.split()}
     return {name: value for name, value in given.items() if value not in (None, (), [])}
 
@@ -224,14 +224,17 @@ def _metric(text: str, positive: str | float | None) -> "TreeMetric":
 
     if text.lstrip().startswith("["):
         return metric(matrix_from("a metric", text))
-    return metric(_imported(text) if ":" in text else text.strip(), positive=positive)
+    function_or_name = _imported(text) if ":" in text else text.strip()
+    return metric(function_or_name, positive=positive)
 
 
 def metrics_from(
     listed: str | None, positive: str | float | None = None
 ) -> "list[TreeMetric] | None":
     """The metrics in a list with commas between. The commas inside a cost matrix are its own."""
-    parts = re.findall(r"\[\s*\[.*?\]\s*\]|[^,\s][^,]*", listed or "")
+    cost_matrix = r"\[\s*\[.*?\]\s*\]"
+    up_to_comma = r"[^,\s][^,]*"
+    parts = re.findall(f"{cost_matrix}|{up_to_comma}", listed or "")
     return [_metric(part, positive) for part in parts] or None
 
 
@@ -287,7 +290,8 @@ def _imported(name: str) -> Any:
     """What module:name or file.py:name refers to. A module may be in the current folder."""
     where, _, attribute = name.rpartition(":")
     file = Path(where) if where.endswith(".py") else None
-    sys.path.insert(0, str((file.parent if file else Path()).resolve()))
+    folder = file.parent if file else Path()
+    sys.path.insert(0, str(folder.resolve()))
     try:
         module = importlib.import_module(file.stem if file else where)
     except TreesearchError:

@@ -32,7 +32,7 @@ class Notices(logging.Handler):
 
 
 def show(text: str) -> None:
-    """Print on stdout, spelling out whatever its encoding lacks."""
+    """Print on stdout, with backslash escapes for the characters that its encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     encodable = text.encode(encoding, "backslashreplace").decode(encoding)
     print(encodable.removesuffix("\n"))
@@ -102,7 +102,11 @@ def _rich_table(table: "TextTable", columns: list[int], numbers: bool) -> "Table
 
 
 def print_table(table: "TextTable", *, numbers: bool = True) -> None:
-    """Print a table. One of ``numbers`` that is too wide is printed in parts; one of text wraps."""
+    """Print a table with its title and note.
+
+    A table of ``numbers`` that is too wide for the terminal is printed a few columns at a time.
+    In any other, the text wraps. Output to a file or a pipe is given all the width it needs.
+    """
     from rich.console import Console
     from rich.text import Text
 

@@ -183,7 +183,8 @@ def prune(
     sql = opt.sql_options(context, writes_sql=show == "sql", fix="add --show sql")
     check_number("--holdout", holdout, 0, 1, strict=True)
     check_number("--shrink", shrink, 0)
-    output.check_outputs([save, draw, changes, graph, curve, explore], [data, teacher or data])
+    inputs: list[str | Path] = [data, teacher] if teacher else [data]
+    output.check_outputs([save, draw, changes, graph, curve, explore], inputs)
     if explore:
         results.check_page(explore)
     formats = {path: format_of(path) for path in (draw, changes, graph, curve) if path}
@@ -204,13 +205,15 @@ def prune(
     if teacher:
         if method not in (AUTO, "distil"):
             raise MethodError(f"--teacher is for distil, not {method}; leave --method out")
-        method, settings["teacher"] = "distil", opened(teacher, trusted=trust_pickle)
+        method = "distil"
+        settings["teacher"] = opened(teacher, trusted=trust_pickle)
     if method == AUTO and regrow and (is_set(goal) or goal.constraints):
         method = "distil"
     elif method == AUTO and not is_set(goal):
         method = "ccp-cv" if is_regression else "ebp"
     elif method == AUTO and set_:
         raise MethodError("--set needs a method; name one with --method")
+    # "auto" remains if there is a goal and the tests must be kept. `grow_and_prune` then chooses.
     chosen = method if method == AUTO else opt.part_named(method, "method", settings)
     grower_name = grower or ("cart" if is_regression else "c45")
     grow = named_grower(grower_name, criterion, min_leaf, max_depth, seed)
@@ -239,13 +242,15 @@ def prune(
     if constraint_costs:
 
         def fit(constraints: "Sequence[Constraint]", rows: "Ints") -> "Tree":
-            without = evolve(goal, constraints=constraints)
-            return fit_with(table.take(rows), chosen, without, grow, Watch())[1].tree
+            """The tree that the same method gives on some rows, under only these constraints."""
+            fold_goal = evolve(goal, constraints=constraints)
+            _, fold_result = fit_with(table.take(rows), chosen, fold_goal, grow, Watch())
+            return fold_result.tree
 
         splits = splits_of(_COST_FOLDS, table.X, table.y, seed, table.groups)
         scored_by = goal.metric or ts.metric("error")
-        priced = cost_table(fit, table.take, goal.constraints, scored_by, splits)
-        figures["constraint_costs"] = priced.to_dict("records")
+        scores = cost_table(fit, table.take, goal.constraints, scored_by, splits)
+        figures["constraint_costs"] = scores.to_dict("records")
     printed = results.printed(figures, result, show, as_json, sql)
     files = results.files(full, result, formats, context)
     if explore:

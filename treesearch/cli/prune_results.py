@@ -80,7 +80,10 @@ def page(
     train: "Dataset",
     holdout: "Dataset | None" = None,
 ) -> str:
-    """The text of the page for --explore. It has no line of Python that needs a session."""
+    """The HTML of the page for --explore, from the unpruned tree and each method's result.
+
+    A command leaves no Python session to continue in, so the page offers only a whole program.
+    """
     from treesearch.view.explorer.page import page_of
     from treesearch.view.search_set import gather_searches
 
@@ -91,7 +94,11 @@ def page(
 def traced_if_possible(
     run: "Callable[[Watch], tuple[Tree, Result]]", watch: "Watch"
 ) -> "tuple[Tree, Result]":
-    """Run with a trace or, if that is too long, without. A page then shows it as one step."""
+    """The unpruned tree and the result of a run, which is traced unless the trace is too long.
+
+    Without a trace, the page shows the search as one step. If ``watch`` itself asks for a trace,
+    one that is too long is an error.
+    """
     from attrs import evolve
 
     try:
@@ -112,7 +119,7 @@ def _curve_of(result: "Result") -> "Curve[Tree]":
 
 
 def figures(table: "Dataset", method: str, full: "Tree", result: "Result") -> PruningFigures:
-    """The numbers for the result of a method of this name."""
+    """The numbers to report. ``method`` is the method's name, and ``full`` the unpruned tree."""
     tree, curve = result.tree, result.curve
     n_wrong = None
     if not table.schema.is_regression:

@@ -40,7 +40,8 @@ def run_study(
         study = compare(**design, **running)
         if not study.results:
             raise MethodError(str(study.failures[-1]))
-        # The report and the figures run a study of their own, on the LED domain.
+        # The report and the figures run a study of their own, on the LED domain, so they are made
+        # while the progress bar is still open.
         if report:
             from treesearch.view.report import report_html
 
