@@ -84,6 +84,7 @@ def _check_promises(part: str, promises: _Promises) -> None:
     """Raise for the first promise that is broken, or whose trial raises."""
     promise = "be a hashable value"  # Copying a rule comes before its first promise, and may raise.
     try:
+        # The errors below name the promise at which this loop stopped.
         for promise, is_kept in promises:  # noqa: B007
             if not is_kept():
                 break
@@ -105,19 +106,21 @@ def _draw_sample(n_members: int, n_classes: int, seed: int) -> _Sample:
 
 
 def _rule_promises(rule: Rule, sample: _Sample) -> _Promises:
+    """Yield a rule's promises, each of which is tried before the next is made."""
     supports, y, X = sample
     before = copy.deepcopy(rule)
     yield "be a hashable value", lambda: rule == before and hash(rule) == hash(before)
     yield "have a docstring", lambda: bool((type(rule).__doc__ or "").strip())
 
     with_abstentions = supports.copy()
-    with_abstentions[::3, 0] = np.nan
-    with_abstentions[1] = np.nan
-    certain = np.eye(supports.shape[2])[supports.argmax(axis=2)]
+    with_abstentions[::3, 0] = np.nan  # One member abstains on every third row.
+    with_abstentions[1] = np.nan  # Every member abstains on one row.
+    n_classes = supports.shape[2]
+    one_hot = np.eye(n_classes)[supports.argmax(axis=2)]
     cases = {
         "": supports,
         " when members abstain": with_abstentions,
-        " when supports are 0 or 1": certain,
+        " when supports are 0 or 1": one_hot,
     }
     for case, values in cases.items():
         profile = Profile.from_supports(values, X=X)
@@ -158,7 +161,10 @@ def _are_close(first: Floats, second: Floats) -> bool:
 
 
 def _follows_supports(fitted: FittedRule, profile: Profile) -> bool:
-    """Say whether the decisions, which a rule may work out apart, fall on a highest support."""
+    """Say whether each row that is not rejected gets a class of highest support.
+
+    That can fail, since decisions rest on `Rule.evidence`, which a rule may override.
+    """
     rows = np.flatnonzero(~fitted.rejected(profile, fallback=False))
     supports = fitted.support(profile)[rows]
     chosen = decide(fitted, profile)[rows]

@@ -13,6 +13,7 @@ from treesearch.cli.studies import run_study
 from treesearch.core.errors import MethodError, check_choice
 
 _COMPARING = ("rules", "metrics", "baseline", "effort", "report", "csv", "latex", "figures")
+"""The options that apply only when rules are compared."""
 _FITTING = (
     "set_",
     "fallback",
@@ -23,6 +24,7 @@ _FITTING = (
     "threshold",
     "save",
 )
+"""The options that apply only when one rule is fitted."""
 
 
 def combine(
@@ -178,9 +180,10 @@ def combine(
         if diversity is not None:
             check_choice("--diversity", diversity, DIVERSITIES)
             selection["evaluation"] = diversity
+        selects_members = select or strategy or diversity
         plan = Plan.of(
             opt.part_named(rule, "rule", options),
-            selection if select or strategy or diversity else None,
+            selection if selects_members else None,
             opt.metric_from(metric),
             steps.threshold_from(threshold),
             seed,
@@ -203,7 +206,8 @@ def _check_options(given: dict[str, object]) -> None:
     def refuse(names: tuple[str, ...], reason: str) -> None:
         for name in names:
             if given[name]:
-                raise MethodError(f"--{name.rstrip('_').replace('_', '-')} {reason}")
+                option = name.rstrip("_").replace("_", "-")
+                raise MethodError(f"--{option} {reason}")
 
     if given["load"]:
         fixed_by_the_file = ("rule", "classes", "metric", *_COMPARING, *_FITTING)

@@ -41,7 +41,7 @@ def rows_with_truth(files: PredictionFiles, purpose: str) -> tuple[Profile, Arra
 
 
 def check_suits(rule: Rule, name: str, profile: Profile) -> None:
-    """Refuse files that lack what a rule needs, in the terms of the command."""
+    """Refuse files that lack what a rule needs, with advice that suits the command line."""
     if rule.consumes == "supports" and profile.holds != "supports":
         raise DataError(
             f"the rule {name!r} needs supports, but the file has labels; give columns named "
@@ -55,10 +55,10 @@ def fit(plan: Plan, name: str, files: PredictionFiles) -> FittedRule:
     """Fit the plan's rule, which the user called ``name``, and say which members were selected."""
     check_suits(plan.rule, name, files.profile)
     if plan.needs_truth:
-        only_a_rule = needs_truth(plan.rule) or (plan.selection is None and plan.metric is None)
-        purpose = (
-            f"the rule {name!r}" if only_a_rule else "--select, --metric or a tuned --threshold"
-        )
+        if needs_truth(plan.rule) or (plan.selection is None and plan.metric is None):
+            purpose = f"the rule {name!r}"
+        else:
+            purpose = "--select, --metric or a tuned --threshold"
         profile, y = rows_with_truth(files, purpose)
         fitted, result = plan.fit(profile, y, weights=None)
     else:
@@ -71,23 +71,33 @@ def fit(plan: Plan, name: str, files: PredictionFiles) -> FittedRule:
 
 
 def _score_words(plan: Plan, value: float) -> str:
-    """Return what a committee was selected by, and its score without the sign that f gives it."""
+    """Return the measure that a committee was selected by, and its score, as in "error 0.12".
+
+    The search negates the measures of which less is better, and that is undone here.
+    """
     if plan.diversity is None:
-        return f"{plan.metric.name if plan.metric else 'error'} {abs(value):.4g}"
-    return f"{plan.diversity} {value if plan.diversity == 'disagreement' else 0.0 - value:.4g}"
+        metric_name = plan.metric.name if plan.metric else "error"
+        return f"{metric_name} {abs(value):.4g}"
+    score = value if plan.diversity == "disagreement" else 0.0 - value  # -value could print as -0.
+    return f"{plan.diversity} {score:.4g}"
 
 
 def tell_threshold(fitted: FittedRule) -> None:
     """Say which threshold sets the labels, if one does."""
     decision = fitted.decision
     if decision and decision.kind == "threshold":
-        label = fitted.classes.tolist()[decision.favoured]
-        level = np.array(decision.costs)[1 - decision.favoured, decision.favoured]
-        tell(f"Predicting {label!r} where its probability is at least {level:.4g}.")
+        positive = decision.favoured
+        label = fitted.classes.tolist()[positive]
+        # A decision holds its threshold as the cost of a false positive.
+        threshold = np.array(decision.costs)[1 - positive, positive]
+        tell(f"Predicting {label!r} where its probability is at least {threshold:.4g}.")
 
 
 def check_rejections(fitted: FittedRule, name: str, profile: Profile, saved: bool) -> None:
-    """Refuse rows that a rule rejects and has no label for, in the terms of the command."""
+    """Raise if a rule rejects rows and has no label for them, naming the options that would help.
+
+    ``saved`` says whether the rule was loaded from a file.
+    """
     if fitted.reject_label is not None:
         return
     rejected = fitted.rejected(profile)

@@ -69,7 +69,10 @@ _Table: TypeAlias = Dataset | Judged
 
 @contextmanager
 def _repeatably() -> Iterator[None]:
-    """Run on one thread, so that sums come out the same whatever the number of jobs."""
+    """Run on one thread, so that sums come out the same whatever the number of jobs.
+
+    Warnings that a member has not converged are silenced too.
+    """
     from sklearn.exceptions import ConvergenceWarning
 
     with (
@@ -184,7 +187,10 @@ class _Fold:
         return self._score_rule(as_rule(contestant))
 
     def _score_oracle(self) -> Record:
-        """Give only an error: the oracle has no probabilities, nor a label where all are wrong."""
+        """Return the oracle's scores. Its error is the share of rows that every member gets wrong.
+
+        Other metrics are None, since it has no probabilities, and no label for those rows.
+        """
         all_wrong = ~self.test.right().any(axis=1)
         error = float(np.average(all_wrong, weights=self.test.weights))
         blanks = dict.fromkeys(metric.name for metric in self.metrics)
@@ -200,6 +206,7 @@ class _Fold:
         return int(np.argmin(losses))
 
     def _score_member(self, rows: Judged, member: int, metrics: Sequence[Metric]) -> Record:
+        """Return one member's scores. If it gives no supports, its vote has probability 1."""
         alone = rows.profile.take(members=[member])
         outputs = alone.outputs("supports" if alone.holds == "supports" else "labels")[:, 0]
         probabilities = partial(ratio, outputs, outputs.sum(axis=1, keepdims=True))
@@ -216,7 +223,8 @@ class _Fold:
         chosen = decide(fitted, test.profile)
         probabilities = partial(probabilities_of, fitted, test.profile)
         scores = scores_of(self.metrics, test.y, test.weights, self.classes, chosen, probabilities)
-        return {**scores, "rejected": float(np.average(chosen < 0, weights=test.weights))}
+        share_rejected = float(np.average(chosen < 0, weights=test.weights))
+        return {**scores, "rejected": share_rejected}
 
 
 def _can_run(rule: Rule, table: _Table, members: Models | None) -> bool:

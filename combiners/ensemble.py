@@ -79,8 +79,9 @@ class Ensemble(BaseEstimator):  # type: ignore[misc]
         """Set parameters, members by their names, or members' own as ``name__parameter``."""
         self.estimators = params.pop("estimators", self.estimators)
         members = self._members_by_name()
-        given_names = params.keys() - self.get_params(deep=False)
-        replacements = {name: params.pop(name) for name in members if name in given_names}
+        # If a member has the name of a parameter, the parameter is the one that is set.
+        other_keys = params.keys() - self.get_params(deep=False)
+        replacements = {name: params.pop(name) for name in members if name in other_keys}
         if replacements:
             self.estimators = list((members | replacements).items())
         super().set_params(**params)

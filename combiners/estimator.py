@@ -139,7 +139,7 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):  # type: ignore[misc]
                 training.weights,
                 self.n_jobs,
             )
-        # A rule that learns nothing needs only to meet the members.
+        # If nothing is learned, one row is enough to show the rule its members and classes.
         rows = np.arange(len(training.y) if plan.learns else 1)
         return profile_of(fitted, take_rows(X, rows), self.classes_, plan.level), rows
 
@@ -176,8 +176,8 @@ def _without_idle_members(rule: Rule, estimators: object) -> tuple[Rule, set[str
     unused = set()
     for pair, weight in zip(estimators, weights, strict=True):
         # A fallback may need the members that the rule itself gives no weight.
-        counts = rule.fallback is not None or np.any(weight)
-        if counts and not is_dropped(pair[-1]):
+        is_needed = rule.fallback is not None or np.any(weight)
+        if is_needed and not is_dropped(pair[-1]):
             kept_weights.append(weight)
         else:
             unused.add(pair[0])

@@ -29,8 +29,8 @@ class FoldOutputs(NamedTuple, Generic[T]):
 
     Attributes:
         parts: One for each fold.
-        order: What sorts the parts' rows, once they are joined.
-        rows: The rows' positions in the data, so sorted.
+        order: The indices that put the joined parts' rows in the order of the data.
+        rows: The rows' positions in the data, in that order.
     """
 
     parts: list[T]
@@ -90,7 +90,7 @@ def profile_of(members: Models, X: TableLike, classes: Array, level: Level) -> P
     """Return what fitted members say about X, over ``classes``, with X attached.
 
     For labels each is asked to ``predict``, and otherwise for ``predict_proba``. For ranks, a
-    member without that puts its label first and the other classes level.
+    member that lacks ``predict_proba`` ranks its label first, and the other classes tie.
     """
     if level == "labels":
         votes = {name: model.predict(X) for name, model in members.items()}
@@ -127,7 +127,7 @@ def out_of_fold(
 ) -> tuple[Profile, Ints]:
     """Return what the members say about rows that they were not fitted to, and those rows.
 
-    The rows are in rising order: all of them once each, if the splits' test parts cover them so.
+    The rows are in rising order, and each appears once for every split that tests it.
     """
     ask = partial(profile_of, classes=classes, level=level)
     outputs = across_folds(members, X, y, splits, ask, weights, n_jobs)
@@ -161,5 +161,6 @@ def _one_fold(
     weights: Floats | None,
 ) -> T:
     train, test = split
-    fitted = fit_members(members, take_rows(X, train), y[train], take_rows(weights, train), 1)
+    train_weights = take_rows(weights, train)
+    fitted = fit_members(members, take_rows(X, train), y[train], train_weights, n_jobs=1)
     return ask(fitted, take_rows(X, test))

@@ -105,6 +105,7 @@ class Plan:
             fitted = result.fitted
         threshold = self.threshold
         assert not isinstance(threshold, str)  # Tuning needs the truth.
+        # Only one of the two can set the labels, and the threshold comes first.
         costs = self.metric.costs if self.metric and threshold is None else None
         return fitted.decide(costs=costs, threshold=threshold, positive=self.positive), result
 

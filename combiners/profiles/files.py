@@ -79,7 +79,8 @@ def read_predictions(
         expects_supports: Whether to read columns of only 0 and 1 as probabilities.
     """
     sheet = read_sheet(paths, roles, members or (), options)
-    truth = roles.truth or next(filter(TRUTH_NAME.fullmatch, sheet), None)
+    named_like_truth = filter(TRUTH_NAME.fullmatch, sheet)
+    truth = roles.truth or next(named_like_truth, None)
     files = ", ".join(paths.values())
     voters = _member_columns(sheet, roles._replace(truth=truth), members, files)
     X = _feature_table([sheet[name] for name in roles.features])

@@ -36,7 +36,8 @@ class Spellings:
             position = int(positions_in(self._classes, [text])[0])
             if position >= 0:
                 return self._classes[position]
-        meaning = _BOOLEAN_NUMBERS.get(text.lower()) or _WHOLE_FLOAT.sub(r"\1", text)
+        without_decimals = _WHOLE_FLOAT.sub(r"\1", text)
+        meaning = _BOOLEAN_NUMBERS.get(text.lower(), without_decimals)
         return self._first_spelling.setdefault(meaning, text)
 
     def labels_of(self, column: Column) -> Array:
@@ -99,7 +100,8 @@ def _warn_of_look_alikes(labels_by_column: dict[str, set[Label]]) -> None:
     first_spelling: dict[str, str] = {}
     for name, labels in labels_by_column.items():
         for label in sorted(map(str, labels)):
-            first = first_spelling.setdefault(plain_spelling(without_leading_zeros(label)), label)
+            plain = plain_spelling(without_leading_zeros(label))
+            first = first_spelling.setdefault(plain, label)
             if first != label:
                 warn(
                     f"column {name!r} has {label!r}, which looks like {first!r}; they count as "

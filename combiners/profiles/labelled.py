@@ -48,7 +48,8 @@ def with_truth(
 
     classes = profile.classes
     is_numbered = profile.holds == "supports" and classes.tolist() == list(range(len(classes)))
-    # Columns that were only numbered are more likely misnamed than short of a class.
+    # Supports over the classes 0, 1, ... were probably given without labels. Another label in y is
+    # then more likely a mismatch than a class that no member knows, so it is refused below.
     if not is_numbered:
         classes = labels.extended(classes, distinct_labels, "y")
     class_positions = labels.positions(distinct_labels, classes, "y").astype(np.int64)

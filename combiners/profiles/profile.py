@@ -99,6 +99,7 @@ class Profile(PickledByFields):
             return values.shape[2] == self.n_classes and values.dtype.kind in "biuf"
         if values.dtype.kind != "i" or not values.dtype.isnative:
             return False
+        # The initial value serves empty arrays, and makes `lowest` ABSENT unless a value is below.
         lowest = values.min(initial=labels.ABSENT)
         highest = values.max(initial=labels.ABSENT)
         return bool(lowest == labels.ABSENT and highest < self.n_classes)

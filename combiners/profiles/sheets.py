@@ -26,7 +26,9 @@ ReaderOptions: TypeAlias = Mapping[str, Any]
 _SURE_TRUTH_NAME = re.compile(
     r"(ground.?)?truth|y.?(true|test)|(true|actual|gold|observed)(.?(class|label|y))?", re.I
 )
+"""Headings that can only mean the true classes."""
 TRUTH_NAME = re.compile(rf"{_SURE_TRUTH_NAME.pattern}|y|target|class|label|outcome|response", re.I)
+"""Those, and the headings that usually mean the true classes but may stand over predictions."""
 _BOOKKEEPING_NAME = re.compile(
     r"(cv.?|k.?)?fold(.?(no|number))?|split|repeat|notes?|comments?|remarks?|date", re.I
 )
@@ -212,9 +214,9 @@ def _read_file(path: str, options: ReaderOptions) -> tuple[Sheet, int]:
     n_rows = int(filled_rows[-1]) + 1
 
     # The reader says that it keeps empty rows, which is untrue of those at the end.
-    keeps_blank_rows = len(filled_rows) < n_rows
+    has_inner_blank_rows = len(filled_rows) < n_rows
     for warning in caught:
-        if keeps_blank_rows or "only empty cells" not in str(warning.message):
+        if has_inner_blank_rows or "only empty cells" not in str(warning.message):
             warnings.warn(warning.message, stacklevel=2)
 
     sheet = {column.name: column for column in columns}

@@ -129,7 +129,7 @@ class EnsembleRegressor(RegressorMixin, Ensemble):  # type: ignore[misc]
             rows = folds.rows
             outputs = np.concatenate(folds.parts)[folds.order]
         else:
-            # A rule that learns nothing needs only to meet the members.
+            # If nothing is learned, one row is enough to check the members' predictions.
             rows = np.arange(len(y) if learns else 1)
             outputs = _outputs_of(fitted, take_rows(X, rows))
         groups = take_rows(training.groups, rows)

@@ -49,7 +49,7 @@ class Predictions:
 
 @frozen(eq=False)
 class _Averaging(Scorer):
-    """Scores a committee of regressors; across the splits, if its rule learns."""
+    """Scores a committee of regressors. A rule that learns is cross-validated on the splits."""
 
     pool: Predictions
     metric: Metric

@@ -125,6 +125,6 @@ class Product(Rule):
         is_positive = supports > 0
         logarithms = np.log(np.where(is_positive, supports, 1.0)).sum(axis=1)
         n_backers = is_positive.sum(axis=1)
-        has_fewer = n_backers < n_backers.max(axis=1, keepdims=True)
-        is_out = has_fewer | (n_backers == 0)
+        has_more_zeros = n_backers < n_backers.max(axis=1, keepdims=True)
+        is_out = has_more_zeros | (n_backers == 0)
         return from_logarithms(np.where(is_out, -np.inf, logarithms))

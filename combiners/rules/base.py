@@ -157,7 +157,10 @@ class Rule:
         return members * classes
 
     def for_members(self, chosen: Sequence[int], pool: int) -> Self:
-        """The rule for some members of the pool that its options describe."""
+        """The rule for the ``chosen`` positions among ``pool`` members.
+
+        Options that have a value for each member, such as weights, keep only the chosen ones'.
+        """
         if self.fallback is None:
             return self
         return evolve(self, fallback=self.fallback.for_members(chosen, pool))
@@ -168,7 +171,8 @@ class Rule:
         for name, value in asdict(self, recurse=False).items():
             default = fields_dict(type(self))[name].default
             if value is not None and repr(value) != repr(default):
-                options.append(f"{name}={value if isinstance(value, Rule) else repr(value)}")
+                shown = value if isinstance(value, Rule) else repr(value)
+                options.append(f"{name}={shown}")
         return f"{type(self).__name__}({', '.join(options)})"
 
 

@@ -15,7 +15,8 @@ from treesearch.core.values import Array, Floats, Ints
 class Likelihoods:
     """Logarithms of the priors, and of each vote's chance: members × votes × true classes.
 
-    A last vote stands for abstention, and says nothing.
+    The axis of votes has one more entry than there are classes. An abstention, which is −1, picks
+    that last entry. It is 0 for every true class, and so favours none.
     """
 
     priors: Floats

@@ -40,6 +40,7 @@ class BehaviorTable(Mapping[_Votes, dict[Label, float]]):
     def _look_up(self, votes: Array) -> Floats:
         """Return rows × classes counts for rows of votes; zeros for a tuple never seen."""
         keys = _keys(votes, len(self._classes))
+        # An unseen key lands on another key's cell, or past the end, hence the clip and the test.
         cells = np.searchsorted(self._keys, keys).clip(max=len(self) - 1)
         seen = self._keys[cells] == keys
         counts = np.zeros((len(votes), len(self._classes)))
@@ -59,7 +60,8 @@ class BehaviorTable(Mapping[_Votes, dict[Label, float]]):
         n_members = self._votes().shape[1]
         if not isinstance(votes, tuple) or len(votes) != n_members:
             raise KeyError(votes)
-        code_of = {label: code for code, label in enumerate([None, *self._classes], labels.ABSENT)}
+        possible_votes = [None, *self._classes]
+        code_of = {label: code for code, label in enumerate(possible_votes, start=labels.ABSENT)}
         codes = [code_of[vote] for vote in votes]
         (counts,) = self._look_up(np.array([codes]))
         if not counts.any():

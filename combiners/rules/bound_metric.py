@@ -97,7 +97,7 @@ class BoundMetric:
         return tuned_threshold(self.metric, truth, probabilities[kept], weights, self.classes)
 
     def value(self, answers: Array) -> float:
-        """Return the f of a committee that gives these labels or probabilities."""
+        """Return the score of these labels or probabilities, signed so that higher is better."""
         decision = self.decision(answers)
         if decision is not None and self.metric.reads == "labels":
             answers = labels_under(decision, answers)

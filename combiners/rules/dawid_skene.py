@@ -41,26 +41,32 @@ class DawidSkene(NaiveBayes):
     def learn(self, profile: Profile, truth: Ints, weights: Floats) -> Likelihoods:
         n_classes = profile.n_classes
         votes = _indicators(profile)
-        tallies = votes @ np.tile(np.eye(n_classes), (profile.n_members, 1))
+        class_of_column = np.tile(np.eye(n_classes), (profile.n_members, 1))
+        tallies = votes @ class_of_column
         has_votes = tallies.any(axis=1)
         votes, weights = votes[has_votes], weights[has_votes]
         probabilities = _normalised(tallies[has_votes])
 
         def confusion_counts(probabilities: Floats) -> Floats:
-            """Members × votes × true classes."""
+            """Return members × votes × true classes: the expected weight of the rows in each."""
             counts: Floats = votes.T @ (probabilities * weights[:, None])
             return counts.reshape(-1, n_classes, n_classes)
 
+        # The average member's counts. Adding 1/C keeps every chance above 0, so its log is finite.
         pooled = confusion_counts(probabilities).sum(axis=0) + 1 / n_classes
         credited_votes = self.smoothing * _normalised(pooled, axis=0)
         priors = np.full(n_classes, 1 / n_classes)
         log_posterior = -np.inf
         for _ in range(self.rounds):
-            log_chances = np.log(_normalised(confusion_counts(probabilities) + credited_votes))
+            # Maximisation: the matrices and priors that best explain the rows' probabilities.
+            smoothed_counts = confusion_counts(probabilities) + credited_votes
+            log_chances = np.log(_normalised(smoothed_counts))
             if has_votes.any():
                 priors = np.average(probabilities, axis=0, weights=weights)
             with np.errstate(divide="ignore"):  # A class without votes gets −∞.
                 log_priors = np.log(priors)
+
+            # Expectation: the rows' probabilities under those matrices and priors.
             log_support = log_priors + votes @ log_chances.reshape(-1, n_classes)
             log_likelihoods = np.logaddexp.reduce(log_support, axis=1)
             probabilities = np.exp(log_support - log_likelihoods[:, None])

@@ -13,6 +13,7 @@ def tie_order(ties: str, n_classes: int, truth: Ints, weights: Floats) -> Ints:
         class_totals = np.bincount(truth, weights, n_classes)
         return np.argsort(-class_totals, kind="stable")
     order = np.arange(n_classes)
+    # A reversed view is not contiguous, and numba would compile `winners` again for it.
     return order[::-1].copy() if ties == "last" else order
 
 
@@ -40,7 +41,10 @@ def from_logarithms(logarithms: Floats) -> Floats:
 
 
 def not_negative(evidence: Floats) -> Floats:
-    """Read each row that has a negative value as logarithms, in place."""
+    """Return the evidence with no negative values, changing it in place.
+
+    A row that has one is taken to hold logarithms, and is replaced by their exponentials.
+    """
     if evidence.min() < 0:
         rows = (evidence < 0).any(axis=1)
         evidence[rows] = from_logarithms(evidence[rows])
@@ -54,9 +58,12 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def probabilities(evidence: Floats, chosen: Ints) -> Floats:
-    """Shares of the evidence whose argmax is the chosen class; NaN in rejected rows."""
+    """Return the evidence scaled to sum to 1 in each row, with NaN in the rejected rows.
+
+    The winner of a tie is raised to the next float above the others, so that each row's argmax is
+    its ``chosen`` class, and predict and predict_proba agree.
+    """
     shares = ratio(evidence, evidence.sum(axis=1, keepdims=True))
-    # The winner of a tie gets the last bit, so that predict and predict_proba agree.
     is_rejected = chosen < 0
     tied = np.flatnonzero((shares.argmax(axis=1) != chosen) & ~is_rejected)
     shares[tied, chosen[tied]] = np.nextafter(shares[tied].max(axis=1), 1)

@@ -96,7 +96,9 @@ class FittedRule(PickledByFields):
         threshold: float | None = None,
         positive: Label | None = None,
     ) -> FittedRule:
-        """The same rule and probabilities, with other labels. With no arguments, the likeliest.
+        """The same rule and probabilities, with labels that are set by costs or a threshold.
+
+        With no arguments, each row gets its most probable class.
 
         Args:
             costs: ``costs[true][given]``, in the order of ``classes``. Each row gets the class of
@@ -105,8 +107,9 @@ class FittedRule(PickledByFields):
             positive: That class; by default the last.
         """
         classes = self.classes.tolist()
+        class_totals = np.ones(len(classes))  # Only class weights read these, and none are given.
         decision = decision_from(
-            classes, np.ones(len(classes)), costs=costs, threshold=threshold, positive=positive
+            classes, class_totals, costs=costs, threshold=threshold, positive=positive
         )
         return evolve(self, decision=decision)
 
@@ -160,7 +163,11 @@ class FittedRule(PickledByFields):
             )
 
     def _with_classes_of(self, profile: Profile) -> FittedRule:
-        """Return the rule extended to a profile's new classes, if it learned nothing."""
+        """Return the rule extended to any classes in a profile that it was not fitted to.
+
+        It is returned as it is if it learns, if it has a decision, or if the profile is of
+        supports.
+        """
         check_input(self.rule, profile)
         if needs_rows(self.rule) or profile.holds == "supports" or self.decision:
             return self
@@ -177,10 +184,14 @@ class FittedRule(PickledByFields):
             return None
         if isinstance(self.members[0], str) and isinstance(profile.members[0], str):
             return member_positions(profile.members, self.members)
-        count, chosen = self._pool or (len(self.members), None)
-        if profile.n_members != count:
+        # Members go by position. After a selection, the profile must hold the whole pool.
+        if self._pool is None:
+            n_expected, chosen = len(self.members), None
+        else:
+            n_expected, chosen = self._pool
+        if profile.n_members != n_expected:
             raise DataError(
-                f"{self.rule} was fitted to {count} members, but the profile has "
+                f"{self.rule} was fitted to {n_expected} members, but the profile has "
                 f"{profile.n_members}; give the same members in the same order"
             )
         return None if chosen is None else list(chosen)

@@ -140,7 +140,8 @@ class Gate(_ClassifierRule):
             is_right = (votes == truth)[voted]
             voted_weights = weights[voted]
             if is_right.all() or not is_right.any():
-                models.append(float((voted_weights @ is_right + 1) / (voted_weights.sum() + 2)))
+                smoothed_accuracy = (voted_weights @ is_right + 1) / (voted_weights.sum() + 2)
+                models.append(float(smoothed_accuracy))
             else:
                 models.append(self._train(points[voted], is_right, voted_weights))
         return Gates(embed, tuple(models))

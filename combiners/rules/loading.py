@@ -99,6 +99,7 @@ def _read_stage(
 def _read_pool(
     saved: Mapping[str, int] | None, n_members: int
 ) -> tuple[int, tuple[int, ...]] | None:
+    """Return how many members a selection chose from, and the chosen ones' positions, or None."""
     if saved is None:
         return None
     size = saved["size"]
@@ -217,7 +218,8 @@ def _read_classifier(
     classes = _positions(codes, "classes", (len(codes),), below=n_classes)
     require((np.diff(classes) > 0).all(), "a model's classes are out of order")
     if len(classes) == 1:
-        constant: FittedClassifier = DummyClassifier().fit(np.zeros((1, n_features)), classes)
+        any_row = np.zeros((1, n_features))  # A constant model ignores the features' values.
+        constant: FittedClassifier = DummyClassifier().fit(any_row, classes)
         return constant
     n_equations = 1 if len(classes) == 2 else len(classes)
     model = LogisticRegression()

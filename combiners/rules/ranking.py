@@ -34,8 +34,8 @@ class Distribution:
         # np.interp would overflow its slope between the tiny supports that naive Bayes gives.
         below = (np.searchsorted(self.levels, rising, side="right") - 1).clip(min=0)
         above = (below + 1).clip(max=len(self.levels) - 1)
-        past = (rising - self.levels[below]).clip(min=0)
-        fraction = ratio(past, self.levels[above] - self.levels[below])
+        excess = (rising - self.levels[below]).clip(min=0)
+        fraction = ratio(excess, self.levels[above] - self.levels[below])
         ranks = np.empty(len(supports))
         ranks[order] = self.ranks[below] + fraction * (self.ranks[above] - self.ranks[below])
         return ranks

@@ -106,7 +106,10 @@ def write_rule(
 
 
 def _simplify(value: object) -> object:
-    """Take a value one step towards what JSON can hold. The encoder calls this for the next."""
+    """Return a plainer form of a value that JSON cannot hold.
+
+    The encoder calls this again for anything in the result that it still cannot hold.
+    """
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         # JSON has no infinity, which is the log prior of a class without rows.
         return np.where(np.isneginf(value), np.array(None), value).tolist()

@@ -19,7 +19,10 @@ class Templates:
     seen: Bools
 
     def distances(self, profile: Profile) -> Floats:
-        """‖DT_j[t] − d[t]‖², as members × rows × classes seen."""
+        """Return members × rows × classes seen: squared distances from supports to templates.
+
+        A class's template for a member is that member's mean supports on the rows of the class.
+        """
         supports = profile.outputs("supports").transpose(1, 0, 2)
         means = self.means[self.seen].transpose(1, 2, 0)
         # ‖a − b‖² = ‖a‖² + ‖b‖² − 2ab, which needs no array of every difference.
@@ -71,8 +74,9 @@ class DecisionTemplates(_TemplateRule):
 
     def evidence(self, profile: Profile, learned: Templates) -> Floats:
         supports = self.support(profile, learned)
-        # Supports on a scale above 1 can put every template below the 0 of an unseen class.
-        supports[np.ix_(supports.min(axis=1) < 0, ~learned.seen)] = -np.inf
+        # If members' supports exceed 1, a class that had rows can score below an unseen class's 0.
+        has_negative = supports.min(axis=1) < 0
+        supports[np.ix_(has_negative, ~learned.seen)] = -np.inf
         return supports
 
 
@@ -88,7 +92,7 @@ class DempsterShafer(_TemplateRule):
         nearness = 1 / (1 + learned.distances(profile))
         nearness /= nearness.sum(axis=2, keepdims=True)
         # With doubt = 1 − Φ and backing = Φ·Q, the belief is backing/(doubt + backing).
-        doubt = (1 - nearness).clip(min=np.finfo(float).eps)
+        doubt = (1 - nearness).clip(min=np.finfo(float).eps)  # It is divided by, so must not be 0.
         backing = nearness * doubt.prod(axis=2, keepdims=True) / doubt
         logarithms = np.log(backing / (doubt + backing))
         beliefs = from_logarithms(np.einsum("trj,rt->rj", logarithms, profile.present()))

@@ -57,6 +57,7 @@ class _Quorum(Plurality):
     """Plurality, which rejects a row unless the winner has enough votes."""
 
     def _enough(self, votes: Floats, members: int) -> Bools:
+        """Say for each row whether the winner's votes, out of so many members, are enough."""
         raise NotImplementedError
 
     def evidence(self, profile: Profile, learned: object) -> Floats:

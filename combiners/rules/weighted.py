@@ -30,7 +30,8 @@ def learned_weights(scheme: str, profile: Profile, truth: Ints, weights: Floats)
     """Return each member's weight, by "accuracy" or by "log-odds".
 
     The accuracy is p = (correct + 1)/(rows voted on + C). The log odds are ln((C − 1)p/(1 − p)),
-    floored at 0.
+    floored at 0. If no member is better than chance, each gets 1 in place of its log odds.
+    ``weights`` are those of the rows.
     """
     n_classes = profile.n_classes
     votes_by_member = profile.votes().T
@@ -62,10 +63,11 @@ class WeightedRule(Rule):
             self._check_numbers(name)
 
     def _check_numbers(self, name: str) -> None:
+        """Refuse given weights that are malformed, negative or all 0. Errors call them ``name``."""
         try:
             table = np.asarray(self.weights, dtype=np.float64)
         except (TypeError, ValueError):
-            table = np.zeros(())
+            table = np.zeros(())  # It has no dimensions, so the next check refuses it.
         allowed_ndims = (1, 2) if self._per_class else (1,)
         if table.ndim not in allowed_ndims:
             raise MethodError(
@@ -122,7 +124,7 @@ class WeightedRule(Rule):
         if isinstance(self.weights, str):
             return narrowed
         table = self._given_weights(pool)[list(chosen)]
-        # Members whose weights are all 0 count alike.
+        # If every chosen member has the weight 0, they all count alike.
         return evolve(narrowed, weights=np.where(table.any(axis=0), table, 1.0))
 
 

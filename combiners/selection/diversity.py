@@ -14,7 +14,10 @@ from treesearch.core.values import Bools, Floats
 
 
 def _share_with_both(pool: MemberPool, first: Bools, second: Bools) -> Floats:
-    """Return members × members: the share of rows where one's and the other's masks both hold."""
+    """Return members × members: the weighted share of rows on which two masks both hold.
+
+    The masks are rows × members. Cell (i, j) takes member i from ``first`` and j from ``second``.
+    """
     return np.asarray((first.T * pool.weights) @ second / pool.weights.sum())
 
 
@@ -36,7 +39,7 @@ def _outcomes(pool: MemberPool) -> _PairOutcomes:
 
 
 def _q(pool: MemberPool) -> Floats:
-    """Yule's Q = (ad − bc)/(ad + bc). At 0/0 it is 1 if the two err on the same rows, else 0."""
+    """Yule's Q for each pair of members. At 0/0 it is 1 if the two err on the same rows, else 0."""
     both, only_first, neither = _outcomes(pool)
     only_second = only_first.T
     alike = both * neither

@@ -69,6 +69,7 @@ class Selecting:
 
     @cached_property
     def _exact_best(self) -> float | None:
+        """The best score of any committee, or None if they cannot all be scored."""
         with suppress(LimitError):
             best = self._select(Exhaustive(_MOST_ENUMERATED))
             return None if best.stopped else best.value

@@ -120,8 +120,10 @@ class AddMember:
     name: ClassVar[str] = "add"
 
     def _free_seats(self, members: Members, pool: int) -> int:
+        """Return how many more members may be added."""
         default_size = _MOST_WITH_REPLACEMENT if self.replace else pool
-        return max((self.most or default_size) - len(members), 0)
+        largest_size = self.most or default_size
+        return max(largest_size - len(members), 0)
 
     def changes(self, members: Members, pool: int) -> Iterator[Change]:
         if not self._free_seats(members, pool):

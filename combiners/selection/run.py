@@ -139,14 +139,22 @@ def select(
         raise MethodError(
             'threshold="tuned" needs a metric of labels as the evaluation, such as f1'
         )
+    # The judge also sets the result's decision, so there is one even if no metric scores.
     metric = evaluation if criterion is None else "error"
     truth_weights = pool.weights if pool.has_truth else np.empty(0)
     judge = BoundMetric.of(metric, threshold, pool.profile.classes, pool.truth, truth_weights)
+    first_rule = as_rule(rule or _DEFAULT_RULES[profile.holds])
+    if criterion is None:
+        scorer_for = partial(_scorer, pool, judge, splits_for)
+        meaning = _meaning_of(judge.metric)
+    else:
+        scorer_for = partial(_scorer, pool, criterion, splits_for)
+        meaning = _meaning_of(criterion)
     outcome, value = search_committees(
         profile.members,
-        as_rule(rule or _DEFAULT_RULES[profile.holds]),
-        partial(_scorer, pool, judge if criterion is None else criterion, splits_for),
-        _meaning_of(judge.metric if criterion is None else criterion),
+        first_rule,
+        scorer_for,
+        meaning,
         strategy=strategy,
         operators=operators,
         start=start,
@@ -160,7 +168,7 @@ def select(
 
 
 def _meaning_of(evaluation: Metric | str | Callable[..., object]) -> str:
-    """What f is, in words."""
+    """Return in words what f, the score that the search raises, is under an evaluation."""
     if isinstance(evaluation, Metric):
         return metric_meaning(evaluation)
     if isinstance(evaluation, str):

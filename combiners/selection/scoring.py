@@ -43,7 +43,7 @@ class MemberPool:
         splits: list[Split],
         read: Callable[[FittedRule, Profile], Array],
     ) -> Array:
-        """Return what a committee says of each row, under a rule that has not seen its class.
+        """Return what a committee says of each row, under a rule fitted without that row's class.
 
         ``read`` takes the labels or the probabilities from a fitted rule.
         """
@@ -63,7 +63,7 @@ class MemberPool:
 
 @frozen(eq=False, slots=False)  # So that older traces, which hold one with other fields, unpickle.
 class Recombining(Scorer):
-    """Fits and applies the rule to each committee; across the splits, if the rule learns."""
+    """Fits and applies the rule to each committee. One that learns from y is cross-validated."""
 
     pool: MemberPool
     rule: Rule
@@ -84,7 +84,7 @@ def adds_up(rule: Rule, classes: int) -> bool:
 
 
 class RunningSums(Scorer):
-    """Keeps the sum of the present committee's outputs, so a move costs one member's worth."""
+    """Keeps the sum of the present committee's outputs, so a move adds or subtracts only a few."""
 
     def __init__(self, pool: MemberPool, rule: Rule, judge: BoundMetric) -> None:
         self._rule = rule
@@ -136,7 +136,7 @@ class RunningSums(Scorer):
         judge = self._judge
         reject_ties = self._rule.ties == "reject"
         if judge.metric.reads == "probabilities" and judge.metric.is_sum and not reject_ties:
-            # These count a rejected row as zeros, so the winners need not be found.
+            # Log loss and Brier count a rejected row as zeros, so the winners need not be found.
             sums = np.einsum("rc->r", total)
             return judge.value(total / np.where(sums > 0, sums, 1)[:, None])
         chosen = winners(total, self._order, reject_ties)

@@ -29,9 +29,10 @@ def search_committees(
     seconds: float | None = None,
     progress: bool | Report | None = None,
 ) -> tuple[Outcome[Committee[R]], float]:
-    """Search, and return how that ended and the f there.
+    """Search, and return the outcome and the score of the committee that it ended at.
 
-    ``meaning`` says what f is, in words. The options are those of `select`.
+    ``pool`` names the members to choose from, and ``scorer_for`` makes the scorer for a rule.
+    ``meaning`` says in words what the score is. The options are those of `select`.
     """
     if not isinstance(operators, Sequence) or not all(map(is_committee_operator, operators)):
         raise MethodError(
@@ -50,7 +51,7 @@ def search_committees(
 
 
 def metric_meaning(metric: Metric) -> str:
-    """What f is under a metric, in words."""
+    """Return in words what f, the score that the search raises, is under a metric."""
     sign = "" if metric.higher_is_better else "minus "
     return f"{sign}the committee's {metric.name} on the rows that it is selected on"
 
@@ -84,6 +85,7 @@ def _first_members(
     if start is not None:
         return tuple(sorted(member_positions(pool, start)))
     for operator in operators:
-        for _ in operator.changes((), len(pool)):
+        # Any change to the empty committee must add members.
+        if any(True for _ in operator.changes((), len(pool))):
             return ()
     return tuple(range(len(pool)))

@@ -1,4 +1,7 @@
-"""The space of committees: some members of a pool, and the rule that combines them."""
+"""The space of committees: some members of a pool, and the rule that combines them.
+
+A committee's score is called f, and higher is better.
+"""
 
 import math
 from collections import Counter
@@ -138,7 +141,10 @@ class CommitteeSpace(Generic[R]):
 
     @cached_property
     def rewrites(self) -> frozenset[str]:
-        """The names of the moves that can lead back: swaps, and drops that can undo an addition."""
+        """The names of the moves that can lead back to an earlier committee.
+
+        They are those that both add and drop, such as swaps, and drops if another move adds.
+        """
         directions = [direction_of(operator, self._pool) for operator in self._operators]
         leading_back = {"both", "drops"} if "adds" in directions else {"both"}
         pairs = zip(self._operators, directions, strict=True)
