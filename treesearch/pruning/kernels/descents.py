@@ -21,7 +21,10 @@ from treesearch.tree.tree import Tree
 _BREAK = np.dtype(
     [("alpha", "f8"), ("added", "f8"), ("removed", "f8"), ("left", "i4"), ("right", "i4")]
 )
-"""A breakpoint, as a node of a skew heap: at ``alpha``, risk is added and leaves are removed."""
+"""A split's cut, as a node of a skew heap.
+
+From ``alpha`` on the cut pays. It has ``added`` so much risk, and ``removed`` so many leaves.
+"""
 
 
 @inlined
@@ -44,7 +47,11 @@ def _merge(heap: Array, a: int, b: int) -> int:
 
 @kernel
 def _weakest_links(end: Ints, risk: Floats) -> Floats:
-    """The alpha at which each internal node stops being a split, in O(n log n)."""
+    """The alpha at which each internal node stops being a split, in O(n log n).
+
+    From the leaves up, each branch keeps a heap of the cuts in it, with the last to be made on top.
+    The entries of leaves mean nothing.
+    """
     heap = np.empty(len(end), _BREAK)
     for t in range(len(end) - 1, -1, -1):
         below, removed, top, child = 0.0, -1.0, -1, t + 1
@@ -59,24 +66,25 @@ def _weakest_links(end: Ints, risk: Floats) -> Floats:
             added += heap[top]["added"]
             removed += heap[top]["removed"]
             top = _merge(heap, np.int64(heap[top]["left"]), np.int64(heap[top]["right"]))  # type: ignore[arg-type]
+        # Added risk that is only a rounding error of the node's own counts as none.
         heap[t]["alpha"] = added / removed if difference(risk[t], risk[t] - added) else 0.0
         heap[t]["added"], heap[t]["removed"] = added, removed
         heap[t]["left"], heap[t]["right"] = top, -1
-    level = np.empty(len(end))
-    level[0] = heap[0]["alpha"]
+    # A split goes at its own alpha, or with an ancestor if that goes sooner.
+    alphas = np.empty(len(end))
+    alphas[0] = heap[0]["alpha"]
     for t in range(len(end)):
         child = t + 1
         while child < end[t]:
-            level[child] = min(level[t], heap[child]["alpha"])
+            alphas[child] = min(alphas[t], heap[child]["alpha"])
             child = end[child]
-    return level
+    return alphas
 
 
 def _weakest_link_path(evaluation: WeakestLink, evidence: Evidence) -> PruningPath:
     tree = evidence.tree
-    return path_from_levels(
-        tree, _weakest_links(tree.end, risks(evaluation, NodeTable(tree, evidence)))
-    )
+    risk_as_leaf = risks(evaluation, NodeTable(tree, evidence))
+    return path_from_levels(tree, _weakest_links(tree.end, risk_as_leaf))
 
 
 @accepts("greedy-descent", WeakestLink, [CUT])

@@ -17,7 +17,7 @@ from treesearch.pruning.path import PruningPath
 from treesearch.tree.tree import Tree
 
 End: TypeAlias = tuple[Tree, float | None]
-"""Where a search ends, with its f if that came free."""
+"""The tree at which a search ends, with its f if the search worked that out on the way."""
 
 
 @frozen(eq=False)
@@ -46,7 +46,7 @@ class _Kernel:
 
 
 _KERNELS: dict[str, list[_Kernel]] = {}
-"""By the way in which they walk."""
+"""The kernels, by what a strategy declares in ``walks``, such as "bottom-up"."""
 
 
 def accepts(
@@ -66,6 +66,7 @@ def accepts(
 
 
 def _run_kernel(job: KernelJob) -> End | PruningPath | None:
+    """The answer of the first kernel that takes the job and can finish it, or None."""
     walks = declared(job.strategy, "walks", about="search")
     forms = [form_of(operator) for operator in job.operators]
     for kernel in _KERNELS.get(str(walks), ()):

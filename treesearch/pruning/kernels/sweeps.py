@@ -15,6 +15,7 @@ from treesearch.tree.tree import Tree
 
 @accepts("bottom-up", object, [])
 def _stay(job: KernelJob) -> End:
+    """With no operators, a search ends where it starts."""
     return job.evidence.tree, None
 
 
@@ -22,17 +23,20 @@ def _stay(job: KernelJob) -> End:
 def _cheapest(
     end: Ints, as_leaf: Floats, as_split: Floats, slack: float, one_step: bool
 ) -> tuple[Bools, float]:
-    """The nodes to cut, and what the tree then costs."""
+    """A mask of the nodes to cut, with the leaves marked too, and what the tree then costs.
+
+    A cut may add up to ``slack`` to the cost. With ``one_step``, all its children must be leaves.
+    """
     total, cut = np.empty(len(end)), np.empty(len(end), np.bool_)
     for t in range(len(end) - 1, -1, -1):
-        branch, twig, child = as_split[t], True, t + 1
+        if_kept, is_twig, child = as_split[t], True, t + 1
         while child < end[t]:
-            branch += total[child]
-            twig &= cut[child]
+            if_kept += total[child]
+            is_twig &= cut[child]
             child = end[child]
-        allowed = twig or not one_step
-        cut[t] = end[t] == t + 1 or (allowed and difference(branch, as_leaf[t]) + slack >= 0)
-        total[t] = as_leaf[t] if cut[t] else branch
+        allowed = is_twig or not one_step
+        cut[t] = end[t] == t + 1 or (allowed and difference(if_kept, as_leaf[t]) + slack >= 0)
+        total[t] = as_leaf[t] if cut[t] else if_kept
     return cut, total[0]
 
 
@@ -53,11 +57,13 @@ class _Cutter:
         self._applier = Applier(job.operators[0], job.evidence)
         self._sites: Bools | None = None
 
-    def cuts(self, original_position: int) -> bool:
+    def try_cut(self, original_position: int) -> bool:
+        """Cut the node that had this position at the start, if allowed. Returns whether it was."""
         if self._sites is None:
             self._sites = self._applier.sites(self.tree)
         mask = self.tree.ids == self._ids[original_position]
-        if allowed := bool(self._sites[mask].any()):
+        allowed = bool(self._sites[mask].any())
+        if allowed:
             self.tree, self._sites = self.tree.cut_at(mask), None
         return allowed
 
@@ -72,14 +78,16 @@ def _bottom_up_at_sites(job: KernelJob) -> End:
     total = as_leaf.tolist()
     end = tree.end.tolist()
     splits = np.flatnonzero(~tree.is_leaf)
-    upwards = splits[np.lexsort((-splits, tree.end[splits]))]
-    for t, branch in zip(upwards.tolist(), as_split[upwards].tolist(), strict=True):
+    # Sites may depend on earlier cuts, so the splits are taken in the generic search's order.
+    postorder = splits[np.lexsort((-splits, tree.end[splits]))]
+    for t, if_kept in zip(postorder.tolist(), as_split[postorder].tolist(), strict=True):
         child = t + 1
         while child < end[t]:
-            branch += total[child]
+            if_kept += total[child]
             child = end[child]
-        if not (difference(branch, total[t]) + slack >= 0 and cutter.cuts(t)):
-            total[t] = branch
+        cut_pays = difference(if_kept, total[t]) + slack >= 0
+        if not (cut_pays and cutter.try_cut(t)):
+            total[t] = if_kept
     return cutter.tree, 0.0 - total[0]
 
 
@@ -97,10 +105,12 @@ def _top_down(job: KernelJob) -> End:
 
 @accepts("top-down", LeafCost, [CUT_SOME])
 def _top_down_at_sites(job: KernelJob) -> End:
-    tree, cutter, gone = job.evidence.tree, _Cutter(job), 0
+    tree = job.evidence.tree
+    cutter = _Cutter(job)
+    end_of_last_cut = 0
     for t in np.flatnonzero(_worth_cutting(tree, job)).tolist():
-        if t >= gone and cutter.cuts(t):
-            gone = tree.end[t]
+        if t >= end_of_last_cut and cutter.try_cut(t):
+            end_of_last_cut = tree.end[t]
     return cutter.tree, None
 
 
@@ -108,7 +118,8 @@ def _top_down_at_sites(job: KernelJob) -> End:
 def highest_below(end: Ints, values: Floats, step: float) -> Floats:
     """For each internal node, the highest of its value and its children's results plus ``step``.
 
-    Leaves give 0.
+    Leaves give 0. So values of 0 and a step of 1 give each node's height, and a step of 0 gives the
+    highest value of any split in its branch, or 0 if that is more.
     """
     highest = np.zeros(len(end))
     for t in range(len(end) - 1, -1, -1):

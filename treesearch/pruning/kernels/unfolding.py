@@ -43,6 +43,7 @@ class Cases(NamedTuple):
 
 
 def count_cases(tree: Tree) -> int:
+    """The number of cases with grafts. A child that is a split counts again as a rival."""
     counts: list[int] = []
     for arity in reversed(tree.arity.tolist()):
         below = [counts.pop() for _ in range(arity)]
@@ -51,6 +52,7 @@ def count_cases(tree: Tree) -> int:
 
 
 def unfold(tree: Tree, *, grafts: bool, budget: int) -> Cases:
+    """A tree's cases. With grafts, too many for the budget or for memory are refused."""
     count = count_cases(tree) if grafts else tree.n_nodes
     most = min(budget, MAX_TABLE_CELLS // tree.counts.shape[1])
     if grafts and count > most:
@@ -64,21 +66,23 @@ def unfold(tree: Tree, *, grafts: bool, budget: int) -> Cases:
 
 @kernel
 def _unfold(end: Ints, count: int, grafts: bool) -> Ints:
+    """The fields of `Cases`, as the rows of one array."""
     cases = np.zeros((7, count), np.int64)
     source, first, arity, rivals = cases[0], cases[1], cases[2], cases[3]
     above, family, depth = cases[4], cases[5], cases[6]
-    above[0], family[0], made = -1, -1, 1
-    for i in range(count):
-        first[i] = made
-        for rival in range(1 + grafts):
-            child = source[i] + 1
-            while child < end[source[i]]:
-                if not rival or end[child] > child + 1:
-                    source[made], depth[made] = child, depth[i] + 1 - rival
-                    above[made], family[made] = (above[i], -1) if rival else (i, i)
-                    arity[i] += 1 - rival
-                    rivals[i] += rival
-                    made += 1
+    above[0], family[0], new = -1, -1, 1
+    for case in range(count):
+        first[case] = new
+        # The first pass adds every child. With grafts, a second adds the splits again as rivals.
+        for is_rival in range(1 + grafts):
+            child = source[case] + 1
+            while child < end[source[case]]:
+                if not is_rival or end[child] > child + 1:
+                    source[new], depth[new] = child, depth[case] + 1 - is_rival
+                    above[new], family[new] = (above[case], -1) if is_rival else (case, case)
+                    arity[case] += 1 - is_rival
+                    rivals[case] += is_rival
+                    new += 1
                 child = end[child]
     return cases
 
@@ -95,23 +99,24 @@ def _sums(
 ) -> None:
     """Add each row's amount to its column of ``out``, at every case that it reaches.
 
-    Unknown values are shared out by ``share`` or, if that is empty, afresh by the known amounts.
+    A row whose value is missing is spread over the branches. Each child gets its ``share`` or, if
+    that array is empty, its share of the amounts of the rows whose value is known.
     """
     todo = [(0, np.arange(len(X)), amounts.copy())]
     while todo:
-        i, rows, parts = todo.pop()
+        case, rows, parts = todo.pop()
         for j in range(len(rows)):
-            out[i, column[rows[j]]] += parts[j]
-        t, first, arity = cases.source[i], cases.first[i], cases.arity[i]
+            out[case, column[rows[j]]] += parts[j]
+        node, first, arity = cases.source[case], cases.first[case], cases.arity[case]
         if arity == 0 or len(rows) == 0:
             continue
-        for rival in range(first + arity, first + arity + cases.rivals[i]):
+        for rival in range(first + arity, first + arity + cases.rivals[case]):
             todo.append((rival, rows, parts))
         branch = np.empty(len(rows), np.int64)
         sizes = np.zeros(arity + 1, np.int64)
         known, total = np.zeros(arity + 1), 0.0  # Index −1 takes the rows that are spread.
         for j in range(len(rows)):
-            branch[j] = branch_for(routes, t, X[rows[j], routes.feature[t]])
+            branch[j] = branch_for(routes, node, X[rows[j], routes.feature[node]])
             sizes[branch[j]] += 1
             known[branch[j]] += parts[j]
             total += parts[j] * (branch[j] != SPREAD)
@@ -136,8 +141,12 @@ class _UnfoldedNodes(Recounted):
     """All that an evaluation may read, for every case."""
 
     def __init__(self, tree: Tree, evidence: Evidence, cases: Cases) -> None:
-        self._cases, self._routes, train = cases, tree.routes, evidence.counted
-        counts = self._summed(train, train.y, train.weights, tree.counts.shape[1], np.empty(0))
+        self._cases = cases
+        self._routes = tree.routes
+        train = evidence.counted
+        no_shares_yet = np.empty(0)
+        counts = self._summed(train, train.y, train.weights, tree.counts.shape[1], no_shares_yet)
+        # A case that has lost no ancestor keeps the tree's own counts.
         ungrafted = cases.depth == tree.node_depth[cases.source]
         counts[ungrafted] = tree.counts[cases.source[ungrafted]]
         super().__init__(tree, evidence, cases.source, counts, cases.depth)
@@ -159,6 +168,7 @@ class _UnfoldedNodes(Recounted):
 
     @cached_property
     def _filled(self) -> Ints:
+        """The case whose prediction each one gives: itself, or if it is empty an ancestor."""
         return nearest_filled(read_only(np.maximum(self.above, 0)), read_only(self.n))
 
     @property
@@ -174,7 +184,8 @@ class _UnfoldedNodes(Recounted):
 
     def losses(self, rows: Dataset) -> Tally:
         counts = self.sums(rows, rows.y, rows.weights, len(rows.schema.classes or ()))
-        errors = (counts * (np.arange(counts.shape[1]) != self.labels[:, None])).sum(axis=1)
+        is_wrong = np.arange(counts.shape[1]) != self.labels[:, None]
+        errors = (counts * is_wrong).sum(axis=1)  # A loss of 0 or 1 is also its own square.
         return Tally(counts.sum(axis=1), errors, errors, counts)
 
 
@@ -201,6 +212,7 @@ def best_choices(
 
 @kernel
 def _choose(cases: Cases, as_leaf: Floats, as_split: Floats, can_be_leaves: Bools) -> Ints:
+    """The cheapest choice at each case. Ties go to fewer leaves, and then to fewer moves."""
     n_cases = len(as_leaf)
     choice = np.full(n_cases, KEEP)
     # Of each case's best branch: its cost, its leaves, and the moves that it takes to make.
