@@ -34,6 +34,7 @@ class AllowedCuts:
             sites_in_branch = branch_totals(
                 state.end, np.zeros(state.n_nodes), sites.astype(np.float64)
             )
+            # Only the lowest sites are cut, so that no split goes before it could become a site.
             state = state.cut_at(sites & (sites_in_branch == 1))
         return allowed
 
@@ -48,7 +49,10 @@ class AllowedCuts:
         return start.cut(self.way_to(start, pruning)).n_nodes == pruning.n_nodes
 
     def way_to(self, start: Tree, pruning: Tree) -> Iterator[int]:
-        """The ids to cut in turn, each as high up as is allowed, as far as any cut is allowed."""
+        """The ids to cut in turn, to get from a tree to one of its prunings.
+
+        Each is the first useful site in preorder. If the sites run out, the way stops short.
+        """
         splits_kept = pruning.ids[~pruning.is_leaf]
         state = start
         while True:

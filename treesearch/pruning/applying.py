@@ -25,6 +25,7 @@ class Applier:
         self._evidence = evidence
         self.effect = effect_of(operator)
         self._pins = [each for each in evidence.goal.constraints if implements(each, KeepsTop)]
+        # Pinned splits are taken out of the sites, so what the operator declares no longer holds.
         self.where = None if self._pins else where_of(operator)
         self.reaches_leaves = where_of(operator) is None and self.effect in (None, "rewrite")
 
@@ -59,7 +60,7 @@ class Applier:
         return self._evidence if needs else None
 
     def made(self, state: Tree, at: int) -> Iterator[Tree]:
-        """The other trees that the operator makes at a position."""
+        """The trees that the operator makes at a position, checked, but for the state itself."""
         node = int(state.ids[at])
         at_leaf = state.is_leaf[at]
         for tree in self._results(state, node, at_leaf):
@@ -72,7 +73,7 @@ class Applier:
         data = self.data
         if not at_leaf or declared(self.operator, "effect", about="apply") is not None:
             return self.operator.apply(state, node, data)
-        # An operator for splits may mark leaves by the way, as tree.n < 30 does, and fail there.
+        # Sites such as tree.n < 30 mark leaves too, where an operator meant for splits may fail.
         try:
             return list(self.operator.apply(state, node, data))
         except Exception as error:

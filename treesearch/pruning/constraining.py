@@ -43,11 +43,14 @@ from treesearch.tree.tree import Tree
 
 
 def with_pinned_top(evidence: Evidence) -> Evidence:
-    """Evidence whose tree, and every fold's, has any pinned top. A clash is refused here."""
+    """Evidence whose tree and grower begin with the splits that a constraint pins, if any does.
+
+    A tree that begins otherwise is grown again. Constraints that contradict each other are refused.
+    """
     tree, rows, constraints = evidence.tree, evidence.real_rows, evidence.goal.constraints
     pins = [each for each in constraints if implements(each, KeepsTop)]
     steering = [each for each in of_shape(constraints) if steers(each)]
-    top = tree.cut_at(~pinned_splits(tree, constraints))
+    top = tree.cut_at(~pinned_splits(tree, constraints))  # One leaf, if no pin matches the tree.
     broken(top, constraints, rows)  # Each constraint refuses a table that it does not suit.
     _check_directions_agree(constraints, tree)
     must_regrow = bool(pins) and bool(broken(top, steering, rows))
@@ -73,6 +76,7 @@ def with_pinned_top(evidence: Evidence) -> Evidence:
 
 
 def _check_directions_agree(constraints: Sequence[Constraint], tree: Tree) -> None:
+    """Refuse two constraints that give one feature opposite directions for the same class."""
     first_said: dict[tuple[str, int], tuple[int, Constraint]] = {}
     for constraint in constraints:
         limits = limits_of([constraint], tree.schema, float(tree.n[0]))
@@ -110,14 +114,13 @@ def allowed_start(method: Method, evidence: Evidence) -> Evidence:
         tree = in_float64(tree)
     if evidence.train is not None:
         limits = limits_of(constraints, tree.schema, total_weight(tree, rows))
-        tree = with_round_cuts(
-            tree, limits, evidence.counted if limits.rounding else evidence.train
-        )
-    has_grafts = not tree.is_twig[0] and not tree.is_leaf[0]
+        if limits.rounding:
+            tree = with_round_cuts(tree, limits, evidence.counted)
+    has_branch_to_graft = not tree.is_twig[0] and not tree.is_leaf[0]
     if (
-        has_grafts
-        and _plans_grafts(method)
-        and all(_is_about_one_node(each, tree) for each in constraints)
+        has_branch_to_graft
+        and _searches_grafts_exactly(method)
+        and all(_exact_search_can_keep(each, tree) for each in constraints)
     ):
         # A graft can lift a branch over a split that is not allowed, so none is cut beforehand.
         return evolve(evidence, tree=tree, unpruned=tree)
@@ -136,17 +139,25 @@ def from_given_tree(trace: Trace[Tree], given: Tree) -> Trace[Tree]:
     return with_prelude(trace, move, reason)
 
 
-def _plans_grafts(method: Method) -> bool:
+def _searches_grafts_exactly(method: Method) -> bool:
     is_exact = OPTIMUM in StrategyTraits.of(method.strategy).requires
     return is_exact and "graft" in map(effect_of, method.operators)
 
 
-def _is_about_one_node(constraint: Constraint, tree: Tree) -> bool:
-    """Whether a node's own test and counts tell if it keeps the constraint."""
-    if implements(constraint, ChecksSplits) or not steers(constraint):
-        return False
+def _exact_search_can_keep(constraint: Constraint, tree: Tree) -> bool:
+    """Whether the exact search with grafts can keep a constraint by itself.
+
+    That search builds no trees while it plans. It judges each node alone, by its test and by the
+    counts that grafts would give it.
+    """
+    if not steers(constraint):
+        return False  # It has only ``violations``, which needs a built tree.
+    if implements(constraint, ChecksSplits):
+        return False  # Its verdict is on each split, but ``allows_splits`` needs a built tree too.
     limits = limits_of([constraint], tree.schema, float(tree.n[0]))
-    return not limits.directions and limits.max_features is None
+    compares_nodes = bool(limits.directions)
+    counts_features_of_whole_tree = limits.max_features is not None
+    return not (compares_nodes or counts_features_of_whole_tree)
 
 
 def needs_guard(operators: Sequence[Operator], constraints: Sequence[Constraint]) -> bool:
@@ -170,7 +181,7 @@ class GuardedSpace(TreeSpace):
         return list(filter(self._allows, super().moves_of(applier, state, node)))
 
     def at_least(self, state: Tree) -> int:
-        return 1
+        return 1  # Any pruning may be forbidden, so only the state itself is sure.
 
     def _allows(self, move: Move[Tree]) -> bool:
         tree, rows = move.state, self.evidence.real_rows
@@ -179,14 +190,19 @@ class GuardedSpace(TreeSpace):
             return False
         if move.operator not in self.rewrites and move.landing is None:
             return True  # It has only made a leaf.
-        if (blocked_splits(tree, constraints, rows) & ~pinned_splits(tree, constraints)).any():
+        is_blocked = blocked_splits(tree, constraints, rows) & ~pinned_splits(tree, constraints)
+        if is_blocked.any():
             return False
-        most = limits_of(constraints, tree.schema, float(tree.n[0])).max_features
-        return most is None or len(tested_features(tree)) <= most
+        max_features = limits_of(constraints, tree.schema, float(tree.n[0])).max_features
+        return max_features is None or len(tested_features(tree)) <= max_features
 
 
 def warn_of_blocked_split(evidence: Evidence) -> bool:
-    """For a result of one leaf, warn if a constraint blocked the best split. Says if it did."""
+    """Warn if a constraint blocks the best first split, and return whether it does.
+
+    This explains a result of one leaf. The splits tried are the given tree's first, and the best
+    binary split of the rows.
+    """
     tree, rows = evidence.tree, evidence.real_rows
     stumps = [tree.cut_at(tree.node_depth == 1)]
     if rows is not None:

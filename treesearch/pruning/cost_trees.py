@@ -19,7 +19,16 @@ from treesearch.tree.tree import Tree
 
 
 class Option(NamedTuple):
-    """A move that has been scored. It is the operator's ``variant``-th at the node."""
+    """A move that has been scored.
+
+    Attributes:
+        gain: What it adds to f.
+        added_leaves: What it adds to the leaves; negative if it removes some.
+        operator: The operator's position among the method's.
+        variant: Its position among that operator's moves at the node.
+        node: The id of the node.
+        landing: The id of the split that it leaves there, or None for a leaf.
+    """
 
     gain: float
     added_leaves: int
@@ -32,7 +41,8 @@ class Option(NamedTuple):
 def beats(option: Option, other: Option) -> bool:
     """Whether an option comes before one that was listed earlier, in `best_first`'s order."""
     lead = option.gain - other.gain
-    if not abs(lead) > TOLERANCE * (abs(option.gain) + abs(other.gain)):  # Spares most calls.
+    # Most leads are plainly no ties, and need no call. A lead of NaN, as from ∞ − ∞, does need it.
+    if not abs(lead) > TOLERANCE * (abs(option.gain) + abs(other.gain)):
         lead = difference(option.gain, other.gain)
     if lead != 0:
         return lead > 0
@@ -44,7 +54,8 @@ class Node:
 
     ``options`` are the moves here, the best first, and ``best`` is the best in the branch.
     Both are None until they are worked out. ``best`` is then () if there is none.
-    ``n_moves`` counts the moves in the branch, and is 0 until then.
+    ``n_moves`` counts the moves in the branch, and is 0 until then. ``key`` is what the branch adds
+    to the tree's hash.
     """
 
     __slots__ = (
@@ -71,6 +82,7 @@ class Node:
         self.nodes: int = nodes
 
     def with_kid(self, branch: int, kid: "Node") -> "Node":
+        """A new node with another child on one branch. Its options are yet to be worked out."""
         kids = (*self.kids[:branch], kid, *self.kids[branch + 1 :])
         key = (self.key - self.kids[branch].key + kid.key) & MASK
         return Node(self.id, kids, self.as_leaf, self.as_split, key)
@@ -100,9 +112,9 @@ def uncollected() -> Iterator[None]:
 
 @uncollected()
 def linked_nodes(tree: Tree, at: int, as_leaf: Floats, as_split: Floats) -> Node:
-    """The branch at a position."""
+    """The top `Node` of the branch at a position, linked to all those below it."""
     columns = tree.ids, tree.arity, as_leaf, as_split, branch_keys(tree)
-    waiting: list[Node] = []
+    waiting: list[Node] = []  # In reverse preorder, a node's children are the last ones here.
     backwards = (column[at : tree.end[at]][::-1].tolist() for column in columns)
     for node, arity, leaf_cost, split_cost, key in zip(*backwards, strict=True):
         kids = tuple([waiting.pop() for _ in range(arity)]) if arity else ()
@@ -126,6 +138,7 @@ def at_position(node: Node, position: int) -> Node:
     """The node at a position in the preorder of a branch."""
     while position:
         position -= 1
+        # This loop leaves ``node`` at the child whose branch holds the position.
         for node in node.kids:  # noqa: B020
             if position < node.nodes:
                 break
@@ -134,7 +147,7 @@ def at_position(node: Node, position: int) -> Node:
 
 
 def replaced(above: list[tuple[Node, int]], new: Node) -> Node:
-    """The root of a tree with a new node under these ancestors."""
+    """The root of a tree with a new node under these ancestors, as `Paths.find` lists them."""
     for ancestor, branch in above:
         new = ancestor.with_kid(branch, new)
     return new
@@ -155,9 +168,10 @@ class Paths:
     @cached_property
     def _branch_of(self) -> dict[int, int]:
         """For each id but the root's, which of its parent's branches it is."""
-        children = np.argsort(self._parent, kind="stable")[1:]
+        children = np.argsort(self._parent, kind="stable")[1:]  # Siblings are now side by side.
         parents = self._parent[children]
-        branches = np.arange(len(children)) - np.searchsorted(parents, parents)
+        first_sibling = np.searchsorted(parents, parents)
+        branches = np.arange(len(children)) - first_sibling
         return dict(zip(self._ids[children].tolist(), branches.tolist(), strict=True))
 
     def find(self, root: Node, node: int) -> tuple[Node, list[tuple[Node, int]]]:
@@ -170,13 +184,18 @@ class Paths:
             branches.append(self._branch_of[node])
             node = self._parent_of[node]
         above = []
+        reached = root
         for branch in reversed(branches):
-            above.append((root, branch))
-            root = root.kids[branch]
-        return root, above[::-1]
+            above.append((reached, branch))
+            reached = reached.kids[branch]
+        return reached, above[::-1]
 
     def best_first(self, root: Node) -> Iterator[Option]:
-        """Yield a tree's options in order. Nodes are shared, so what is struck off is kept here."""
+        """Yield all of a tree's options, the best first.
+
+        Each one is then struck off, and the best that is left is found again along its path. Other
+        states share the nodes, so this is noted by id and not in them.
+        """
         n_struck: dict[int, int] = {}
         best_left: dict[int, Option | tuple[()]] = {}
         best = root.best

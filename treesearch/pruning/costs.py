@@ -61,7 +61,7 @@ class Formula:
 
 @frozen
 class _LossMeaning:
-    """Words for a summed loss, which depend on the task and perhaps on the goal's metric."""
+    """A cost's ``meaning`` in words. It is a function, as they depend on the task and the goal."""
 
     on: str
     per_leaf: float = 0.0
@@ -185,6 +185,7 @@ def upper_bound(confidence: float = 0.25, per_leaf: float = 0.0) -> LeafCost:
         confidence: The chance that the true rate is above the limit. A lower one prunes more.
         per_leaf: A further penalty for each leaf, even if empty, in errors.
     """
+    # It takes two checks to refuse 0 and yet allow 0.5.
     check_number("confidence", confidence, 0, strict=True)
     check_number("confidence", confidence, 0, 0.5)
     check_number("per_leaf", per_leaf, 0)
@@ -227,7 +228,11 @@ def _upper_limits(weights: Floats, errors: Floats, confidence: float, z: float) 
 
 
 def description_length() -> LeafCost:
-    """MDL's cost in nats, after Mehta, Rissanen and Agrawal: the tree, and the classes given it."""
+    """MDL's cost: the length of a message that encodes the tree and each training row's class.
+
+    A larger tree takes longer to encode, but its purer leaves make the classes shorter. The length
+    is in nats, and the code is that of Mehta, Rissanen and Agrawal.
+    """
     meaning = "the length, in nats, of a description of the tree and of the training rows' classes"
     return LeafCost(
         Formula(_leaf_nats), split=Formula(_split_nats), task="classification", meaning=meaning
@@ -235,19 +240,20 @@ def description_length() -> LeafCost:
 
 
 def _leaf_nats(node: Nodes) -> Floats:
-    """The nats that say a node is a leaf, and give its class shares and then its rows' classes."""
+    """The nats that encode a leaf: one bit for being a leaf, its probabilities and its classes."""
     n = node.n
     counts = node.counts
     k = counts.shape[1]
-    data = np.where(counts > 0, counts * np.log(n[:, None] / counts), 0.0).sum(axis=1)
-    model = (k - 1) / 2 * np.log(n / 2) + k / 2 * math.log(math.pi) - math.lgamma(k / 2)
-    return np.where(n > 0, data + np.maximum(model, 0.0), 0.0) + math.log(2)
+    of_classes = np.where(counts > 0, counts * np.log(n[:, None] / counts), 0.0).sum(axis=1)
+    of_probabilities = (k - 1) / 2 * np.log(n / 2) + k / 2 * math.log(math.pi) - math.lgamma(k / 2)
+    return np.where(n > 0, of_classes + np.maximum(of_probabilities, 0.0), 0.0) + math.log(2)
 
 
 def _split_nats(node: Splits) -> Floats:
-    """The nats that say a node is a split, and give its feature and any threshold."""
-    cut = np.where(node.numeric, np.log(np.maximum(node.n - 1, 1.0)), 0.0)
-    return math.log(2) + math.log(max(node.n_features, 1)) + cut
+    """The nats that encode a split: one bit for being a split, its feature and any threshold."""
+    n_thresholds = np.maximum(node.n - 1, 1.0)
+    of_threshold = np.where(node.numeric, np.log(n_thresholds), 0.0)
+    return math.log(2) + math.log(max(node.n_features, 1)) + of_threshold
 
 
 def misclassification(matrix: ArrayLike, *, on: Literal["train", "holdout"] = "train") -> LeafCost:
@@ -270,13 +276,17 @@ def _misclassification(node: Nodes, matrix: Matrix, on: str) -> Floats:
     k = node.counts.shape[1]
     if len(matrix) != k:
         raise MethodError(f"the cost matrix is for {len(matrix)} classes, but the tree has {k}")
+    # The holdout may have further classes, for which the matrix has no costs.
     counts = node.holdout.counts[:, :k] if on == "holdout" else node.counts
-    cost: Floats = (counts * np.array(matrix).T[node.label]).sum(axis=1)
+    cost_by_true_class = np.array(matrix).T[node.label]
+    cost: Floats = (counts * cost_by_true_class).sum(axis=1)
     return cost
 
 
 def pessimistic_margin(standard_errors: float = 1.0) -> MoveScore:
     """PEP's score: b + √(b(n − b)/n) − (e + ½), where b = the leaves' errors + leaves/2.
+
+    The node has n rows, and would make e errors as a leaf.
 
     Args:
         standard_errors: How many of them a cut may lose; the formula has one.
@@ -317,4 +327,5 @@ def weakest_link(risk: Literal["error", "impurity"] = "error") -> WeakestLink:
 
 
 def _risk(node: Nodes, risk: str) -> Floats:
-    return (node.loss if risk == "error" else node.n * node.impurity) / (node.total or 1.0)
+    summed = node.loss if risk == "error" else node.n * node.impurity
+    return summed / (node.total or 1.0)

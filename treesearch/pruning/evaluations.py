@@ -37,7 +37,10 @@ def _checked_needs(needs: str | Collection[str] | None) -> str | tuple[str, ...]
 
 @frozen(repr=False)
 class _Expression:
-    """What the kinds of evaluation share. ``kind`` lets a wrapper be told for what it wraps."""
+    """What the kinds of evaluation share.
+
+    Each has a ``kind``. A user's wrapper that passes it on is taken for the kind that it wraps.
+    """
 
     needs: str | tuple[str, ...] | None = field(
         default=None, kw_only=True, converter=_checked_needs
@@ -58,8 +61,8 @@ class _Expression:
         values = attrs.asdict(self, recurse=False)
         fields = attrs.fields(type(self))
         functions = [name_of(values[each.name]) for each in fields if not each.kw_only]
-        names = [each.name for each in fields if each.kw_only and each.eq and values[each.name]]
-        settings = [f"{name}={name_of(values[name])}" for name in names]
+        keywords = [each.name for each in fields if each.kw_only and each.eq]
+        settings = [f"{name}={name_of(values[name])}" for name in keywords if values[name]]
         return f"{type(self).__name__}({', '.join(functions + settings)})"
 
 
@@ -160,14 +163,20 @@ class TreeScore(_Expression):
 
 
 Local: TypeAlias = MoveScore | SplitScore | WeakestLink
+"""The evaluations that score only cuts, and have no f for a whole tree."""
 Vectorised: TypeAlias = LeafCost | Local
+"""The evaluations that score all of a tree's nodes in one call."""
 Evaluation: TypeAlias = Vectorised | TreeScore | Callable[..., float]
 
 _KINDS = {kind.kind: kind for kind in (LeafCost, MoveScore, SplitScore, WeakestLink, TreeScore)}
 
 
 def as_evaluation(part: object) -> Evaluation:
-    """A part as an evaluation. One that declares a ``kind`` is read as that kind's attributes."""
+    """A part as an evaluation.
+
+    A built-in kind or a function is returned as it is. Any other object is copied into the kind
+    that it declares, or into a `LeafCost` if it just has a ``cost``.
+    """
     if isinstance(part, Vectorised | TreeScore):
         return part
     if callable(part) and not isinstance(part, type):

@@ -81,6 +81,7 @@ class EverySize:
         asked = _SizeLimits(self.max_leaves, self.max_depth)
         limits = asked.and_those_of(space.evidence.goal)
         best = _best_of_each_size(space, start, limits)
+        # The goal's own limits are not checked here, since the result is cut to them afterwards.
         if not best and not asked.allow(start):
             raise limits.out_of_reach(space.operators)
         state = start
@@ -103,7 +104,11 @@ def _best_of_each_size(space: Searched[Tree], start: Tree, limits: _SizeLimits) 
 
 
 def _moves_to_prunings(space: Searched[Tree], start: Tree, limits: _SizeLimits) -> list[Move[Tree]]:
-    """Moves to the best pruning of each size, or where there is none a move that keeps the tree."""
+    """Moves from the start to its best pruning of each size.
+
+    Those can be planned only under a leaf cost, and with operators that cut or replace branches.
+    Otherwise the one move keeps the tree as it is.
+    """
     cost = space.evaluation
     if not isinstance(cost, LeafCost):
         return [space.jump(start, start, "keep")]
@@ -159,6 +164,7 @@ def cut_to_limits(
         return tree
     cuts = AllowedCuts(Applier(operator, evidence) for operator in operators)
     cutters = [cutter.operator for cutter in cuts.cutters] or [Prune()]
+    # A method with no operators, such as "none", has a cost only for form's sake.
     cost = evaluation if isinstance(evaluation, LeafCost) and operators else costs.training_loss()
     space = Searched(TreeSpace(cutters, cost, evolve(evidence, tree=tree)))
     best = _best_of_each_size(space, tree, limits)

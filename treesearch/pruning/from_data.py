@@ -65,7 +65,11 @@ def grow_and_prune(
     cv: int | list[Split] | None = None,
     n_jobs: int | None = None,
 ) -> tuple[Tree, Result]:
-    """The full tree and the result. With ``regrow``, "auto" may pick a method with new tests."""
+    """Grow a tree and prune it by the method ``asked`` for. Returns the full tree and the result.
+
+    With ``regrow``, "auto" may pick a method that makes new tests. If the method needs a holdout,
+    that is the first of any explicit splits in ``cv``, or else a ``share`` of the rows.
+    """
     schema = data.schema
     totals = np.zeros(1) if schema.classes is None else class_totals(data)
     means: Means = "regrowing" if regrow else "folds"
@@ -106,11 +110,9 @@ def shrunk_within(
     """The tree after `shrink`, with its values adjusted again if that has broken a constraint."""
     if not strength:
         return tree
-    constraints = (
-        goal.constraints
-        if asked == AUTO
-        else with_constraints_of(as_method(asked), goal).constraints
-    )
+    if asked != AUTO:
+        goal = with_constraints_of(as_method(asked), goal)
+    constraints = goal.constraints
     tree = mended(shrink(tree, strength), constraints, data)
     check_kept(tree, constraints, data)
     return tree

@@ -62,7 +62,8 @@ class Frontier:
     def best(self) -> Tree:
         """The smallest of the prunings that score best."""
         loss = self.errors if self._metric.is_sum else as_loss(self._metric, self.scores)
-        return self[int((differences(loss, loss.min()) == 0).argmax())]
+        ties_with_best = differences(loss, loss.min()) == 0
+        return self[int(ties_with_best.argmax())]
 
     def __len__(self) -> int:
         return len(self.leaves)
@@ -92,7 +93,8 @@ def frontier(tree: Tree, data: Data | None = None, metric: MetricLike = "error")
     if metric.kind in ("cost", "balanced-error"):
         tree = evolve(tree, decision=implied_decision(metric, tree.schema.classes, tree.counts[0]))
     cost = costs.loss(metric, on="train" if rows is None else "holdout")
-    errors = leaf_costs(cost, NodeTable(tree, Evidence(tree, holdout=rows)))[0]
-    table = SizeTables(tree, errors)[0]
-    sizes = np.flatnonzero(np.isfinite(table))
-    return Frontier(read_only(sizes + 1), read_only(table[sizes]), tree, errors, metric, rows)
+    node_errors, _ = leaf_costs(cost, NodeTable(tree, Evidence(tree, holdout=rows)))
+    least_errors = SizeTables(tree, node_errors)[0]  # The root's table; entry 0 is for one leaf.
+    possible = np.flatnonzero(np.isfinite(least_errors))
+    leaves, errors = read_only(possible + 1), read_only(least_errors[possible])
+    return Frontier(leaves, errors, tree, node_errors, metric, rows)

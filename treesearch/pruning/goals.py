@@ -27,11 +27,15 @@ from treesearch.tree.tree import Tree
 AUTO = "auto"
 _READABLE_LEAVES = 100
 Means: TypeAlias = Literal["regrowing", "folds", "holdout"] | None
-"""The most that a method which is picked for the user may use."""
+"""What the method that "auto" picks may use.
+
+With "regrowing" it may make new tests. Otherwise it only cuts, and scores its trees on folds, on
+the holdout or, with None, not at all.
+"""
 
 
 class SizeWarning(DataWarning):
-    """A tree is one leaf, or too large to read. Studies and checks, which show that, ignore it."""
+    """A tree is one leaf, or too large to read. Studies and checks ignore this warning."""
 
 
 class Approach(NamedTuple):
@@ -83,6 +87,7 @@ def approach_to(
 
 
 def _labelling_steps(goal: Goal) -> list[LastStep]:
+    """The last steps that set a tree's labels for the goal's costs, class weights or metric."""
     if goal.costs is not None or goal.class_weight is not None:
         return [Decide(costs=goal.costs, class_weight=goal.class_weight)]
     return [*steps_that_label(goal.metric)]
@@ -110,16 +115,17 @@ def _class_factors(goal: Goal, method: Method, schema: Schema, totals: Floats) -
         return None
     costs = np.array(decision.costs)
     regrets = np.maximum(costs - costs.diagonal()[:, None], 0).sum(axis=1)
-    factors = np.maximum(regrets, 1e-6 * (regrets.max() or 1.0))
+    # No factor may be 0, since the counts are divided by them after the search.
+    least_factor = 1e-6 * (regrets.max() or 1.0)
+    factors = np.maximum(regrets, least_factor)
     return np.asarray(factors * totals.sum() / (factors @ totals))
 
 
 def pursue(searcher: TreeSearcher, evidence: Evidence, class_factors: Floats | None) -> Result:
     """Run a searcher's method. With ``class_factors``, it sees the classes so weighted."""
     goal = with_constraints_of(searcher.method, evidence.goal)
-    given = evidence = evolve(evidence, goal=goal)
-    if goal.constraints:
-        evidence = with_pinned_top(evidence)
+    given = evolve(evidence, goal=goal)
+    evidence = with_pinned_top(given) if goal.constraints else given
     if class_factors is None:
         result = run_method(searcher, _with_weights_as_costs(evidence))
     else:
@@ -141,7 +147,10 @@ def with_constraints_of(method: Method, goal: Goal) -> Goal:
 
 
 def _with_weights_as_costs(evidence: Evidence) -> Evidence:
-    """Class weights as the costs that they amount to, so that all folds share the same."""
+    """The evidence, with the goal's class weights turned into the costs that they amount to.
+
+    Otherwise each fold would work out "balanced" weights of its own.
+    """
     goal, tree = evidence.goal, evidence.tree
     decision = decision_for(goal, tree.schema, tree.counts[0])
     if goal.class_weight is None or decision is None:
@@ -189,7 +198,10 @@ def weighted_tree(tree: Tree, factors: Floats) -> Tree:
 def _warn_of_lone_leaf(tree: Tree, goal: Goal) -> None:
     """Warn if a tree is one leaf because the other classes are rare, though not negligible."""
     classes = tree.schema.classes or ()
-    if tree.n_nodes > 1 or len(classes) < 2 or not 10 <= tree.errors[0] <= tree.n[0] / 4:
+    if tree.n_nodes > 1 or len(classes) < 2:
+        return
+    others_are_rare_but_matter = 10 <= tree.errors[0] <= tree.n[0] / 4
+    if not others_are_rare_but_matter:
         return
     counts = tree.counts[0]
     rarest = int(np.where(counts > 0, counts, np.inf).argmin())

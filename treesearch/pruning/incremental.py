@@ -43,6 +43,7 @@ from treesearch.tree.tree import Tree
 
 @cmp_to_key
 def _best_first(option: Option, other: Option) -> int:
+    """A key for sorting: −1 if ``option`` comes first, 1 if ``other`` does, and 0 for a tie."""
     return beats(other, option) - beats(option, other)
 
 
@@ -67,8 +68,8 @@ def space_for(
     """The incremental space if it accepts these parts, and else the generic one."""
     tree = evidence.tree
     # Recounting one branch drops the stored probabilities of the whole tree.
-    softened = tree.recorded.values is not None and not tree.schema.is_regression
-    may_drop_values = softened and not all(map(is_cut, operators))
+    stores_probabilities = tree.recorded.values is not None and not tree.schema.is_regression
+    may_drop_values = stores_probabilities and not all(map(is_cut, operators))
     if isinstance(evaluation, LeafCost) and all(map(is_local, operators)) and not may_drop_values:
         return IncrementalSpace(operators, evaluation, evidence)
     return TreeSpace(operators, evaluation, evidence)
@@ -86,6 +87,8 @@ class IncrementalSpace(TreeSpace):
         self._cuts = {operator.name for operator in operators if is_cut(operator)}
 
     def _remember(self, state: Tree, root: Node, paths: Paths) -> Tree:
+        """Keep a state's linked nodes for as long as the state lives, and return the state."""
+        # The weak reference passes itself to this, where it serves as the default of ``pop``.
         forget = partial(self._known.pop, id(state))
         self._known[id(state)] = root, paths, weakref.ref(state, forget)
         return state
@@ -107,10 +110,11 @@ class IncrementalSpace(TreeSpace):
         return 0.0 - known[0].total if known else super().value(state)
 
     def footprint(self, move: Move[Tree]) -> int:
+        """The memory of a move's state. A cut adds only a path, of about log₂(leaves) nodes."""
         return move.size.bit_length() if move.operator in self._cuts else move.size
 
     def places(self, state: Tree, under: Hashable | None) -> Sequence[Hashable]:
-        nodes = self._nodes_of(state)[:1] if under is None else self._find(state, under).kids
+        nodes = (self._nodes_of(state)[0],) if under is None else self._find(state, under).kids
         return tuple(node.id for node in nodes if node.kids or self.reaches_leaves)
 
     def count_nodes(self, state: Tree) -> int:
@@ -123,13 +127,15 @@ class IncrementalSpace(TreeSpace):
         if applier.effect == "cut":
             cost_node = self._find(state, node)
             index = self.appliers.index(applier)
-            allowed = self._cuttable(applier, state, [cost_node])
-            return [self._move(state, _cut(cost_node, index)) for _ in allowed]
-        self._nodes_of(state)
+            if not self._cuttable(applier, state, [cost_node]):
+                return []
+            return [self._move(state, _cut(cost_node, index))]
+        self._nodes_of(state)  # Link them now, while the state's costs are at hand.
         moves = super().moves_of(applier, state, node)
         return [evolve(move, make=partial(self._enter, state, node, move.state)) for move in moves]
 
     def moves(self, state: Tree) -> Iterable[Move[Tree]]:
+        """All the moves, in the generic space's order: by operator, node and variant."""
         root = self._nodes_of(state)[0]
         nodes = in_preorder(root) if self._rank(state, root) else []
         options = [option for node in nodes for option in sorted(node.options or (), key=_variant)]
@@ -146,9 +152,10 @@ class IncrementalSpace(TreeSpace):
         # Other operators than cuts may leave garbage that must be collected.
         can_pause_collector = len(self._cuts) == len(self.appliers)
         with uncollected() if len(new) > 1_000 and can_pause_collector else nullcontext():
-            return self._offer(state, new)
+            return self._set_options(state, new)
 
-    def _offer(self, state: Tree, new: list[Node]) -> bool:
+    def _set_options(self, state: Tree, new: list[Node]) -> bool:
+        """Give some nodes, which are in preorder, their options; False if time ran out."""
         by_node: dict[int, list[Option]] = {}
         for index in range(len(self.appliers)):
             for option in self._options(index, state, new):
@@ -161,16 +168,20 @@ class IncrementalSpace(TreeSpace):
         return True
 
     def _cuttable(self, applier: Applier, state: Tree, nodes: list[Node]) -> list[Node]:
+        """Those of the nodes that are among a cutting operator's sites."""
         splits = [node for node in nodes if node.kids]
         if applier.where is None:
             sites = set(state.ids[self.scored(state).sites(applier)].tolist())
             return [node for node in splits if node.id in sites]
         if applier.where == "splits":
             return splits
-        twigs = applier.where == "twigs"
-        return [node for node in splits if (node.nodes == len(node.kids) + 1) == twigs]
+        # A twig's branch is just itself and its children. The other splits are the forks.
+        if applier.where == "twigs":
+            return [node for node in splits if node.nodes == len(node.kids) + 1]
+        return [node for node in splits if node.nodes != len(node.kids) + 1]
 
     def _options(self, index: int, state: Tree, nodes: list[Node]) -> Iterable[Option]:
+        """The options of the operator with this index, at some nodes."""
         applier = self.appliers[index]
         if applier.effect == "cut" or not nodes:
             return [_cut(node, index) for node in self._cuttable(applier, state, nodes)]
@@ -178,12 +189,13 @@ class IncrementalSpace(TreeSpace):
         wanted = scored.sites(applier) & np.isin(state.ids, [node.id for node in nodes])
         if applier.effect == "graft" and wanted.any():
             with suppress(UnavailableError):
-                return self._grafts(index, scored, wanted, {node.id: node for node in nodes})
-        return self._made(index, scored, np.flatnonzero(wanted).tolist())
+                return self._graft_options(index, scored, wanted, {node.id: node for node in nodes})
+        return self._options_by_applying(index, scored, np.flatnonzero(wanted).tolist())
 
-    def _grafts(
+    def _graft_options(
         self, index: int, scored: Scored, wanted: np.ndarray, nodes: dict[int, Node]
     ) -> list[Option]:
+        """The grafts at the ``wanted`` nodes, scored by a kernel that builds no trees."""
         tree = scored.tree
         largest = grafts_only_largest(self.appliers[index].operator)
         totals = graft_totals(cast(LeafCost, self.evaluation), self.evidence, tree, largest)
@@ -199,7 +211,9 @@ class IncrementalSpace(TreeSpace):
                 options.append(Option(gain, added, index, variant, node.id, kid.id))
         return options
 
-    def _made(self, index: int, scored: Scored, positions: list[int]) -> Iterator[Option]:
+    def _options_by_applying(
+        self, index: int, scored: Scored, positions: list[int]
+    ) -> Iterator[Option]:
         state = scored.tree
         for at in positions:
             if out_of_time():
@@ -215,25 +229,30 @@ class IncrementalSpace(TreeSpace):
         return Move(name, option.node, option.gain, size, state, make, option.landing)
 
     def _take(self, state: Tree, option: Option) -> Tree:
+        """The state that an option leads to."""
         applier, node = self.appliers[option.operator], option.node
         if applier.effect == "graft":
-            return self._enter(
-                state, node, state.graft(node, option.landing or 0, self.evidence.counted)
-            )
+            grafted = state.graft(node, cast(int, option.landing), self.evidence.counted)
+            return self._enter(state, node, grafted)
         if applier.effect != "cut":
             # Making the tree again spares keeping one for every option.
             trees = applier.made(state, state.position(node))
             return self._enter(state, node, next(islice(trees, option.variant, None)))
         root, paths = self._nodes_of(state)
         old, above = paths.find(root, node)
-        root = replaced(above, Node(node, (), old.as_leaf, 0.0, 0))
+        leaf = Node(node, (), old.as_leaf, 0.0, 0)  # It has no cost as a split, and no hash.
+        root = replaced(above, leaf)
         return self._remember(cut_later(state, node, old.key, root.leaves), root, paths)
 
     def _enter(self, state: Tree, node: int, tree: Tree) -> Tree:
-        """Take over a tree that differs from a state in one branch."""
+        """Return a tree that differs from a state in one branch, once its nodes are linked.
+
+        Only that branch and its ancestors get new nodes. The rest are shared with the state.
+        """
         root, paths = self._nodes_of(state)
         branch = linked_nodes(tree, state.position(node), *self.scored(tree).costs)
-        return self._remember(tree, replaced(paths.find(root, node)[1], branch), Paths(tree))
+        _, above = paths.find(root, node)
+        return self._remember(tree, replaced(above, branch), Paths(tree))
 
 
 def _cut(node: Node, operator: int) -> Option:

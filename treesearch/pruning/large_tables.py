@@ -20,6 +20,7 @@ from treesearch.tree.tree import Grower, Tree
 _COPIES_IN_A_RUN = 3
 """At its peak, a run holds about this many times the cells of its teacher's rows."""
 _WORTH_COLLECTING = 30_000_000
+"""The bytes of rows above which a garbage collection is worth its time."""
 
 
 def affordable_threads(method: Method, train: Dataset | None, n_threads: int) -> int:
@@ -57,7 +58,8 @@ def grown_start(method: Method, grower: Grower, rows: Dataset) -> Tree:
     teacher = method.teacher if implements(method.teacher, SizesItsRows) else Teacher()
     narrow: Grower = _OnChosenColumns(inner, teacher)
     if isinstance(grower, ConstrainedGrower):
-        return evolve(evolve(grower, grower=narrow)(rows), grower=grower)
+        tree = evolve(grower, grower=narrow)(rows)
+        return evolve(tree, grower=grower)  # The tree records the grower that was asked for.
     return narrow(rows)
 
 

@@ -32,9 +32,11 @@ def _as_operators(parts: Operator | Iterable[Operator]) -> tuple[Operator, ...]:
 
 def _as_evaluations(parts: object) -> Evaluation | tuple[Evaluation, ...]:
     """One evaluation, or a family of them as a tuple."""
-    is_list = isinstance(parts, Iterable) and not isinstance(parts, str)
-    members = tuple(parts) if is_list and isinstance(parts, Iterable) else ()
-    return tuple(map(as_evaluation, members)) if members else as_evaluation(parts)
+    if isinstance(parts, Iterable) and not isinstance(parts, str):
+        members = tuple(parts)
+        if members:
+            return tuple(map(as_evaluation, members))
+    return as_evaluation(parts)  # This refuses a string or an empty list.
 
 
 @fields_may_be_added
@@ -120,10 +122,10 @@ class Method(Displayed):
             self.selection,
             self.teacher,
             *self.finish,
+            *self.constraints,
         )
-        parts += self.constraints
-        taught = frozenset({"train"} if self.teacher else ())
-        return taught.union(*map(needs_of, parts)) - {"evidence"}
+        for_teacher = frozenset({"train"} if self.teacher else ())
+        return for_teacher.union(*map(needs_of, parts)) - {"evidence"}
 
     @property
     def task(self) -> str | None:
@@ -134,6 +136,7 @@ class Method(Displayed):
 
 
 def is_family(method: Method) -> bool:
+    """Whether a method has a list of evaluations, each of which gets a search of its own."""
     return isinstance(method.evaluation, tuple)
 
 

@@ -169,7 +169,7 @@ def compact(per_halving: float = 0.01) -> Method:
     Args:
         per_halving: The error worth paying for half the leaves.
     """
-    family = [costs.upper_bound(per_leaf=charge) for charge in (0, 0.25, 0.5, 0.75, 1, 1.5)]
+    family = [costs.upper_bound(per_leaf=penalty) for penalty in (0, 0.25, 0.5, 0.75, 1, 1.5)]
     operators: list[Operator] = [Prune(), Graft(largest=True)]
     selection = CrossValidated(per_halving=per_halving)
     return Method(operators, family, BottomUp(slack=0.1), selection, name="compact")
@@ -222,7 +222,10 @@ def for_metric(
     *,
     on: Literal["folds", "holdout"] | None = "folds",
 ) -> Method:
-    """The best pruning of each size by a metric's training loss; of those, the metric's best.
+    """Pruning for a metric, in two steps.
+
+    It finds the best pruning of each size by the metric's training loss. It then picks the one
+    that the metric scores best on other rows.
 
     Args:
         metric: See `metric`. The labels are set for it, or the probabilities shrunk.
@@ -236,6 +239,7 @@ def for_metric(
         "holdout": OnHoldout(metric=metric),
         None: None,
     }
+    # With no selection and no limit, only a penalty would hold the size down.
     per_leaf = 0.0 if on or max_leaves else 1.0
     return Method(
         [Prune()],
@@ -286,6 +290,9 @@ def merge_agreeing() -> Method:
 
 
 def _agreement(branch: Branches) -> Floats:
-    """Minus Σ (leaf's label − node's label)², which is 0 only if all agree."""
+    """Minus Σ (leaf's label − node's label)², which is 0 only if all agree.
+
+    The square is multiplied out, since `Branches.sum` adds only what each leaf has by itself.
+    """
     label = branch.label.astype(np.float64)
     return 2 * label * branch.sum(label) - branch.sum(label**2) - branch.leaves * label**2

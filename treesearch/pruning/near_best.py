@@ -53,8 +53,12 @@ def _choices(tree: Tree, as_leaf: Floats, as_split: Floats) -> _Choices:
     leaves_if_kept = [0] * tree.n_nodes
     gain_of_cut = np.zeros(tree.n_nodes)
     for at in reversed(range(tree.n_nodes)):
-        gain_of_cut[at] = gain = difference(cost_if_kept[at], cost_if_cut[at])
-        cost, leaves = (cost_if_cut[at], 1) if gain >= 0 else (cost_if_kept[at], leaves_if_kept[at])
+        gain = difference(cost_if_kept[at], cost_if_cut[at])
+        gain_of_cut[at] = gain
+        if gain >= 0:
+            cost, leaves = cost_if_cut[at], 1
+        else:
+            cost, leaves = cost_if_kept[at], leaves_if_kept[at]
         if at > 0:
             cost_if_kept[parents[at]] += cost
             leaves_if_kept[parents[at]] += leaves
@@ -69,7 +73,7 @@ def _choices(tree: Tree, as_leaf: Floats, as_split: Floats) -> _Choices:
 
 @frozen(eq=False)
 class _Rank:
-    """Where a pruning stands: by its cost, and among tied costs by its leaves over the best's."""
+    """What orders prunings: their cost, and then how many more leaves they have than the best."""
 
     cost: float
     more_leaves: int
@@ -118,7 +122,14 @@ def _pushed(heap: _DetourHeap | None, detour: _Detour, best: _Rank) -> _DetourHe
 
 @frozen(eq=False)
 class _Walk:
-    """A pruning: the detours at the ``earlier`` positions, and then the one on top of a heap."""
+    """A pruning, as the detours that it takes from the best one.
+
+    Attributes:
+        rank: Its rank.
+        heap: Its last detour is on top, and worse ones that could replace that are below.
+        earlier: The positions of its other detours.
+        earlier_rank: The rank of the pruning that takes only those.
+    """
 
     rank: _Rank
     heap: _DetourHeap
@@ -152,7 +163,7 @@ class NearBest:
         self._tolerance = TOLERANCE * max(abs(self.best), abs(self.best - within))
 
     def scored(self) -> Iterator[tuple[float, Tree]]:
-        """Each pruning after its f."""
+        """Each pruning as a pair: its f, and the tree."""
         return ((0.0 - cost, self._pruning(detours)) for cost, detours in self._walks())
 
     def count(self, step: float | None = None) -> int:
@@ -209,13 +220,17 @@ class NearBest:
         return WalkCounter(self._tree.end, if_cut, if_kept, self.within, self._tolerance)
 
     def _pruning(self, detours: tuple[int, ...]) -> Tree:
+        """The tree that takes the worse choice at these positions, and the better one elsewhere."""
         is_cut = self._choices.is_cut.copy()
         is_cut[list(detours)] ^= True
         return self._tree.cut_at(is_cut)
 
     @cached_property
     def _detours_from(self) -> list[_DetourHeap | None]:
-        """For each position, the detours within the margin that the best walk from there passes."""
+        """For each position, a heap of the detours that leave the best walk onward from there.
+
+        A detour whose regret alone is past the margin is left out.
+        """
         choices = self._choices
         best = _Rank(choices.least_cost, 0)
         regrets = np.maximum(choices.if_cut, choices.if_kept).tolist()
@@ -238,7 +253,11 @@ class NearBest:
         waiting: list[_Walk] = []
 
         def offer(heap: _DetourHeap | None, earlier: tuple[int, ...], earlier_rank: _Rank) -> None:
-            if heap is not None and (rank := heap.top.after(earlier_rank)).cost <= highest_cost:
+            """Queue the walk that adds a heap's best detour, if it stays within the margin."""
+            if heap is None:
+                return
+            rank = heap.top.after(earlier_rank)
+            if rank.cost <= highest_cost:
                 heapq.heappush(waiting, _Walk(rank, heap, earlier, earlier_rank))
 
         yield best.cost, ()

@@ -1,4 +1,8 @@
-"""Counting the prunings within a margin of the best, by tallying walks of equal regret together."""
+"""Counting the prunings within a margin of the best, by tallying walks of equal regret together.
+
+A walk is a pruning, read as its choices to cut or keep in preorder. A choice's regret is what it
+costs over the better choice at that node.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -55,12 +59,12 @@ class WalkCounter:
         n_nodes = len(self._end)
         total = self.total()
         shares = np.zeros(n_nodes)
-        onward = {n_nodes: _ONE_WALK}
+        onward = {n_nodes: _ONE_WALK}  # The walks from each position to the end.
         self._n_tallied = 0
         for at in reversed(range(n_nodes)):
             if at not in self._up_to:
                 continue
-            spent = self._up_to[at].regrets[0]
+            spent = self._up_to[at].regrets[0]  # No walk gets here with less regret.
             cut = self._added(onward.get(self._end[at], _NO_WALK), self._if_cut[at], spent)
             kept = self._added(onward.get(at + 1, _NO_WALK), self._if_kept[at], spent)
             onward[at] = self._merged([cut, kept])
@@ -68,7 +72,7 @@ class WalkCounter:
         return shares
 
     def _walks_up_to(self) -> dict[int, _Tally]:
-        """The walks from the root to each position that some reach within the margin."""
+        """By position, the walks from the root that get there within the margin, if any do."""
         n_nodes = len(self._end)
         arriving = defaultdict(list, {0: [_ONE_WALK]})
         up_to = {}
@@ -82,7 +86,10 @@ class WalkCounter:
         return up_to
 
     def _added(self, tally: _Tally, regret: float, spent: float = 0.0) -> _Tally:
-        """The walks with one more regret, of those that then fit in what is left of the margin."""
+        """The walks with a regret added to each, without those that then pass the margin.
+
+        ``spent`` is how much of the margin is already used elsewhere.
+        """
         room = self._within + self._tolerance - spent - regret
         n_fitting = np.searchsorted(tally.regrets, room, side="right")
         regrets = tally.regrets[:n_fitting]

@@ -49,14 +49,17 @@ def _brier_by_class(probabilities: Floats) -> Floats:
 
 
 def _absolute_errors(table: NodeTable, rows: Dataset | None) -> Floats:
-    """Each node's summed absolute error. It goes by levels, as a row's error differs at each."""
+    """Each node's summed absolute error as a leaf.
+
+    A row's error differs from node to node along its path, so each depth takes a pass of its own.
+    """
     if rows is None:
         raise MethodError("absolute errors cannot be had from a tree's counts; give train=")
     tree = table.tree
     errors = np.zeros(len(table.n))
-    column = np.zeros(len(rows), np.int64)
-    for level in range(tree.depth + 1):
-        here = tree.node_depth == level
+    only_column = np.zeros(len(rows), np.int64)
+    for depth in range(tree.depth + 1):
+        here = tree.node_depth == depth
         gaps = np.abs(outputs_for(tree.cut_at(here), rows.X) - rows.y)
-        errors[here] = table.sums(rows, column, gaps * rows.weights, 1)[here, 0]
+        errors[here] = table.sums(rows, only_column, gaps * rows.weights, 1)[here, 0]
     return errors

@@ -68,7 +68,10 @@ class NodeTable:
 
     @property
     def family(self) -> Ints:
-        """The split that each node is a child of, or −1. Siblings stand in their order."""
+        """The split of whose test each node is an outcome, or −1. Siblings stand in their order.
+
+        In a tree that is the parent. It differs from `above` only for nodes yet to be made.
+        """
         return self.above
 
     def losses(self, rows: Dataset) -> Tally:
@@ -100,6 +103,7 @@ class NodeTable:
 
     @cached_property
     def shares(self) -> Floats:
+        """Each node's share of its parent's weight."""
         return shares_of_parents(self.family, self.n)
 
     @cached_property
@@ -123,15 +127,20 @@ class NodeTable:
         return self.losses(train).errors
 
     def sum_rows(self, rows: Dataset, name: str, by_class: bool) -> Floats:
+        """Each node's weighted sum of an extra, over those of the rows that reach it.
+
+        The axes are the nodes, the classes if ``by_class``, and the extra's columns if it has any.
+        """
         extra = rows.extras.numbers(name)
-        classes = len(rows.schema.classes or ())
-        if by_class and not classes:
+        n_classes = len(rows.schema.classes or ())
+        if by_class and not n_classes:
             raise MethodError("sum_rows(by_class=True) is for classification only")
         column = rows.y if by_class else np.zeros(len(rows), np.int64)
-        width = classes if by_class else 1
+        width = n_classes if by_class else 1
         extra_columns = extra.reshape(len(rows), -1).T
         sums = [self.sums(rows, column, values * rows.weights, width) for values in extra_columns]
-        shape = (len(self.n), *([classes] if by_class else []), *extra.shape[1:])
+        class_axis = [n_classes] if by_class else []
+        shape = (len(self.n), *class_axis, *extra.shape[1:])
         return np.stack(sums, axis=-1).reshape(shape)
 
     def over_children(self, values: Floats) -> Floats:
@@ -142,11 +151,14 @@ class NodeTable:
         return sums[:-1]
 
     def children_counts(self) -> Floats:
-        """Nodes × branches × classes."""
-        family, (nodes, classes) = self.family, self.counts.shape
-        children = np.argsort(family, kind="stable")[np.count_nonzero(family < 0) :]
+        """The counts of each node's children, as nodes × branches × classes, padded with 0."""
+        family = self.family
+        nodes, classes = self.counts.shape
+        n_without_parent = np.count_nonzero(family < 0)
+        children = np.argsort(family, kind="stable")[n_without_parent:]  # Siblings side by side.
         parents = family[children]
-        branch = np.arange(len(children)) - np.searchsorted(parents, parents)
+        first_sibling = np.searchsorted(parents, parents)
+        branch = np.arange(len(children)) - first_sibling
         # As wide for every state of a search, so that padding cannot sway a cost.
         width = max(int(branch.max(initial=1)) + 1, int(self.evidence.unpruned.arity.max()))
         if nodes * width * classes > MAX_TABLE_CELLS:
@@ -161,7 +173,7 @@ class NodeTable:
     def gain(self) -> Floats:
         entropy = impurity_of(self.counts, "entropy")
         fall = entropy - self.over_children(self.shares * entropy)
-        return np.where(fall > 1e-12, fall, 0.0)
+        return np.where(fall > 1e-12, fall, 0.0)  # Less than that is a rounding error.
 
     def gain_ratio(self) -> Floats:
         information = -self.over_children(x_log2_x(self.shares))

@@ -28,6 +28,7 @@ class _NodeView:
         self._pick = pick
 
     def _each(self, values: A) -> A:
+        """From a value for each of the table's nodes, those of this view's nodes, read-only."""
         return cast(A, read_only(values if self._pick is None else values[self._pick]))
 
     def _sum_rows(self, rows: Dataset, name: str, by_class: bool) -> Floats:
@@ -75,6 +76,7 @@ class Nodes(_NodeView):
     """
 
     def _for_classes(self, name: str) -> NodeTable:
+        """The table, for reading a statistic that a regression tree lacks and so must refuse."""
         if self._table.tree.schema.is_regression:
             raise MethodError(
                 f"the evaluation reads node.{name}, so it is for classification only; "
@@ -165,8 +167,8 @@ class Nodes(_NodeView):
     def root(self) -> Nodes:
         """The root, once for each node."""
         tree = self.evidence.tree
-        table = NodeTable(tree.cut_at(~tree.is_leaf), self.evidence)
-        return Nodes(table, self._needs, np.zeros(len(self.n), np.int64))
+        root_alone = NodeTable(tree.cut_at(~tree.is_leaf), self.evidence)
+        return Nodes(root_alone, self._needs, np.zeros(len(self.n), np.int64))
 
     @property
     def total(self) -> float:
@@ -270,6 +272,7 @@ class Branches(Splits):
 
 
 def _per_node(values: Floats | float, nodes: int) -> Floats:
+    """The values with an entry for each of so many nodes. A single value is repeated."""
     array = np.asarray(values, dtype=np.float64)
     if array.ndim and len(array) not in (1, nodes):
         raise MethodError(f"a sum takes a value for each of {nodes} nodes; got shape {array.shape}")

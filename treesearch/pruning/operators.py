@@ -85,9 +85,10 @@ def is_cut(operator: Operator) -> bool:
 
 
 def may_only_cut(operator: Operator) -> bool:
-    """Whether an operator declares that it only makes leaves, or does just that on a small tree.
+    """Whether an operator seems to do nothing but make leaves.
 
-    Where that tree cannot tell, the answer is yes, and the search checks each move.
+    One that declares no effect is tried on a small made-up tree, unless it needs data, for which
+    the answer is no. If it fails on that tree the answer is yes, and the search checks each move.
     """
     if effect_of(operator) is not None:
         return is_cut(operator)
@@ -108,6 +109,7 @@ def cuts_throughout(operator: Operator, tree: Tree, data: object) -> bool:
 
 @cache
 def _small_tree() -> Tree:
+    """A tree of a few splits on which to try operators. Its three classes come in runs of four."""
     rows = [[x] for x in range(24)]
     return C45()(Dataset.from_xy(rows, [x // 4 % 3 for x in range(24)]))
 
@@ -138,7 +140,7 @@ def form_of(operator: Operator) -> Form:
 
 CUT = ("cut", "splits")
 CUT_TWIG = ("cut", "twigs")
-CUT_SOME = ("cut", None)
+CUT_SOME = ("cut", None)  # It cuts at sites of its own.
 GRAFT = ("graft", "forks")
 
 

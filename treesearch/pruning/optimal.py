@@ -47,6 +47,7 @@ class Optimal:
             cases, start, space.evaluation, space.evidence, cuts.can_be_leaves(start)
         )
 
+        # The choices are now played out as moves, from the root's case down.
         state = start
         todo = [0]
         add_effort(len(cases.source))
@@ -60,10 +61,10 @@ class Optimal:
             node = int(start.ids[cases.source[case]])
             places: Iterable[int] = [node]
             landing = None
-            if choice != CUT_HERE:
+            if choice != CUT_HERE:  # The choice is the case of the child to graft.
                 landing = int(start.ids[cases.source[choice]])
                 todo.append(choice)
-            elif CUT not in forms:
+            elif CUT not in forms:  # The node may be no site until others have been cut.
                 places = _way_to_leaf(cuts, state, node)
             for place in places:
                 planned = (move for move in space.moves_at(state, place) if move.landing == landing)
@@ -73,6 +74,7 @@ class Optimal:
 
 
 def _check_can_plan(space: Searched[Tree], start: Tree, cuts: AllowedCuts) -> None:
+    """Refuse operators whose moves cannot be worked out without making them."""
     for applier in space.appliers:
         if applier.effect == "graft" and start.recorded.values is not None:
             raise MethodError(

@@ -16,9 +16,10 @@ from treesearch.tree.tree import Tree
 
 
 def stages(rising: Floats) -> tuple[Ints, Floats]:
-    """Group sorted levels that tie. Returns the stage of each, and each stage's level.
+    """Group the rising levels of some cuts into stages, so that tied cuts are made together.
 
-    Stage 0 is at level 0.
+    A cut's level is the alpha from which it pays. Returns each cut's stage, and each stage's level.
+    Stage 0 is always there: it is at level 0, and has the cuts whose level is 0 or less.
     """
     levels = np.append(0.0, np.maximum(rising, 0.0))
     starts_stage = differences(levels[1:], levels[:-1]) > 0
@@ -69,21 +70,24 @@ class PruningPath:
     def _totals(self, cost: Floats) -> Floats:
         """Each tree's sum of a per-node cost over its leaves."""
         tree = self._tree
-        below = np.bincount(tree.parent[1:], cost[1:], tree.n_nodes).astype(np.float64)
-        added = np.where(tree.is_leaf, cost, differences(cost, below))
+        of_children = np.bincount(tree.parent[1:], cost[1:], tree.n_nodes).astype(np.float64)
+        # The leaves count from stage 0. At its own stage, a split's cost replaces its children's.
+        added = np.where(tree.is_leaf, cost, differences(cost, of_children))
         totals = np.cumsum(np.bincount(self._stage, added, len(self)))
-        # What the running sum leaves of a cost that came and went is rounding, not loss.
+        # A total that is tiny beside an earlier one is a rounding error of the running sum.
         return np.where(totals <= 1e-13 * np.maximum.accumulate(totals), 0.0, totals)
 
     def at(self, alpha: float) -> Tree:
         """The tree for a given alpha."""
-        return self[max(int(np.searchsorted(self.alphas, alpha, side="right")) - 1, 0)]
+        n_reached = int(np.searchsorted(self.alphas, alpha, side="right"))
+        return self[max(n_reached - 1, 0)]
 
     def __len__(self) -> int:
         return len(self.alphas)
 
     def __getitem__(self, index: int) -> Tree:
-        return self._tree.cut_at(self._stage <= range(len(self))[index])
+        stage = range(len(self))[index]  # As in a list, a negative index counts from the end.
+        return self._tree.cut_at(self._stage <= stage)
 
     def __iter__(self) -> Iterator[Tree]:
         return (self[index] for index in range(len(self)))
@@ -93,7 +97,10 @@ class PruningPath:
 
 
 def path_from_levels(tree: Tree, levels: Floats) -> PruningPath:
-    """The path on which each split is cut at its level. No level is below that of a child."""
+    """The path on which each split is cut once alpha reaches its level.
+
+    No split's level may be below that of a split under it.
+    """
     splits = np.flatnonzero(~tree.is_leaf)
     order = splits[np.argsort(levels[splits])]
     stage = np.zeros(tree.n_nodes, dtype=np.int64)

@@ -150,10 +150,13 @@ def _rows_and_splits(
     """
     rows = conform(tree.schema, train)
     kept = None
+    # Only an (X, y, weights) can lose rows here. A Dataset dropped its own when it was made.
     if not isinstance(train, Dataset) and len(train) == 3 and len(rows) < len(train[1]):
         kept = checked_weights(train[-1], len(train[1])) > 0
-        if not (cv is None or isinstance(cv, int | str) or implements(cv, Splitter)):
-            cv = splits_of(cv, None, kept, 0, kept=kept)
+        lists_rows = not (cv is None or isinstance(cv, int | str) or implements(cv, Splitter))
+        if lists_rows:
+            # Explicit splits need no X and no seed, and of y only its length.
+            cv = splits_of(cv, X=None, y=kept, seed=0, kept=kept)
     if groups is None:
         return rows, cv
     if kept is not None and np.shape(groups)[:1] == kept.shape:
@@ -235,7 +238,7 @@ def _space_of(
     holdout: Data | None,
 ) -> TreeSpace:
     """The space of some parts, which are checked as a method's would be."""
-    method = Method(operators, evaluation, BottomUp())
+    method = Method(operators, evaluation, BottomUp())  # A method needs a strategy; it is not run.
     evidence = evidence_for(method, tree, train, holdout)
     return TreeSpace(method.operators, method.evaluations[0], evidence)
 

@@ -39,7 +39,9 @@ _USUAL_LOOKAHEAD = (6, 3, 2)
 _SHALLOW, _SHALLOW_LOOKAHEAD = 3, (24, 16)
 """Down to this depth there are few nodes, so many more tests can be tried at each."""
 _REFINED_DEPTH = 5
+"""By default, the local search runs only if the depth is limited to this or less."""
 _REFINED_FEATURES = 32
+"""How many of the best features the local search is given."""
 _EFFORT_WHEN_TAUGHT = 0.25
 """A closer fit to synthetic rows takes time in every fold, and hardly helps on new rows."""
 
@@ -148,16 +150,18 @@ class Regrow:
             return
         from treesearch.growing.refining import Refiner
 
-        counts_errors, charges_size = _kind_of_cost(alternatives, as_leaf, as_split)
+        counts_errors, penalises_size = _kind_of_cost(alternatives, as_leaf, as_split)
         features = _best_features(alternatives)
         refiner = Refiner(
             rows, starts, features, stopping, limits, real, counts_errors=counts_errors
         )
-        # A cost that charges for size has chosen the size of the starts, so they keep it.
-        refined = refiner.best_tree(0 if charges_size else most_leaves, effort, evidence.seed)
+        # A cost that penalises size has chosen the size of the starts, so none is filled up.
+        fill_up_to = 0 if penalises_size else most_leaves
+        refined = refiner.best_tree(fill_up_to, effort, evidence.seed)
         yield tree.replace(node, refined)
 
     def _effort(self, evidence: Evidence) -> float:
+        """The effort of the local search: the one that was set, or else the default."""
         if self.effort is not None:
             return self.effort
         max_depth = tighter(self.max_depth, evidence.goal.max_depth)
@@ -168,9 +172,10 @@ class Regrow:
         return _EFFORT_WHEN_TAUGHT if has_synthetic_rows else 1.0
 
     def _limits(self, tree: Tree, evidence: Evidence, most_leaves: int) -> SplitLimits:
-        """What the constraints allow. A limit on the number of features becomes a choice of them.
+        """The limits on new splits, from the constraints and from ``columns``.
 
-        The choice is made on all the rows, so that every branch of a tree makes the same.
+        If at most k features may be tested, all are banned but the k that matter most in a greedy
+        trial tree. That is grown on all the rows, so that every branch gets the same features.
         """
         constraints = evidence.goal.constraints
         limits = limits_of(constraints, tree.schema, total_weight(tree, evidence.real_rows))
@@ -207,8 +212,9 @@ class Regrow:
             is_wide = usable.sum() > count
         if not is_wide:
             return limits
-        usable[useful_columns(rows, count, usable)] = False
-        return _also_without(limits, [rows.schema.names[f] for f in np.flatnonzero(usable)])
+        left_out = usable.copy()
+        left_out[useful_columns(rows, count, usable)] = False
+        return _also_without(limits, [rows.schema.names[f] for f in np.flatnonzero(left_out)])
 
     def _stopping(self, most_leaves: int, depth_of_node: int, goal: Goal) -> Stopping:
         levels = most_leaves - 1
@@ -219,6 +225,7 @@ class Regrow:
         return Stopping(float(self.min_leaf), levels, least_gain=1 / (16 * most_leaves))
 
     def _widths(self, goal: Goal) -> tuple[int, ...]:
+        """How many tests to try at each level: ``lookahead``, or else what suits the depth."""
         if self.lookahead is not None:
             return self.lookahead
         max_depth = tighter(self.max_depth, goal.max_depth)
@@ -259,15 +266,20 @@ def _also_without(limits: SplitLimits, names: list[str]) -> SplitLimits:
 def _kind_of_cost(
     alternatives: Alternatives, as_leaf: Floats, as_split: Floats
 ) -> tuple[bool, bool]:
-    """Whether a cost is the errors plus a constant, and whether any split can make it greater."""
+    """Two facts about a cost: whether it counts errors, and whether it penalises size.
+
+    The first holds if every leaf costs its errors plus the same constant. The second holds if some
+    test that was tried costs more, with its two leaves, than its node does as a leaf.
+    """
     counts = alternatives.counts
     rounding = 1e-9 * counts[0].sum()
     is_finite = np.isfinite(as_leaf).all()
     errors = counts.sum(axis=1) - counts.max(axis=1)
     counts_errors = is_finite and counts.shape[1] > 1 and np.ptp(as_leaf - errors) <= rounding
+    # Test t leads to the nodes 2t + 1 and 2t + 2.
     after_split = as_leaf[1::2] + as_leaf[2::2] + as_split
-    charges_size = (after_split > as_leaf[alternatives.tested_nodes] + rounding).any()
-    return bool(counts_errors), bool(charges_size)
+    penalises_size = (after_split > as_leaf[alternatives.tested_nodes] + rounding).any()
+    return bool(counts_errors), bool(penalises_size)
 
 
 def _best_features(alternatives: Alternatives) -> Ints:
@@ -315,6 +327,7 @@ class _NewSplits(_NewNodes):
         self._tests = [alternatives.test(index)[0] for index in range(self._n_tests)]
 
     def _then_leaves(self, of_tests: list[float], of_a_leaf: float) -> Array:
+        """A value for each node of this table: the tests' own, and then one for all the leaves."""
         return np.append(of_tests, np.full(2 * self._n_tests, of_a_leaf))
 
     @property

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 _Step: TypeAlias = Callable[[Tree], Tree]
 _TRUST = 20.0
-"""What a leaf was taught counts as this many of its real rows."""
+"""The prediction that a leaf learned from a teacher counts as this many real rows."""
 
 
 @fields_may_be_added
@@ -99,7 +99,7 @@ class _Search(NamedTuple):
         evaluation: That evaluation.
         trees: Those that a selection may pick among, or else just the answer.
         outcome: How the strategy ended, or None if a kernel did the work.
-        value: The answer's f, if that came free.
+        value: The answer's f, if the search worked it out on the way.
         by_size: Whether the strategy passed the best tree of each size.
         values: The f of each tree, if the rows that it needs are not kept.
     """
@@ -131,7 +131,9 @@ class TreeSearcher:
     is_fold: bool = False
 
     def search(self, evidence: Evidence, taught: Dataset | None) -> Passed[Tree]:
-        evidence = searched = allowed_start(self.method, evidence)
+        """Search from the evidence's tree, on a teacher's rows if those are given as ``taught``."""
+        evidence = allowed_start(self.method, evidence)
+        searched = evidence
         if taught is not None:
             tree = evidence.tree.recount(taught)
             real = evidence.real_rows
@@ -141,12 +143,13 @@ class TreeSearcher:
         else:
             searches = [self._all_passed(self.method.evaluations[0], searched)]
         if taught is not None and searches[0].by_size:
-            # A teacher's rows are large, and these few trees' f is all that they are kept for.
+            # A teacher's rows are large. With the f of these few trees known, they can be freed.
             searches = [self._with_values(searches[0], searched)]
             searched = evolve(searched, train=None)
         return _PassedTrees(self, searches, evidence, searched)
 
     def _with_values(self, search: _Search, evidence: Evidence) -> _Search:
+        """The search, with the f of each of its trees worked out."""
         if self.is_fold:  # No result is made of its trees.
             return search
         space = TreeSpace((), search.evaluation, evidence)
@@ -154,6 +157,7 @@ class TreeSearcher:
         return search._replace(values=[space.value(trees[at]) for at in range(len(trees))])
 
     def for_fold(self, evidence: Evidence, rows: Dataset) -> tuple[TreeSearcher, Evidence]:
+        """The searcher and the evidence for a fold, whose tree is grown from these rows."""
         if evidence.grower is None:
             raise MethodError('a selection that calls rerun must declare needs = "folds"')
         free_earlier_runs(rows)
@@ -176,7 +180,7 @@ class TreeSearcher:
         return self.fast and not self.watch.trace
 
     def _may_use_kernel(self, evidence: Evidence) -> bool:
-        """Kernels know nothing of pinned splits, and check no moves."""
+        """Whether a kernel may search. Kernels know nothing of pins, and check no moves."""
         constraints = evidence.goal.constraints
         has_pin = any(implements(each, KeepsTop) for each in constraints)
         is_guarded = needs_guard(self.method.operators, constraints)
@@ -197,7 +201,8 @@ class TreeSearcher:
                 first_moves.append(move)
 
         outcome = self._walk(evaluation, evidence, keep_first)
-        if outcome.order == "by size" and first_moves:  # The largest of these has the best f.
+        if outcome.order == "by size" and first_moves:
+            # Such a strategy starts with its largest tree, which has the best f.
             return _Search(evaluation, Listed([detached(first_moves[0].state)]), outcome)
         return _Search(evaluation, Listed([detached(outcome.state)]), outcome, outcome.value)
 
@@ -219,7 +224,10 @@ class TreeSearcher:
 
     @property
     def _is_trusted_to_descend(self) -> bool:
-        """Folds can be matched only along a descent, so a strategy that does not say is trusted."""
+        """Whether a strategy that does not declare if it descends is taken to do so.
+
+        It is under a selection by folds, whose trees can be matched only along a descent.
+        """
         does_not_say = StrategyTraits.of(self.method.strategy).descends is None
         return does_not_say and "folds" in needs_of(self.method.selection)
 
@@ -231,7 +239,10 @@ class TreeSearcher:
 
 
 def _ends_of_stages(start: Tree, moves: Sequence[Move[Tree]]) -> Listed:
-    """The last tree of each stage of a descent, which ends where a move loses more than any yet."""
+    """The last tree of each stage of a descent, with the stage's alpha.
+
+    A new stage begins with each move that loses more than all the moves before it.
+    """
     losses = np.array([-move.gain for move in moves])
     stage_of_move, alphas = stages(np.maximum.accumulate(losses))
     moves_taken = np.searchsorted(stage_of_move, np.arange(len(alphas)), side="right")
@@ -262,13 +273,15 @@ class _PassedTrees(Passed[Tree]):
         was_taught = self._searched is not real
         if was_taught and real.train is not None:
             steps.append(partial(_on_real_rows, train=real.train))
-        keeping: list[_Step] = []
+        repairs: list[_Step] = []
         if constraints and (was_taught or not all(map(steers, constraints))):
-            keeping = [partial(mended, constraints=constraints, rows=real.real_rows)]
+            repairs = [partial(mended, constraints=constraints, rows=real.real_rows)]
         elif any(implements(each, AdjustsValues) for each in constraints):
-            keeping = [partial(adjusted, constraints=constraints, rows=real.real_rows)]
-        # Last steps should see the values that will be used, and may then change them again.
-        return [*steps, *keeping, *last_steps, *(keeping if last_steps else [])]
+            repairs = [partial(adjusted, constraints=constraints, rows=real.real_rows)]
+        steps += repairs
+        if last_steps:  # They should see the repaired values, but may break a constraint again.
+            steps += [*last_steps, *repairs]
+        return steps
 
     def within_limits(self, model: Tree, position: int) -> Tree:
         real = self._real
@@ -280,8 +293,11 @@ class _PassedTrees(Passed[Tree]):
         """The result for one candidate, as the search left it."""
         search = self._search_of(position)
         tree = self.models[position]
-        value = search.value if search.values is None else search.values[position]
-        if value is None and search.values is None:
+        if search.values is not None:
+            value = search.values[position]
+        elif search.value is not None:
+            value = search.value
+        else:
             value = self._searcher.space(search.evaluation, self._searched).value(tree)
         outcome = search.outcome
         if outcome is None:
@@ -300,16 +316,19 @@ def _on_real_rows(taught: Tree, train: Dataset) -> Tree:
     """
     real = taught.recount(train)
     trust = np.full(real.n_nodes, _TRUST)
-    if real.schema.is_regression:  # Real rows that agree more than the taught ones need less help.
-        spread = np.zeros(real.n_nodes)
-        np.divide(real.impurity, taught.impurity, out=spread, where=taught.impurity > 0)
-        trust *= (real.n * np.minimum(np.nan_to_num(spread), 1) + 1) / (real.n + 1)
+    if real.schema.is_regression:
+        # Where the real rows vary less than the taught ones, the teacher is trusted less.
+        variance_ratio = np.zeros(real.n_nodes)
+        np.divide(real.impurity, taught.impurity, out=variance_ratio, where=taught.impurity > 0)
+        variance_ratio = np.minimum(np.nan_to_num(variance_ratio), 1)
+        # A ratio from few rows is unsure, so it is averaged with one more row whose ratio is 1.
+        trust *= (real.n * variance_ratio + 1) / (real.n + 1)
     real_share = (real.n / (real.n + trust))[:, None]
     return real.with_values(real_share * real.values + (1 - real_share) * taught.values)
 
 
 def _agreement(method: Method, tree: Tree, evidence: Evidence) -> float | None:
-    """See `Result.agreement`."""
+    """How closely a tree follows the user's teacher, if any: the share of equal labels, or R²."""
     rows = evidence.holdout or evidence.train
     model = method.teacher.model if implements(method.teacher, FollowsModel) else None
     if model is None or rows is None:

@@ -69,7 +69,10 @@ def leaves_under(tree: Tree) -> Floats:
 
 
 def tree_function(evaluation: Evaluation, evidence: Evidence) -> Callable[[Tree], float]:
-    """f, for a `TreeScore` or a bare function, which may take the evidence if it has needs."""
+    """The function from a tree to its f, for a `TreeScore` or a bare function.
+
+    A bare function gets the evidence too, if it declares ``needs`` and cannot take a tree alone.
+    """
     function: Callable[..., object]
     if isinstance(evaluation, TreeScore):
         function = evaluation.score
@@ -95,7 +98,7 @@ def takes_arguments(function: Callable[..., object], count: int) -> bool:
     """Whether a function can be called with so many arguments."""
     try:
         inspect.signature(function).bind(*[None] * count)
-    except ValueError:  # It has no signature to go by.
+    except ValueError:  # It has no signature, so it is assumed to take one argument.
         return count == 1
     except TypeError:
         return False
@@ -142,10 +145,13 @@ def _checked_value(evaluation: Evaluation, tree: Tree, value: object) -> float:
 def _evaluate(
     evaluation: Vectorised, function: Callable[[V], object], view: type[V], table: NodeTable
 ) -> Floats:
-    """One number for each node. Where the view is of splits, those of leaves do not matter."""
+    """An expression's value at each node, checked to be one number that is not NaN.
+
+    An expression over `Splits` or `Branches` means nothing at a leaf, which gets 0.
+    """
     raw = call_expression(evaluation, function, view(table, needs_of(evaluation)))
     try:
-        if raw is None:
+        if raw is None:  # numpy would take it for NaN.
             raise TypeError
         values = np.asarray(raw, dtype=np.float64)
         values = values if values.shape == table.n.shape else np.broadcast_to(values, table.n.shape)
@@ -156,7 +162,8 @@ def _evaluate(
         ) from None
     if view is not Nodes:
         values = np.where(table.is_leaf, 0.0, values)
-    if np.count_nonzero(undefined := np.isnan(values)):
+    undefined = np.isnan(values)
+    if np.count_nonzero(undefined):
         at = int(undefined.argmax())
         raise MethodError(
             f"{evaluation!r} gave NaN at node {table.tree.ids[table.at][at]}, which has "

@@ -12,6 +12,7 @@ from treesearch.core.values import Floats, Ints
 from treesearch.tree.tree import Tree
 
 _DEEP = 64
+"""A tree deeper than this keeps only some of its tables."""
 _KEPT_EVERY = 256
 
 
@@ -69,13 +70,17 @@ class SizeTables:
         return self._kept[at]
 
     def best_within(self, sizes: Ints) -> list[Tree]:
-        """The cheapest tree within each of some sizes, the smallest of equals; none twice."""
+        """For each limit on the leaves, the cheapest tree within it, and of ties the smallest.
+
+        A tree that is the best within several limits is listed once. They come by rising size.
+        """
         least = self[0]
         best_sizes = set()
         for size in sizes:
             within = least[:size]
             if within.min() < np.inf:
-                best_sizes.add(int((differences(within, within.min()) == 0).argmax()) + 1)
+                ties_with_best = differences(within, within.min()) == 0
+                best_sizes.add(int(ties_with_best.argmax()) + 1)
         return [self.best_tree(leaves) for leaves in sorted(best_sizes)]
 
     def best_tree(self, leaves: int) -> Tree:
@@ -103,6 +108,7 @@ class SizeTables:
         return int(children[(self._tree.end[children] - children).argmax()])
 
     def _make(self, at: int) -> None:
+        """Work out a split's table from those of its children, and keep it."""
         tables = [self[child] for child in self._tree.children_at(at).tolist()]
         merged = tables[0]
         for table in tables[1:]:
@@ -115,6 +121,7 @@ class SizeTables:
         self._kept[at] = self._with_replacements(at, table)[: self._most]
 
     def _with_replacements(self, at: int, table: Floats) -> Floats:
+        """A node's table, lowered at each size at which a replacement is cheaper."""
         for branch, cost in self._replacements.get(at, ()):
             n_lacking = max(branch.n_leaves - len(table), 0)
             table = np.append(table, np.full(n_lacking, np.inf))
@@ -136,10 +143,13 @@ class SizeTables:
         merged = list(accumulate(tables[:-1], lambda a, b: _min_plus(a, b)[:size]))
         spare = size - len(children)  # The leaves beyond one for each child.
         sizes = []
+        # From the last child back, each takes the spare leaves that make the total least.
         for earlier, table in zip(reversed(merged), reversed(tables[1:]), strict=True):
             fewest = max(0, spare - len(earlier) + 1)
-            options = np.arange(fewest, min(spare, len(table) - 1) + 1)
-            taken = int(options[(earlier[spare - options] + table[options]).argmin()])
+            most = min(spare, len(table) - 1)
+            options = np.arange(fewest, most + 1)
+            totals = earlier[spare - options] + table[options]
+            taken = int(options[totals.argmin()])
             sizes.append(taken + 1)
             spare -= taken
         return list(zip(children, [spare + 1, *reversed(sizes)], strict=True))

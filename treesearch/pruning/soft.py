@@ -31,7 +31,7 @@ def shrink(tree: Tree, strength: float = 10.0) -> Tree:
     share_kept = np.ones(tree.n_nodes)
     np.divide(parent_weight, parent_weight + strength, out=share_kept, where=parent_weight > 0)
     steps = (tree.values - tree.values[parent]) * share_kept[:, None]
-    steps[0] = tree.values[0]
+    steps[0] = tree.values[0]  # The root has no parent, so its whole prediction is the first step.
     return _with_predictions(tree, _sums_along_paths(tree, steps))
 
 
@@ -52,7 +52,8 @@ def vote_of_prunings(tree: Tree, holdout: Data, eta: float = 1.0) -> Tree:
     parent = tree.parent
     stops = _chance_of_stopping(tree.end, -eta * tally(tree, holdout).errors)
     passes_parent = np.append(1.0, 1 - stops[parent[1:]])
-    reaches = blend_down(parent, passes_parent, np.eye(tree.n_nodes, 1))
+    all_at_root = np.eye(tree.n_nodes, 1)
+    reaches = blend_down(parent, passes_parent, all_at_root)  # The share of the vote at each node.
     # A node's value is what it would predict as a leaf: the votes stopped above, and the rest.
     stopped_at_parent = (reaches * stops[:, None] * tree.values)[parent]
     stopped_at_parent[0] = 0.0
@@ -97,7 +98,10 @@ class VoteOfPrunings:
 
 @kernel
 def _chance_of_stopping(end: Ints, log_weight: Floats) -> Floats:
-    """Of the weight of the prunings that reach each node, the share in which it is a leaf."""
+    """For each node, the weighted share of the prunings that have it in which it is a leaf.
+
+    ``log_weight`` is the logarithm of each node's weight as a leaf.
+    """
     log_total = log_weight.copy()
     stops = np.ones(len(end))
     for node in range(len(end) - 1, -1, -1):

@@ -69,8 +69,8 @@ def offers_of(operators: Sequence[Operator], evaluation: Evaluation) -> frozense
 def _can_be_solved_exactly(operators: Sequence[Operator]) -> bool:
     if any(form_of(operator) == GRAFT for operator in operators):
         # The sites of a user's cuts cannot be asked about branches that grafts have yet to make.
-        plain = all(form_of(operator) in (CUT, CUT_TWIG, GRAFT) for operator in operators)
-        return plain and not any(map(grafts_only_largest, operators))
+        have_known_sites = all(form_of(each) in (CUT, CUT_TWIG, GRAFT) for each in operators)
+        return have_known_sites and not any(map(grafts_only_largest, operators))
     return all(map(may_only_cut, operators))
 
 
@@ -97,7 +97,7 @@ class Scored:
     @cached_property
     def value(self) -> float:
         if isinstance(self._evaluation, LeafCost):
-            return 0.0 - float(self.totals[0])
+            return 0.0 - float(self.totals[0])  # A minus sign alone would make −0.0 of no cost.
         return tree_function(self._evaluation, self._space.evidence)(self.tree)
 
     @cached_property
@@ -108,6 +108,7 @@ class Scored:
 
     @cached_property
     def cut_sizes(self) -> Ints:
+        """For each node, how many leaves the whole tree has once that node is cut."""
         return (self.tree.n_leaves + 1 - leaves_under(self.tree)).astype(np.int64)
 
     def sites(self, applier: Applier) -> Bools:
@@ -143,7 +144,7 @@ class _Cuts:
         node = int(state.ids[at])
         if state.n_leaves < BIG:
             make = partial(_cut_at, state, at)
-        else:  # A search may keep thousands of such states.
+        else:  # A search may keep thousands of big states, so their arrays are built only if read.
             make = partial(cut_later, state, node, None, size)
         return Move(self.name, node, gain, size, state, make)
 
@@ -161,6 +162,7 @@ class _RankedMoves:
         gains = [g.gains if isinstance(g, _Cuts) else [m.gain for m in g] for g in self.groups]
         sizes = [g.sizes if isinstance(g, _Cuts) else [m.size for m in g] for g in self.groups]
         starts = np.cumsum([0, *map(len, self.groups)])
+        # The empty list lets numpy join them even if there are no groups.
         for index in best_first(np.concatenate([[], *gains]), np.concatenate([[], *sizes])):
             group = np.searchsorted(starts, index, side="right") - 1
             yield self.groups[group][index - starts[group]]
@@ -186,6 +188,7 @@ class TreeSpace:
         self._last = Scored(evidence.tree, self)
 
     def scored(self, state: Tree) -> Scored:
+        """A state's figures. Those of the last state asked about are kept."""
         if self._last.tree is not state:
             self._last = Scored(state, self)
         return self._last
@@ -197,6 +200,7 @@ class TreeSpace:
         return state.n_leaves
 
     def at_least(self, state: Tree) -> int:
+        """A lower bound on the number of states within reach."""
         reaches_all = any((each.effect, each.where) in (CUT, CUT_TWIG) for each in self.appliers)
         return count_prunings(state) if reaches_all else 1
 
@@ -224,10 +228,10 @@ class TreeSpace:
 
     def sample(self, state: Tree, random: np.random.Generator) -> Move[Tree] | None:
         """A move of a random operator at a random node."""
-        kinds = len(self.appliers)
-        for draw in _draws(self.count_nodes(state) * kinds, random):
-            node = self.node_at(state, draw // kinds)
-            if moves := self.moves_of(self.appliers[draw % kinds], state, node):
+        n_operators = len(self.appliers)
+        for draw in _draws(self.count_nodes(state) * n_operators, random):
+            node = self.node_at(state, draw // n_operators)
+            if moves := self.moves_of(self.appliers[draw % n_operators], state, node):
                 return moves[random.integers(len(moves))]
         return None
 
@@ -242,7 +246,7 @@ class TreeSpace:
         return _listed(self._moves(applier, state, np.array([state.position(node)])))
 
     def _moves(self, applier: Applier, state: Tree, among: Ints) -> _Cuts | list[Move[Tree]]:
-        """One operator's moves at those of some positions that are its sites."""
+        """One operator's moves at the positions ``among``, wherever it applies."""
         scored = self.scored(state)
         name = applier.operator.name
         positions = among[scored.sites(applier)[among]]

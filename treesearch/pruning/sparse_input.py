@@ -52,8 +52,9 @@ def may_drop_columns(method: Method, goal: Goal, grower: Grower) -> bool:
 def best_sparse_columns(
     table: TableLike, y: Array, weights: Floats, *, is_regression: bool
 ) -> Ints:
-    """The columns that explain most of the target, each alone, by its values or by being 0 or not.
+    """The positions of the columns that best predict the target, each on its own, rising.
 
+    A column is scored by its values and by whether they are 0, and the better score counts.
     ``y`` has the numbers, or the classes' positions.
     """
     from scipy.sparse import csc_array, csr_array
@@ -62,16 +63,19 @@ def best_sparse_columns(
     if is_regression:
         numbers = np.asarray(y, np.float64)
         centred = numbers - weights @ numbers
-        targets = csr_array((weights * centred / (np.abs(centred).max() or 1.0))[None])
-    else:
+        scale = np.abs(centred).max() or 1.0
+        targets = csr_array((weights * centred / scale)[None])
+    else:  # Each class is a target of its own: a row's weight if it has that class, and else 0.
         targets = csr_array((weights, (y, np.arange(len(y)))))
     values = csc_array(table, dtype=np.float64, copy=True)
     values.sum_duplicates()
     is_filled = values.copy()
     is_filled.data = (values.data != 0).astype(np.float64)
     values.data = np.arcsinh(np.nan_to_num(values.data))  # A few large values should not decide.
-    scores = np.maximum(*(_explained(each, targets, weights) for each in (values, is_filled)))
-    return np.sort(np.argsort(-scores, kind="stable")[: n_dense_columns(len(y))])
+    by_values = _explained(values, targets, weights)
+    by_being_filled = _explained(is_filled, targets, weights)
+    best_first = np.argsort(-np.maximum(by_values, by_being_filled), kind="stable")
+    return np.sort(best_first[: n_dense_columns(len(y))])
 
 
 def on_sparse_columns(table: TableLike, columns: Ints) -> "csc_array":
@@ -89,5 +93,5 @@ def _explained(table: "csc_array", targets: "csc_array", weights: Floats) -> Flo
     for index, total in enumerate(targets.sum(axis=1)):
         covariances = (targets[[index]] @ table).toarray()[0] - total * means
         squares += covariances**2
-    has_spread = variances > 1e-12 * means**2
+    has_spread = variances > 1e-12 * means**2  # Rounding gives a constant column a tiny variance.
     return np.asarray(np.divide(squares, variances, np.zeros_like(squares), where=has_spread))

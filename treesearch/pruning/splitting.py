@@ -36,11 +36,13 @@ class Unprune:
 
     def apply(self, tree: Tree, node: int, evidence: Evidence) -> Iterator[Tree]:
         full = evidence.unpruned
-        if not (~full.is_leaf[full.ids == node]).any():
+        was_split = (~full.is_leaf[full.ids == node]).any()
+        if not was_split:
             return
         whole = full.branch(node)
         moved = evidence.train is not None and _way_to(tree, node) != _way_to(full, node)
-        for branch in dict.fromkeys([whole.cut_at(whole.node_depth == 1), whole]):
+        split_alone = whole.cut_at(whole.node_depth == 1)
+        for branch in dict.fromkeys([split_alone, whole]):  # The two may be the same tree.
             yield tree.replace(node, branch, evidence.counted if moved else None, keep_ids=True)
 
 
@@ -75,7 +77,8 @@ class Resplit:
     any_columns: ClassVar[bool] = True
 
     def sites(self, tree: Tree) -> Bools:
-        return np.asarray((tree.impurity > 0) & (tree.n >= 2 * self.min_leaf * (1 - 1e-9)))
+        least_weight = 2 * self.min_leaf * (1 - 1e-9)  # A sum of weights may be rounded down.
+        return np.asarray((tree.impurity > 0) & (tree.n >= least_weight))
 
     def apply(self, tree: Tree, node: int, evidence: Evidence) -> Iterator[Tree]:
         train = evidence.counted
@@ -85,7 +88,8 @@ class Resplit:
         for test in best_tests(rows, self.tests, min_leaf=self.min_leaf):
             yield tree.split(node, test, train, keep=branch.arity[0] == 2)
             if self.regrow and branch.depth > 1:
-                regrown = _regrown(branch.split(node, test, rows), rows, grower, branch.depth - 1)
+                stump = branch.split(node, test, rows)
+                regrown = _regrown(stump, rows, grower, branch.depth - 1)
                 yield tree.replace(node, regrown, train)
 
 
