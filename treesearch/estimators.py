@@ -88,10 +88,14 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _table(self, X: Any, *, reset: bool) -> Any:
+        """The table, once checked. With ``reset``, as in fitting, its columns are recorded."""
         if not is_frame(X):
-            X = as_matrix(X) if isinstance(X, list | tuple) and np.ndim(X[:1]) == 2 else X
+            is_list_of_rows = isinstance(X, list | tuple) and np.ndim(X[:1]) == 2
+            if is_list_of_rows:
+                X = as_matrix(X)
             check_sparse(X)
-            X = unmasked(X) if np.ma.isMaskedArray(X) else X
+            if np.ma.isMaskedArray(X):
+                X = unmasked(X)
             checks = {"dtype": None, "ensure_all_finite": "allow-nan"}
             return validate_data(self, X, reset=reset, accept_sparse="csc", **checks)
         # Later frames are matched to the tree by name, so their columns may come in any order.
@@ -125,8 +129,10 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         self, X: TableLike, y: Array, weights: ArrayLike | None, groups: ArrayLike | None
     ) -> int | list[Split] | None:
         """``cv``, with explicit splits renumbered for the rows that have weight."""
-        if self.cv is None or isinstance(self.cv, Integral):
-            check_whole("cv", 2 if self.cv is None else self.cv, 2)
+        if self.cv is None:
+            return None
+        if isinstance(self.cv, Integral):
+            check_whole("cv", self.cv, 2)
             return self.cv  # type: ignore[return-value]
         kept = checked_weights(weights, len(y)) > 0
         return splits_of(self.cv, X, y, 0, group_codes(groups, len(y)), kept)
@@ -139,7 +145,7 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
             return None
         is_auto = isinstance(self.method, str) and self.method == AUTO
         if is_auto and not auto_is_distil(goal, "regrowing" if regrows_by_default(self) else None):
-            return None
+            return None  # Only a method with a teacher drops columns.
         method = as_method("distil" if is_auto else self.method)
         if not may_drop_columns(method, goal, self._grower(0)):
             return None
@@ -156,7 +162,7 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         return evolve(data, schema=evolve(data.schema, features=[features[f] for f in columns]))
 
     def _widen(self, columns: Ints) -> None:
-        """Put the trees that were fitted to some columns on all the table's."""
+        """Make the trees, which were fitted to some columns, take the whole table."""
         on_all_columns = partial(widened, features=self._all_features(), columns=columns)
         self.tree_ = on_all_columns(self.tree_)
         self.curve_ = self.curve_ and with_each_tree(self.curve_, on_all_columns)
@@ -320,7 +326,7 @@ class TreeClassifier(ClassifierMixin, _PrunedTree):  # type: ignore[misc]
         data = Dataset.from_xy(
             rows, codes, sample_weight, task="classification", groups=groups, extras=extras
         )
-        dated = y.dtype.kind == "M"
+        dated = y.dtype.kind == "M"  # A schema holds dates as text.
         classes = column_of(self.classes_, name).as_nominal().values if dated else self.classes_
         data = evolve(data, schema=evolve(data.schema, classes=classes, target=name, dated=dated))
         return self._fit(data, goal, self._splits(X, y, sample_weight, groups), columns)
@@ -418,6 +424,6 @@ def _with_defaults(model: _PrunedTree) -> _PrunedTree:
 
 
 def regrows_by_default(model: _PrunedTree) -> bool:
-    """Whether "auto" may make new tests. A user who chose how to grow wants that grower's."""
+    """Whether "auto" may make new tests. It may not if the user chose a grower or a criterion."""
     usual = _with_defaults(model)
     return (model.grower, model.criterion) == (usual.grower, usual.criterion)
