@@ -45,6 +45,11 @@ class _BestBranches(NamedTuple):
     test: Ints  # −1 for a leaf.
     first_leaves: Ints  # How many of the leaves are on the test's first side.
 
+    @property
+    def root_costs(self) -> Floats:
+        """The least cost of a whole tree with 1 leaf, with 2, and so on. The root is node 0."""
+        return self.cost[: self.start[1]]
+
     def choice(self, node: int, leaves: int) -> tuple[int, int]:
         at = self.start[node] + leaves - 1
         return self.test[at], self.first_leaves[at]
@@ -105,10 +110,15 @@ class Alternatives:
         self.features = usable[tested]
         self._first_test, self._n_tests, self.depth = np.ascontiguousarray(shape.reshape(-1, 3).T)
         totals = totals.reshape(len(self.depth), -1)
-        self.counts = totals[:, : 1 if classes is None else n_columns]
         self.impurity = totals[:, -1] * unit**2
-        self._means = centre + unit * totals[:, 1:2] / totals[:, :1] if classes is None else None
-        self._mark_start = np.append(0, np.diff(layout.start)[tested].cumsum())
+        self._means: Floats | None = None
+        if classes is None:
+            self.counts, target_sums = totals[:, :1], totals[:, 1:2]
+            self._means = centre + unit * target_sums / self.counts
+        else:
+            self.counts = totals[:, :n_columns]
+        n_marks = np.diff(layout.start)[tested]  # A test has a mark for each cell of its feature.
+        self._mark_start = np.append(0, n_marks.cumsum())
         self._tests: dict[int, tuple[EncodedTest, bool]] = {}
 
     @property
@@ -133,18 +143,29 @@ class Alternatives:
         """The tree of each node's best test."""
 
         def best_test(node: int, _: int) -> tuple[int, int]:
-            return self._first_test[node] if self._n_tests[node] else -1, 0
+            test = self._first_test[node] if self._n_tests[node] else -1
+            return test, 0  # The choice does not depend on numbers of leaves, so any will do.
 
         return self._tree(best_test, 0)
 
     def best_trees(self, as_leaf: Floats, as_split: Floats, sizes: Ints) -> list[Tree]:
-        """The tree of least summed cost within each size, if it beats those of the sizes before."""
+        """Return the cheapest tree for each of some limits on the number of leaves.
+
+        A tree costs the sum over its leaves and its tests. One that is no cheaper than the tree
+        for an earlier limit is left out, so there may be fewer trees than limits.
+
+        Args:
+            as_leaf: For each node, its cost as a leaf.
+            as_split: For each test, the cost of using it.
+            sizes: The limits, rising.
+        """
+        # Copies are contiguous and writable whatever was given, so the kernel compiles only once.
         costs = as_leaf.copy(), as_split.copy()
         best = _BestBranches(
             *_best_of_each_size(self._first_test, self._n_tests, *costs, int(sizes.max()))
         )
 
-        cost_by_size = best.cost[: best.start[1]]
+        cost_by_size = best.root_costs
         cost_to_beat = np.inf
         trees = []
         for size in sizes.tolist():
@@ -157,18 +178,22 @@ class Alternatives:
     def best_by_first_test(
         self, as_leaf: Floats, as_split: Floats, most_leaves: int
     ) -> list[list[EncodedTest]]:
-        """For each test of the root, the tests of the best tree under it; the best tree first."""
-        found = []
-        for first in range(self._n_tests[0]):
+        """For each test of the root, the cheapest tree that starts with it, as tests in preorder.
+
+        The cheapest of those trees comes first. The costs are as in `best_trees`.
+        """
+        costs_and_tests = []
+        for root_test in range(self._n_tests[0]):
             # The root has this test alone, and may not be a leaf.
             first_test, n_tests = self._first_test.copy(), self._n_tests.copy()
-            first_test[0], n_tests[0] = first, 1
+            first_test[0], n_tests[0] = root_test, 1
             costs = np.append(np.inf, as_leaf[1:]), as_split.copy()
             best = _BestBranches(*_best_of_each_size(first_test, n_tests, *costs, most_leaves))
-            leaves = _fewest_leaves_of_best(best.cost[: best.start[1]])
+            leaves = _fewest_leaves_of_best(best.root_costs)
             if leaves > 1:
-                found.append((best.cost[leaves - 1], self._preorder(best.choice, leaves)[1]))
-        return [tests for _, tests in sorted(found, key=itemgetter(0))]
+                _, tests = self._preorder(best.choice, leaves)
+                costs_and_tests.append((best.root_costs[leaves - 1], tests))
+        return [tests for _, tests in sorted(costs_and_tests, key=itemgetter(0))]
 
     def _preorder(self, choose: _Chooser, leaves: int) -> tuple[list[int], list[EncodedTest]]:
         """The nodes of a tree in preorder, and their tests."""
@@ -184,7 +209,7 @@ class Alternatives:
             test, is_reversed = self.test(index)
             tests.append(test)
             sides = [(2 * index + 1, first_leaves), (2 * index + 2, size - first_leaves)]
-            todo += sides if is_reversed else sides[::-1]
+            todo += sides if is_reversed else sides[::-1]  # The one added last comes off first.
         return nodes, tests
 
     def _tree(self, choose: _Chooser, leaves: int) -> Tree:
@@ -197,8 +222,10 @@ class Alternatives:
 
 
 def _fewest_leaves_of_best(cost_by_size: Floats) -> int:
+    """The fewest leaves that give the least cost, but for rounding. Entry 0 is for one leaf."""
     least = cost_by_size.min()
-    return int((cost_by_size <= least + 1e-9 * abs(least)).argmax()) + 1
+    is_cheapest = cost_by_size <= least + 1e-9 * abs(least)
+    return int(is_cheapest.argmax()) + 1
 
 
 def tree_of_tests(
@@ -210,8 +237,9 @@ def tree_of_tests(
 ) -> Tree:
     """The tree of some tests in preorder. Without ``counts``, it is still to be recounted."""
     kind, feature, threshold, subsets, unknown, arity = zip(*tests, strict=True)
-    if counts is None:
-        counts = np.ones((len(tests), len(schema.classes or [0])))
+    if counts is None:  # A `Tree` must have counts, and in regression values, so ones stand in.
+        n_columns = len(schema.classes) if schema.classes else 1
+        counts = np.ones((len(tests), n_columns))
         recorded = Recorded(counts, counts[:, 0]) if schema.is_regression else None
     criterion = "squared_error" if schema.is_regression else "gini"
     saw_missing = bool(has_missing[[f for f in feature if f >= 0]].any())
@@ -233,15 +261,19 @@ def tree_of_tests(
 def real_weights(
     data: Dataset, limits: SplitLimits, real: Dataset | None
 ) -> tuple[Floats, Dataset | None]:
-    """Each row's weight as a real row and as an event, and the real rows to put after ``data``.
+    """Return the weights that ``min_rows`` and ``min_events`` count, and any rows to add.
 
-    There are neither unless a limit counts them.
+    The weights are rows × 2: a row's weight as a real row, and as an event, which is a real row of
+    the limits' ``event_class``. If ``real`` is given, its rows are to follow those of ``data``,
+    which then count for nothing. Without either limit, there are no weights and no rows to add.
     """
     if not (limits.min_rows or limits.min_events):
         return np.empty((0, 2)), None
     counted = data if real is None else real
-    event_class = limits.event_class % len(data.schema.classes or [0])
-    as_real = counted.weights[:, None] * np.c_[np.ones(len(counted)), counted.y == event_class]
+    n_classes = len(data.schema.classes) if data.schema.classes else 1
+    event_class = limits.event_class % n_classes  # −1 stands for the last.
+    is_event = counted.y == event_class
+    as_real = counted.weights[:, None] * np.c_[np.ones(len(counted)), is_event]
     if real is not None:
         as_real = np.concatenate([np.zeros((len(data), 2)), as_real])
     return as_real, real
@@ -269,7 +301,8 @@ def _binned_rows(
 
 
 def split_rules(schema: Schema, stopping: Stopping, limits: SplitLimits) -> SplitRules:
-    slack = 1 - 1e-9  # Sums of weights are rounded.
+    """The limits as kernels read them, a little lowered so that rounded sums still meet them."""
+    slack = 1 - 1e-9
     return SplitRules(
         schema.is_regression,
         stopping.min_leaf * slack,
@@ -302,11 +335,12 @@ def _best_of_each_size(
         least[start[node]] = as_leaf[node]
         for test in range(first_test[node], first_test[node] + n_tests[node]):
             first, second = 2 * test + 1, 2 * test + 2
+            # The first side has i + 1 leaves, and the second j + 1.
             for i in range(largest[first]):
                 for j in range(min(largest[second], largest[node] - i - 1)):
                     cost = least[start[first] + i] + least[start[second] + j] + as_split[test]
                     at = start[node] + i + j + 1
-                    if cost + 1e-12 * abs(cost) < least[at]:
+                    if cost + 1e-12 * abs(cost) < least[at]:  # In a tie, the earlier one stays.
                         least[at] = cost
                         best_test[at] = test
                         first_leaves[at] = i + 1

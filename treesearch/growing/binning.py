@@ -76,22 +76,25 @@ class Bins:
                 table = _value_bins(x, weights, len(feature.values))
             self._tables.append(table)
             is_numeric = feature.values is None
-            self._n_bins[f] = len(table) + 1 if is_numeric else table.max(initial=0) + 1
+            last_bin = len(table) if is_numeric else table.max(initial=0)
+            self._n_bins[f] = last_bin + 1
         self.layout = self.layout_of(np.arange(len(self._tables)))
 
     def layout_of(self, features: Ints) -> Layout:
         """The layout of a histogram of some features."""
-        return Layout(np.cumsum([0, *(self._n_bins[features] + 1)]), self._takes_any_set[features])
+        n_cells = self._n_bins[features] + 1  # One more cell holds the missing values.
+        return Layout(np.cumsum([0, *n_cells]), self._takes_any_set[features])
 
     def of(self, X: Floats, features: Ints | None = None) -> Array:
-        """Rows × features of bins, for some features or all."""
+        """The bin of each value in ``X``, as rows × features, for some features or all."""
         features = np.arange(len(self._tables)) if features is None else features
         bins = np.empty((len(X), len(features)), np.uint8)
         for at, f in enumerate(features.tolist()):
-            x, table, missing_bin = X[:, f].copy(), self._tables[f], self._missing_bin(f)
+            x = X[:, f].copy()  # It is read twice, which is faster once it is contiguous.
+            table, missing_bin = self._tables[f], self._missing_bin(f)
             if self._nominal[f]:
                 codes = np.where(np.isnan(x), -1, x).astype(np.int64)
-                bins[:, at] = np.append(table, missing_bin)[codes]
+                bins[:, at] = np.append(table, missing_bin)[codes]  # −1 picks the missing bin.
             else:
                 bins[:, at] = np.where(np.isnan(x), missing_bin, count_below(table, x))
         return bins
@@ -100,7 +103,11 @@ class Bins:
         return int(self._n_bins[f])
 
     def test(self, f: int, second: Bools) -> tuple[EncodedTest, bool]:
-        """The test that sends the marked bins one way, and whether that way is now the first."""
+        """Return the test that parts a feature's bins, and whether its branches are swapped.
+
+        ``second`` marks the bins that are to go second. A test of whether the value is missing
+        always sends missing values second, so it is swapped if they were to go first.
+        """
         table = self._tables[f]
         missing_branch = int(second[self._missing_bin(f)])
         of_known = second[: self._missing_bin(f)]
@@ -109,7 +116,8 @@ class Bins:
             return EncodedTest(SET, f, np.nan, first_values, missing_branch, 2), False
         if of_known.all() or not of_known.any():
             return EncodedTest(MISSING, f, np.inf, None, 1, 2), not missing_branch
-        threshold = float(table[of_known.argmax() - 1])
+        lowest_second_bin = of_known.argmax()
+        threshold = float(table[lowest_second_bin - 1])
         return EncodedTest(THRESHOLD, f, threshold, None, missing_branch, 2), False
 
 
@@ -126,33 +134,38 @@ def _rounded_edges(edges: Floats, values: Floats, rounding: Rounding) -> Floats:
     value_below = values[np.searchsorted(values, edges, side="right") - 1]
     allowed = rounding(np.append(edges, value_below))
     allowed = allowed[(values[0] <= allowed) & (allowed < values[-1])]
-    _, distinct = np.unique(np.searchsorted(values, allowed, side="right"), return_index=True)
-    return np.asarray(allowed[distinct][:: 1 + len(distinct) // MOST_BINS])
+    n_values_below = np.searchsorted(values, allowed, side="right")
+    _, distinct = np.unique(n_values_below, return_index=True)
+    step = 1 + len(distinct) // MOST_BINS  # Each edge gave two candidates, which may be too many.
+    return np.asarray(allowed[distinct][::step])
 
 
-def _value_bins(codes: Floats, weights: Floats, values: int) -> Ints:
+def _value_bins(codes: Floats, weights: Floats, n_values: int) -> Ints:
     """Each value's bin, the commonest first. The rarest and the unseen share the last."""
-    totals = np.bincount(codes.astype(np.int64), weights, values)
+    totals = np.bincount(codes.astype(np.int64), weights, n_values)
     rank = np.argsort(-totals, kind="stable").argsort()
-    return np.minimum(rank, min(MOST_BINS - 1, int(np.count_nonzero(totals))))
+    last_bin = min(MOST_BINS - 1, int(np.count_nonzero(totals)))
+    return np.minimum(rank, last_bin)
 
 
 def _edges(x: Floats, values: Floats, weights: Floats, most: int) -> Floats:
-    """Cuts that leave about equal weight between them, and no frequent value with another.
+    """The edges of up to ``most`` bins of about equal weight. A frequent value has its own bin.
 
     ``values`` are the distinct ones of ``x``, in order.
     """
     step = 1 + len(x) // _SAMPLE
     if step > 1:
         values = np.unique(x[::step])
-    below = np.arange(len(values) - 1)
+    below = np.arange(len(values) - 1)  # The position of the value just below each edge.
     if len(values) > most:
         # A value that has more than a bin's share counts as one bin, so that it wastes no others.
         totals = np.bincount(count_below(values, x[::step]), weights[::step])
-        for _ in range(4):
+        for _ in range(4):  # Capping lowers the sum, and so a bin's share.
             totals = np.minimum(totals, totals.sum() / most)
-        level = (np.cumsum(totals) - totals / 2) * (most / totals.sum())
-        below = np.flatnonzero(np.diff(level.astype(np.int64)))
+        weight_to_middle = np.cumsum(totals) - totals / 2
+        bins_per_weight = most / totals.sum()
+        bin_of_value = (weight_to_middle * bins_per_weight).astype(np.int64)
+        below = np.flatnonzero(np.diff(bin_of_value))
     return roundest_between(values[below], values[below + 1])
 
 
@@ -163,16 +176,18 @@ def _with_cuts_of(tree: Tree, f: int, values: Floats, edges: Floats) -> Floats:
     heaviest = splits[np.argsort(-tree.n[splits], kind="stable")[:n_spare]]
     if not len(heaviest):
         return edges
-    above = np.searchsorted(values, tree.routes.cut[heaviest], side="right")
+    # Cuts are compared by the position of the next value above them. At either end they part none.
+    above_cuts = np.searchsorted(values, tree.routes.cut[heaviest], side="right")
     above_edges = np.searchsorted(values, edges, side="right")
-    above = np.setdiff1d(above, [0, len(values), *above_edges])
-    return np.union1d(edges, roundest_between(values[above - 1], values[above]))
+    above_new = np.setdiff1d(above_cuts, [0, len(values), *above_edges])
+    return np.union1d(edges, roundest_between(values[above_new - 1], values[above_new]))
 
 
 def roundest_between(low: Floats, high: Floats) -> Floats:
     """Numbers from ``low`` up to below ``high``, near the middle and with few digits."""
     middle = low / 2 + high / 2  # Halved first, so that huge numbers do not overflow.
     half = high / 2 - low / 2
+    # The fewest decimals whose last place is less than half of the gap.
     with np.errstate(all="ignore"):
         digits = np.clip(np.ceil(-np.log10(half) + 1e-9), -300, 300)
     rounded = np.array([round(m, int(d)) for m, d in zip(middle.tolist(), digits, strict=True)])

@@ -57,7 +57,8 @@ class C45:
         if not len(data):
             raise DataError("the table has no rows; give at least one")
         full = self._grow_in_full(data, len(data.schema.classes))
-        if full.n_nodes == 1 and full.errors[0] > 0 and 10 * full.n[0] < len(data):
+        is_impure_leaf = full.n_nodes == 1 and full.errors[0] > 0
+        if is_impure_leaf and 10 * full.n[0] < len(data):
             warnings.warn(
                 f"the tree is one leaf: its {len(data):,} rows weigh only {full.n[0]:.3g} in all, "
                 "and a weight counts as that many rows; scale them to about 1 a row",
@@ -67,6 +68,7 @@ class C45:
         # C4.5 collapses a branch that makes no fewer training errors than a leaf would.
         branch_errors = branch_totals(full.end, full.errors)
         tree = full.cut_at(branch_errors >= full.errors - 1e-3)
+        # The nodes are numbered afresh. From 0, `Tree` raises unused_id to just past the last id.
         return evolve(tree, ids=np.arange(tree.n_nodes), unused_id=0)
 
     def _grow_in_full(self, data: Dataset, n_classes: int) -> Tree:

@@ -129,7 +129,8 @@ def stock_estimator(schema: Schema, settings: Mapping[str, object]) -> Any:
 def _fit_rescaled(model: Any, data: Dataset, pools: Pools) -> Tree:
     """Fit scikit-learn's tree to rescaled numbers, and return it in the data's own units.
 
-    It takes numbers within 1e-7 for equal, and loses the variance of a target far from zero.
+    scikit-learn takes numbers within 1e-7 for equal, and loses the variance of a target that is
+    far from zero.
     """
     X, feature_factors = _rescaled_features(data, pools)
     y = data.y
@@ -142,7 +143,7 @@ def _fit_rescaled(model: Any, data: Dataset, pools: Pools) -> Tree:
         y = (data.y - offset) * factor
         is_linear = model.criterion in ("absolute_error", "poisson")
         impurity_factor = factor if is_linear else factor * factor
-    if impurity_factor != 1:
+    if impurity_factor != 1:  # Settings that are in units of impurity must be rescaled too.
         for name, value in model.get_params().items():
             if name in ("min_impurity_decrease", "ccp_alpha") and isinstance(value, Real):
                 setattr(model, name, float(value) * impurity_factor)
@@ -154,9 +155,10 @@ def _fit_rescaled(model: Any, data: Dataset, pools: Pools) -> Tree:
 
     tree = read_nodes(model, data.schema, None if data.schema.is_regression else model.classes_)
     threshold = tree.threshold / feature_factors[tree.feature]
+    # A pool was fitted as its first value, so a cut that is meant to follow it may lie inside it.
     for index, (first, last) in pools.items():
-        parts_pool = (tree.feature == index) & (first <= threshold) & (threshold < last)
-        threshold[parts_pool] = last + 0.5
+        is_inside_pool = (tree.feature == index) & (first <= threshold) & (threshold < last)
+        threshold[is_inside_pool] = last + 0.5
     recorded = tree.recorded
     if recorded.values is not None:
         values = recorded.values / factor + offset
@@ -250,7 +252,7 @@ def _shows_unknowns(nodes: Array, is_split: Array, end: Ints) -> bool:
 
 
 def _counts(shares: Array, weight: Array, classes: Ints, schema: Schema) -> Array:
-    """Return class counts over the schema's classes, whole where they are so but for rounding."""
+    """Return counts of the schema's classes. One within rounding of a whole number becomes that."""
     products = shares * weight[:, None]
     whole = np.round(products)
     counts = np.zeros((len(products), len(schema.classes or ())))

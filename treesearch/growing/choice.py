@@ -37,7 +37,7 @@ def named_grower(
 
 
 def stopping_of(grower: Grower) -> Stopping:
-    """The least leaf and the greatest depth that a grower says it keeps to."""
+    """The ``min_leaf`` and ``max_depth`` that a grower declares; by default 2 and no limit."""
     min_leaf = declared(grower, "min_leaf")
     max_depth = declared(grower, "max_depth")
     return Stopping(

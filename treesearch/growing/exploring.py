@@ -40,15 +40,17 @@ def _tests_to_try(
     quotas: tuple[int, int, int],
     floor: float,
 ) -> list[tuple[int, Array, int]]:
-    """Different tests that gain more than a floor, so many for each aim.
+    """Return a node's best tests that gain more than ``floor``, no two of them alike.
 
-    Each is its feature, a mask of the cells that go second, and its aim.
+    ``quotas`` says how many are wanted for each of the aims `PURE`, `EVEN` and `RIGHT`. A test is
+    given as its feature, a mask of the cells that go second, and its aim.
     """
     tests = [(0, np.zeros(0, np.bool_), 0)][:0]  # numba takes a list's type from an item.
     for aim in range(3):
         if quotas[aim] == 0:
             continue
         gains, second = best_tests(layout, node, aim, rules)
+        # This counts the tests of earlier aims too, so EVEN fills any places that PURE left.
         n_wanted = len(tests) + 1 if aim == RIGHT else quotas[PURE] + aim * quotas[EVEN]
         for _ in range(1 if aim == RIGHT else len(gains)):
             f = int(gains.argmax())
@@ -68,7 +70,7 @@ def _tests_to_try(
 
 @subroutine
 def _totals(data: BinnedRows, sums: Floats, rows: Ints, width: int) -> tuple[Floats, float, float]:
-    """Some rows' sum in each column, their weight and their impurity."""
+    """Some rows' sum in each column, their weight and their impurity. ``sums``: see `histogram`."""
     totals = np.zeros(width)
     weight, squares = 0.0, 0.0
     for row in rows:
@@ -82,6 +84,10 @@ def _totals(data: BinnedRows, sums: Floats, rows: Ints, width: int) -> tuple[Flo
 
 @borrowing
 def impurity_of(totals: Floats, weight: float, squares: float, is_regression: bool) -> float:
+    """A node's weight × Gini index, or its summed squared error; 0 if that is only rounding.
+
+    In regression, ``totals[1]`` is the weighted sum of the target, and ``squares`` of its square.
+    """
     scale = squares if is_regression else weight
     impurity = scale
     for c in range(len(totals)):
@@ -114,13 +120,14 @@ def _add_leaves(statistics: list[float], cells: Floats, low: int, second: Array)
 @subroutine
 def parted(bins: Array, rows: Ints, f: int, second: Array) -> tuple[Ints, Ints]:
     """The rows of each side of a test. ``second`` marks the feature's bins."""
-    parted = np.empty(len(rows), np.int64)
+    by_side = np.empty(len(rows), np.int64)
     n_first, end = 0, len(rows)
     for row in rows:
         goes_second = int(second[bins[np.uint64(row), f]])
-        parted[np.uint64(n_first)] = parted[np.uint64(end - 1)] = row
+        # The row is written at both ends, and only its own end moves on. That spares a jump.
+        by_side[np.uint64(n_first)] = by_side[np.uint64(end - 1)] = row
         n_first, end = n_first + 1 - goes_second, end - goes_second
-    return parted[:n_first], parted[n_first:]
+    return by_side[:n_first], by_side[n_first:]
 
 
 @kernel
@@ -137,11 +144,15 @@ def explore(
 
     They are each node's column totals and impurity; each node's first test, number of tests and
     depth; each test's feature; and each test's marks of the bins that go second.
+
+    ``width`` is the number of a histogram's columns. ``tests_by_depth`` says how many tests a node
+    tries, and its last entry holds for all greater depths. For ``least_gain``, see `Stopping`.
     """
     bins, column, weights, target, real = data
     sums = weights[: len(target)] * target
+    # The four results, as empty lists whose types numba can tell.
     statistics, shape, features, marks = [0.0][:0], [0][:0], [0][:0], [False][:0]
-    not_summed = np.empty((0, width))
+    not_summed = np.empty((0, width))  # In place of a histogram that is still to be made.
     for _ in range(width + 1):
         statistics.append(0.0)
     shape += [0, 0, 0]
@@ -166,9 +177,10 @@ def explore(
 
         n_tests = tests_by_depth[min(depth, len(tests_by_depth) - 1)]
         tries_twig = len(tests_by_depth) > 1 and depth < _TWIG_DEPTH and not rules.is_regression
-        quotas = ((n_tests + 1) // 2, n_tests // 2, int(tries_twig))
+        quotas = ((n_tests + 1) // 2, n_tests // 2, int(tries_twig))  # PURE, EVEN and RIGHT.
         summed = NodeHistogram(cells, totals, impurity, real_cells)
         shape[3 * node] = len(features)
+        # Where a node tries several tests, any gain will do: each is judged by what grows under it.
         for f, second, aim in _tests_to_try(layout, summed, rules, quotas, floor * (n_tests == 1)):
             of_feature = second[layout.start[f] : layout.start[f + 1]]
             first_node = 2 * len(features) + 1

@@ -34,6 +34,7 @@ def _partition(rows: Array, ranks: Array, cut: int) -> int:
     """Put the rows whose rank is at most the cut first, and return their number."""
     n_first = 0
     for at in range(len(rows)):
+        # Every row is swapped, which spares a jump. One that goes second stays among its like.
         row = rows[at]
         rows[at] = rows[np.uint64(n_first)]
         rows[np.uint64(n_first)] = row
@@ -45,7 +46,8 @@ def _partition(rows: Array, ranks: Array, cut: int) -> int:
 def add_answers(examples: Examples, asked: Array, n_tried: int, seed: int, answers: Floats) -> None:
     """Grow one tree, and add its answers for ``asked``, which is features × rows of ranks.
 
-    Each node tries one random cut of each of ``n_tried`` features, and takes the purest.
+    Each node tries one random cut of each of ``n_tried`` features, and takes the purest. It draws
+    further features while all that it drew were constant. ``answers`` is asked rows × columns.
     """
     ranks, column, weights, amounts = examples
     n_features, n_columns = len(ranks), answers.shape[1]
@@ -61,7 +63,8 @@ def add_answers(examples: Examples, asked: Array, n_tried: int, seed: int, answe
     node_column = np.empty(len(column), np.uint32)
     node_weights, node_amounts = np.empty(len(column)), np.empty(len(column))
     totals, first_totals = np.empty(n_columns), np.empty(n_columns)
-    # Nodes are taken from the left, so a feature is constant in any that ends by this row.
+    # For each feature, the end of the last node in which it was found constant. Nodes are taken
+    # from the left, so a later node that ends no further on lies within that one.
     constant_until = np.zeros(n_features, np.int64)
 
     todo = [(0, len(all_rows), 0, len(all_asked), True)]
@@ -73,7 +76,7 @@ def add_answers(examples: Examples, asked: Array, n_tried: int, seed: int, answe
         step = 1 + len(rows) // _SAMPLE if may_sample else 1
         for c in range(n_columns):
             totals[c] = 0.0
-        n_sampled, weight, is_mixed = 0, 0.0, n_columns == 1
+        n_sampled, weight, is_mixed = 0, 0.0, n_columns == 1  # Regression counts as always mixed.
         for at in range(0, len(rows), step):
             row = sample[n_sampled] = rows[at]
             node_column[n_sampled], node_weights[n_sampled] = column[row], weights[row]
@@ -118,7 +121,7 @@ def add_answers(examples: Examples, asked: Array, n_tried: int, seed: int, answe
                     first_weight += goes_first * node_weights[at]
                     first_sum += (goes_first & (node_column[at] == 0)) * node_amounts[at]
                 first_totals[-1] = first_weight - first_sum
-                first_totals[0] = first_sum
+                first_totals[0] = first_sum  # With only one column, this overwrites the other.
             else:
                 for at in range(n_sampled):
                     goes_first = int(node_ranks[at] <= cut)

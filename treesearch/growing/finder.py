@@ -52,17 +52,18 @@ def _with_values_ranked(data: Dataset, score: Floats) -> tuple[Floats, dict[int,
     means = {}
     for f in np.flatnonzero(data.schema.nominal).tolist():
         known = ~np.isnan(X[:, f])
-        values = data.schema.arities[f]
+        n_values = data.schema.arities[f]
         codes = X[known, f].astype(np.int64)
         weights = data.weights[known]
         with np.errstate(invalid="ignore"):
-            sums = np.bincount(codes, weights * score[known], values)
-            means[f] = sums / np.bincount(codes, weights, values)
+            sums = np.bincount(codes, weights * score[known], n_values)
+            means[f] = sums / np.bincount(codes, weights, n_values)
         X[known, f] = means[f][codes]
     return X, means
 
 
 def _test(data: Dataset, f: int, cut: float, means: Floats | None) -> SplitTest:
+    """The test for a cut of a feature's numbers or, if it is nominal, of its values' ``means``."""
     feature = data.schema.features[f]
     if means is None:
         return SplitTest(feature.name, threshold=float(cut))
@@ -94,7 +95,7 @@ def _best_cuts(
     right = np.empty(column.max() + 1)
     for f in range(X.shape[1]):
         x = X[:, f].copy()
-        order = np.argsort(x)[: np.sum(x == x)]  # NaN sorts last.
+        order = np.argsort(x)[: np.sum(x == x)]  # NaN sorts last, and differs from itself.
         left[:] = 0.0
         right[:] = 0.0
         known_weight = scale = 0.0

@@ -55,7 +55,10 @@ def histogram(
 
 @subroutine
 def real_histogram(layout: Layout, bins: Array, real: Floats, rows: Ints) -> Floats:
-    """`NodeHistogram.real`, from each row's weight as a real row and as an event."""
+    """`NodeHistogram.real`, from each row's weight as a real row and as an event.
+
+    ``real`` is empty unless a limit counts those, and then so is the result.
+    """
     cells = np.zeros((layout.start[-1] + 1 if len(real) else 0, 2))
     for row in rows[: len(rows) if len(real) else 0]:
         if real[row, 0] > 0:
@@ -104,10 +107,12 @@ def _scan(
     direction: int,
     rules: SplitRules,
 ) -> tuple[float, int, int]:
-    """The best cut of some cells in order: its gain, how many go first, and the missing's side.
+    """Find the best cut of the cells in ``order``.
 
-    Purity is Σ sum² ÷ weight, which rises as weight × Gini index or squared error falls.
-    ``missing`` is the cell of the missing values. ``sides[0]`` has the node's totals, and
+    Returns its gain, how many cells go first, and the branch that missing values take.
+
+    ``purity`` is the node's Σ sum² ÷ weight, which rises as weight × Gini index or squared error
+    falls. ``missing`` is the cell of the missing values. ``sides[0]`` has the node's totals, and
     ``sides[1]`` gathers those of the first side.
     """
     cells, real, is_regression = node.cells, node.real, rules.is_regression
@@ -135,7 +140,7 @@ def _scan(
                 first_squares += in_first * in_first
                 second_squares += (sides[0, c] - in_first) ** 2
             gain = first_squares / first + second_squares / (total - first) - purity
-            if aim == EVEN:
+            if aim == EVEN:  # The factor is 1 for equal sides, and falls to 0 as one side empties.
                 gain *= (4 * first * (total - first) / total**2) ** 2
             elif aim == RIGHT:  # Errors alone would tie over long runs of cuts.
                 gain = gain / 4 + _errors_saved(sides, cells, missing, missing_go_first)
@@ -176,7 +181,8 @@ def best_tests(
 ) -> tuple[Floats, Array]:
     """Each feature's best gain, and a mask of the histogram's cells that then go second.
 
-    A set's gain is less what so many values would gain by chance: about one case's impurity each.
+    From a nominal feature's gain is taken what so many values would gain by chance, which is about
+    one case's impurity for each value beyond two.
     """
     cells, totals, is_regression = node.cells, node.totals, rules.is_regression
     gains = np.zeros(len(layout.nominal))
@@ -188,6 +194,7 @@ def best_tests(
     for c in range(len(totals)):
         sides[0, c] = sides[1, c] = totals[c]
         squares += totals[c] ** 2 * (c == 1 or not is_regression)
+    # The columns to order values by. `sides[1]` serves to strike out the classes already picked.
     commonest = np.empty(min(_ORDERS, len(totals)), np.int64)
     for turn in range(len(commonest)):
         commonest[turn] = 1 if is_regression else sides[1].argmax()
@@ -198,7 +205,7 @@ def best_tests(
         low, missing, is_nominal = layout.start[f], layout.start[f + 1] - 1, layout.nominal[f]
         n_filled = 0
         for cell in range(low, missing):
-            order[n_filled] = cell
+            order[n_filled] = cell  # The next one overwrites it if it is empty but for rounding.
             n_filled += weight_of(cells, cell, is_regression) > 1e-9 * total
         by_chance = max(n_filled - 2, 0) * node.impurity / total if is_nominal else 0.0
         for turn in range(len(commonest) if is_nominal and len(totals) > 2 else 1):
@@ -223,7 +230,9 @@ def _mark(
 ) -> None:
     """Mark the cells of one feature that go second.
 
-    Values absent here go with the missing ones. A threshold lies in the middle of its gap.
+    ``order`` lists the cells that have rows, and ``side`` is the branch of the missing values.
+    Empty cells of a nominal feature take that branch too. Of a numeric one, the empty cells at the
+    cut are shared between the sides, so that the threshold lies in the middle of its gap.
     """
     middle = (order[n_first - 1] + order[n_first] - 1) // 2 if n_first < len(order) else missing
     for cell in range(low, missing):

@@ -78,7 +78,10 @@ def rank(data: Dataset) -> Ranked:
 
 @kernel
 def _copy_small_wholes(X: Floats, keys: Array) -> Bools:
-    """Copy the columns of small whole numbers, which need no sorting, and say which they are."""
+    """Copy to ``keys`` the columns of small whole numbers, and return a mask of those columns.
+
+    They can be ranked without sorting. NaN becomes −1.
+    """
     small = np.ones(X.shape[1], np.bool_)
     # Rows go in blocks, which stay in the cache while each feature is copied.
     for block in range(0, len(X), 256):
@@ -89,7 +92,7 @@ def _copy_small_wholes(X: Floats, keys: Array) -> Bools:
                     keys[f, row] = int(x)
                 else:
                     keys[f, row] = -1
-                    small[f] &= x != x
+                    small[f] &= x != x  # Only NaN, which differs from itself, may also occur.
     return small
 
 
@@ -117,8 +120,9 @@ def _rank_small_wholes(keys: Array) -> Floats:
 
 
 def too_fine(ranked: Ranked, feature: Ints, threshold: Floats) -> bool:
-    """Whether a threshold and the next training value are one number as float32."""
-    # Below this, float32 parts any two values that a cut can.
+    """Whether any threshold and the next training value are one number as float32."""
+    # Below 128, float32's steps are finer than `C45_GAP`, so it parts any two values that a cut
+    # can. That size shrinks with a feature's gap, and only larger thresholds need checking.
     safe_size = np.where(ranked.gap < 1e-30, 0, 128 * ranked.gap / C45_GAP)
     is_large = np.abs(threshold) >= safe_size[feature]
     with np.errstate(over="ignore"):
@@ -209,7 +213,10 @@ def _best_test(
 
 @inlined
 def _threshold_rank(values: Floats, below: int, above: int) -> int:
-    """Return the rank of the largest training value that is not past the middle of two ranks'."""
+    """Return the rank of the largest training value that is at most half way between two others.
+
+    Those two have the ranks ``below`` and ``above``.
+    """
     middle = values[below] / 2 + values[above] / 2
     while above - below > 1:
         half = (below + above) // 2
@@ -224,9 +231,11 @@ def _threshold_rank(values: Floats, below: int, above: int) -> int:
 def induce(
     ranked: Ranked, settings: Settings, work: Workspace, y: Ints, buffer: Array
 ) -> tuple[Ints, Ints, Floats, Floats, bool]:
-    """Grow from the cases in ``buffer``. Returns each node's end, feature, threshold and counts.
+    """Grow a tree from the cases in ``buffer``.
 
-    Under a vast test, branches are grown from their own cases, and the flag asks for a recount.
+    Returns each node's end, feature, threshold and counts, and whether the tree needs a recount.
+    It does if a test had too many branches to copy its unknown cases to each (see `is_vast`), so
+    that they were grown without those cases.
     """
     needs_recount = False
     scratch = np.empty(len(buffer), CASE)
@@ -267,6 +276,7 @@ def induce(
         is_large = total >= 2 * settings.min_leaf - SMALL
         is_mixed = total - majority >= SMALL
         if is_large and is_mixed and depth != settings.max_depth:
+            # A case without weight may be of a class that is not present, so its number is clipped.
             for i in range(n_cases):
                 work.label[i] = max(min(local_class[work.label[i]], n_present - 1), 0)
             f, cut = _best_test(ranked, settings, work, rows[:n_cases], n_present, total, n_absent)

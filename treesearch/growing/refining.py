@@ -20,11 +20,16 @@ _WORK = 30_000_000
 _TRIES = 400
 """On a small table, it ends sooner: after this many random changes."""
 _SHARE_FOR_STARTS = 0.4
+"""Once this share of the work is spent on refitting the starts, no further start is taken."""
 _PAST_ALL_CUTS = np.finfo(np.float64).max
+"""Under rounding, this stands for the values above every allowed cut."""
 
 
 class _Key(NamedTuple):
-    """An order of the rows that tests may cut: a feature's numbers, or the two sides of a test."""
+    """A way to give each row a number, which a node can then cut.
+
+    The number is a feature's value or, with ``fixed_test``, the branch that the row takes there.
+    """
 
     feature: int
     missing_branch: int
@@ -71,7 +76,8 @@ class Refiner:
         tables = [data.X] if added is None else [data.X, added.X]
 
         keys = [self._key_of(test) for start in starts for test in start if test.arity]
-        for f in features[~data.schema.nominal[features]].tolist():
+        numeric_features = features[~data.schema.nominal[features]]
+        for f in numeric_features.tolist():  # Missing values may go either way, so each has a key.
             keys += [_Key(f, 1), _Key(f, 0)] if self._has_missing[f] else [_Key(f, 1)]
         self._keys = {key: at for at, key in enumerate(dict.fromkeys(keys))}
         columns = (np.concatenate([X[:, key.feature] for X in tables]) for key in self._keys)
@@ -87,25 +93,27 @@ class Refiner:
         """The best tree that is found. The starts are taken in order, while the effort lasts."""
         random = np.random.default_rng(seed)
         budget = effort * _WORK
-        settled = []
+        contenders = []
         for start in self._starts:
-            settled.append(self._refitted(self._draft_of(start, max_leaves)))
+            contenders.append(self._refitted(self._draft_of(start, max_leaves)))
             if self._work > _SHARE_FOR_STARTS * budget:
                 break
 
         # The better half goes on to each next round, and all rounds get the same work.
-        n_rounds = len(settled).bit_length()
+        n_rounds = len(contenders).bit_length()
         for rounds_left in range(n_rounds, 0, -1):
-            work_for_each = (budget - self._work) / rounds_left / len(settled)
-            n_tries = int(effort * _TRIES / n_rounds / len(settled))
-            settled = [self._shaken(each, work_for_each, n_tries, random) for each in settled]
-            settled.sort(key=lambda each: -each.score)
-            del settled[max(len(settled) // 2, 1) :]
+            work_for_each = (budget - self._work) / rounds_left / len(contenders)
+            n_tries = int(effort * _TRIES / n_rounds / len(contenders))
+            contenders = [self._shaken(each, work_for_each, n_tries, random) for each in contenders]
+            contenders.sort(key=lambda each: -each.score)
+            del contenders[max(len(contenders) // 2, 1) :]
 
-        tests = list(self._tests_below(settled[0].draft, 0, np.arange(len(self._rows.weights))))
+        all_rows = np.arange(len(self._rows.weights))
+        tests = list(self._tests_below(contenders[0].draft, 0, all_rows))
         return tree_of_tests(self._data.schema, tests, self._has_missing).recount(self._data)
 
     def _refitted(self, draft: KeyedTree, top: int = 0, n_held: int = 0) -> _Scored:
+        """The draft with its score, after `refit` has changed it in place."""
         score, work = refit(self._rows, self._rules, draft, top, n_held)
         self._work += work
         return _Scored(score, draft)
@@ -113,10 +121,14 @@ class Refiner:
     def _shaken(
         self, best: _Scored, work: float, n_tries: int, random: np.random.Generator
     ) -> _Scored:
-        """Give a node a random test and refit its branch, many times. Keep what is no worse."""
+        """Return the best tree after some tries, each of which is kept if it is no worse.
+
+        A try gives a random node a random test, and refits that node's branch.
+        """
         stop_at = self._work + work
         end = best.draft.end
-        sites = np.flatnonzero(end - np.arange(len(end)) > 3)  # One test alone is fitted exactly.
+        branch_sizes = end - np.arange(len(end))
+        sites = np.flatnonzero(branch_sizes > 3)  # One test over two leaves is fitted exactly.
         for _ in range(n_tries if len(sites) else 0):
             if self._work >= stop_at:
                 break
@@ -125,7 +137,8 @@ class Refiner:
             key, row = random.integers(self._rows.keys.shape)
             draft.key[node], draft.cut[node] = key, self._rows.keys[key, row]
             tried = self._refitted(draft, node, n_held=2)
-            if node and tried.score > best.score * (1 + 1e-9):
+            # Once a branch has gained more than rounding, the rest of the tree may adapt to it.
+            if node != 0 and tried.score > best.score * (1 + 1e-9):
                 tried = self._refitted(draft)
             if tried.score >= best.score:
                 best = tried
@@ -134,16 +147,17 @@ class Refiner:
     def _key_of(self, test: EncodedTest) -> _Key:
         if test.kind == THRESHOLD:
             return _Key(test.feature, test.unknown if self._has_missing[test.feature] else 1)
-        return _Key(test.feature, test.unknown, test._replace(threshold=0.0))  # NaN is not NaN.
+        # Equal tests must give equal keys, and a threshold of NaN would equal no other.
+        return _Key(test.feature, test.unknown, test._replace(threshold=0.0))
 
     def _values_of(self, key: _Key, column: Floats) -> Floats:
         """Each row's number under a key. A missing value is below or above all others."""
         is_missing = np.isnan(column)
         if key.fixed_test is not None:
-            is_outside = key.fixed_test.kind == SET and ~np.isin(
-                column, key.fixed_test.subset or ()
-            )
-            return np.where(is_missing, float(key.missing_branch), is_outside)
+            test = key.fixed_test
+            # Where a test asks whether the value is missing, all known values go first.
+            goes_second = ~np.isin(column, test.subset or ()) if test.kind == SET else False
+            return np.where(is_missing, float(key.missing_branch), goes_second)
         rounding = self._rounding_of(key)
         if rounding is not None:
             column = _next_allowed_cut(column, rounding)
@@ -153,15 +167,19 @@ class Refiner:
         return self._rounding.get(self._data.schema.features[key.feature].name)
 
     def _draft_of(self, tests: Sequence[EncodedTest], max_leaves: int) -> KeyedTree:
-        """A start, whose highest leaves become nodes that may get a test, as the limits allow."""
-        nodes: list[EncodedTest | None] = list(tests)
-        for _ in range(max_leaves - (len(tests) + 1) // 2):
+        """Return a start in the kernel's form, with room to grow to ``max_leaves``.
+
+        While the depth allows, its shallowest leaf becomes a node with two leaves and no test yet.
+        """
+        nodes: list[EncodedTest | None] = list(tests)  # None is such a node.
+        n_leaves = (len(tests) + 1) // 2
+        for _ in range(max_leaves - n_leaves):
             is_leaf = np.array([node is LEAF for node in nodes])
             depths = np.where(is_leaf, _depths(is_leaf), self._max_depth)
-            highest = int(depths.argmin())
-            if depths[highest] >= self._max_depth:
+            shallowest = int(depths.argmin())
+            if depths[shallowest] >= self._max_depth:
                 break
-            nodes[highest : highest + 1] = [None, LEAF, LEAF]
+            nodes[shallowest : shallowest + 1] = [None, LEAF, LEAF]
 
         end = np.array(ends_of([0 if node is LEAF else 2 for node in nodes]))
         draft = KeyedTree(end, np.full(len(nodes), NO_KEY), np.zeros(len(nodes)))
@@ -181,9 +199,8 @@ class Refiner:
             return
         values = self._rows.keys[draft.key[node], rows]
         is_second = values > draft.cut[node]
-        yield self._test(
-            list(self._keys)[draft.key[node]], values, is_second, rows, draft.cut[node]
-        )
+        key = list(self._keys)[draft.key[node]]
+        yield self._test(key, values, is_second, rows, draft.cut[node])
         yield from self._tests_below(draft, node + 1, rows[~is_second])
         yield from self._tests_below(draft, int(draft.end[node + 1]), rows[is_second])
 
@@ -191,17 +208,18 @@ class Refiner:
         self, key: _Key, values: Floats, is_second: Bools, rows: Ints, cut: float
     ) -> EncodedTest:
         """The test that parts a node's rows as a cut of their values does."""
-        if key.fixed_test is not None:
+        if key.fixed_test is not None:  # It gets back the threshold that `_key_of` took from it.
             return key.fixed_test._replace(
                 threshold=np.nan if key.fixed_test.kind == SET else np.inf
             )
         low, high = values[~is_second].max(keepdims=True), values[is_second].min(keepdims=True)
-        keeps_cut = self._rounding_of(key) is not None
-        if cut == _PAST_ALL_CUTS or (high[0] == np.inf and not keeps_cut):
+        is_rounded = self._rounding_of(key) is not None  # Then the cut is an allowed one already.
+        only_missing_go_second = high[0] == np.inf
+        if cut == _PAST_ALL_CUTS or (only_missing_go_second and not is_rounded):
             return EncodedTest(MISSING, key.feature, np.inf, None, 1, 2)
-        threshold = cut if keeps_cut else roundest_between(low, high)[0]
+        threshold = cut if is_rounded else roundest_between(low, high)[0]
         missing_branch = key.missing_branch
-        if np.isfinite(values).all():  # A missing value will take the heavier side.
+        if np.isfinite(values).all():  # None is missing here, so one will take the heavier side.
             weights = self._rows.weights[rows]
             missing_branch = int(2 * weights[is_second].sum() > weights.sum())
         return EncodedTest(THRESHOLD, key.feature, float(threshold), None, missing_branch, 2)
@@ -214,7 +232,8 @@ def _keyed_rows(data: Dataset, keys: Floats, as_real: Floats, counts_errors: boo
     if classes is None:  # In standard units, squares neither overflow nor cancel.
         centred = data.y - np.average(data.y, 0, data.weights)
         column = np.zeros(len(data), np.int64)
-        amounts = data.weights * centred / (np.abs(centred).max() or 1.0)
+        unit = np.abs(centred).max() or 1.0  # A constant target has no spread to divide by.
+        amounts = data.weights * centred / unit
     padding = (0, keys.shape[1] - len(data))
     return KeyedRows(
         keys,
@@ -229,7 +248,10 @@ def _keyed_rows(data: Dataset, keys: Floats, as_real: Floats, counts_errors: boo
 
 
 def _next_allowed_cut(column: Floats, rounding: Rounding) -> Floats:
-    """For each value, the least of the allowed cuts near the values that is not below it."""
+    """Raise each value to the next allowed cut, so that only allowed cuts can part the values.
+
+    The cuts considered are the roundings of the values, and of the middles between them.
+    """
     values = np.unique(column[~np.isnan(column)])
     allowed = rounding(np.append(values, values[:-1] / 2 + values[1:] / 2))
     allowed = np.append(np.unique(allowed[np.isfinite(allowed)]), _PAST_ALL_CUTS)

@@ -110,6 +110,7 @@ def _refit_node(
     ``order`` has the node's rows by each key.
     """
     keys, n_rows = data.keys, order.shape[1]
+    # The leaf that each row would reach on either side, counted from this node.
     in_first = np.empty(keys.shape[1], np.uint32)
     in_second = np.empty(keys.shape[1], np.uint32)
     whole, first = np.zeros(4), np.zeros(4)
@@ -118,6 +119,7 @@ def _refit_node(
         in_second[row] = _leaf_of(draft, keys, draft.end[node + 1], row) - node
         _add_row(whole, data, rules, row)
     totals = np.empty((draft.end[node] - node, data.n_columns + 3))
+    # Entry i is the score of the i lowest rows on the first side, or the i highest on the second.
     of_first, of_second = np.empty(n_rows + 1), np.empty(n_rows + 1)
     backwards = np.empty(n_rows, np.uint32)
 
@@ -130,8 +132,8 @@ def _refit_node(
             backwards[i] = rows[n_rows - 1 - i]
         _running_scores(data, rows, in_first, totals, of_first)
         _running_scores(data, backwards, in_second, totals, of_second)
-        margin = 1e-10 * float(of_first[n_rows])
-        if turn == 0:
+        margin = 1e-10 * float(of_first[n_rows])  # A smaller gain may be only rounding.
+        if turn == 0:  # Without a test, all the rows go first.
             to_beat = float(of_first[n_rows]) + margin
         for k in range(4):
             first[k] = 0.0
@@ -141,14 +143,14 @@ def _refit_node(
             if score + 2 * margin <= to_beat:
                 continue
             low, high = keys[key, rows[i - 1]], keys[key, rows[i]]
-            is_present = key == old_key and low <= old_cut < high
-            if not -np.inf < low < high or (score <= to_beat and not is_present):
+            is_old_test = key == old_key and low <= old_cut < high
+            if not -np.inf < low < high or (score <= to_beat and not is_old_test):
                 continue
             while n_added < i:
                 _add_row(first, data, rules, rows[n_added])
                 n_added += 1
             if _is_allowed(first, whole, rules, rules.directions[key]):
-                best_key, best_cut = key, old_cut if is_present else float(low)
+                best_key, best_cut = key, old_cut if is_old_test else float(low)
                 to_beat = score + margin
     draft.key[node], draft.cut[node] = best_key, best_cut
     return bool(best_key != old_key or best_cut != old_cut)
@@ -156,7 +158,7 @@ def _refit_node(
 
 @subroutine
 def _parted(keys: Floats, order: Array, key: int, cut: float) -> tuple[Array, Array]:
-    """The orders of the rows on each side of a test."""
+    """Part ``order``, which has a node's rows by each key, into the same for a test's two sides."""
     goes_second = np.empty(keys.shape[1], np.uint8)
     n_second = 0
     for row in order[0]:
@@ -185,9 +187,10 @@ def refit(
     Returns the whole tree's score, and the work done: the rows of each refit times the keys.
     """
     end = draft.end
-    is_stale: Bools = np.zeros(len(end), np.bool_)
+    is_stale: Bools = np.zeros(len(end), np.bool_)  # Whether a node is still to be refitted.
     for node in range(top, end[top]):
         is_stale[node] = True
+    # Go down from the root, to find the rows that reach the top.
     at_top, node = data.order, 0
     while node != top:
         first, second = _parted(data.keys, at_top, draft.key[node], draft.cut[node])

@@ -21,7 +21,10 @@ def _spread(distinct: Floats) -> float:
 
 
 def least_gap(distinct: Floats) -> float:
-    """How far apart values must be for C4.5 to cut: its own figure, unless they are small."""
+    """How far apart two of a column's values must be for C4.5 to cut between them.
+
+    It is `C45_GAP`, scaled down for a column whose numbers are very small or very close together.
+    """
     spread = _spread(distinct)
     if spread >= 0.1 or (spread >= 1e-3 and abs(distinct[len(distinct) // 2]) >= 0.1):
         return C45_GAP
@@ -41,10 +44,13 @@ def large_offset(target: Floats) -> float:
 
 
 def enlargement(column: Floats) -> float:
-    """A power of two that brings very small numbers to about 1, and so rounds none; else 1."""
+    """The factor that brings a column's very small spread up to about 1; for any other column, 1.
+
+    It is a power of two, so multiplying by it rounds nothing.
+    """
     sample = column[:: 1 + len(column) // 1000]
     if 1e-2 <= _spread(np.unique(sample[~np.isnan(sample)])) < math.inf:
-        return 1.0  # Most columns are cleared so, without sorting them whole.
+        return 1.0  # A sample settles most columns, which spares sorting them whole.
     spread = _spread(np.unique(column[~np.isnan(column)]))
     if not 1e-300 < spread < 1e-2:
         return 1.0

@@ -40,7 +40,9 @@ def useful_columns(rows: Dataset, count: int, usable: Bools | None = None) -> In
     if rows not in _RANKINGS:
         _RANKINGS[rows] = _ranking(rows)
     ranking = _RANKINGS[rows]
-    return np.sort((ranking if usable is None else ranking[usable[ranking]])[:count])
+    if usable is not None:
+        ranking = ranking[usable[ranking]]
+    return np.sort(ranking[:count])
 
 
 def on_columns(rows: Dataset, columns: Ints) -> Dataset:
@@ -50,9 +52,10 @@ def on_columns(rows: Dataset, columns: Ints) -> Dataset:
 
 
 def _ranking(rows: Dataset) -> Ints:
-    """All the columns, by how much more their tests gain than the best of so many would by chance.
+    """The positions of all the columns, the most useful first.
 
-    Those that never do follow, by their gain near the roots.
+    A column scores what its tests gain beyond what the best of so many columns would by chance.
+    Columns that never beat chance come last, in the order of their gain near the roots.
     """
     random = np.random.default_rng(0)
     if len(rows) > _MOST_ROWS:
@@ -78,7 +81,8 @@ def _ranking(rows: Dataset) -> Ints:
     was_root = np.zeros(len(n_bins), np.bool_)
     for _ in range(_TREES):
         _add_gains(layout, bins, column, weights, target, width, rules, by_chance, was_root, scores)
-    return np.lexsort(-scores[::-1])
+    beyond_chance, near_roots = scores
+    return np.lexsort((-near_roots, -beyond_chance))  # The last key counts first.
 
 
 def _coarse_edges(sample: Floats) -> Floats:
@@ -102,7 +106,7 @@ def _coarse_bins(X: Floats, edges: Floats, layout: Layout) -> Array:
             for f in range(X.shape[1]):
                 bins[row, f] += X[row, f] > edges[k, f]
         for f in range(X.shape[1]):
-            if X[row, f] != X[row, f]:
+            if X[row, f] != X[row, f]:  # NaN takes the feature's last bin.
                 bins[row, f] = layout.start[f + 1] - layout.start[f] - 1
             elif layout.nominal[f]:
                 bins[row, f] = int(X[row, f]) % _VALUE_BINS

@@ -55,7 +55,11 @@ def directions_of(limits: SplitLimits, schema: Schema) -> Ints:
 
 
 def merged(all_limits: Iterable[SplitLimits]) -> SplitLimits:
-    """Limits that keep all of these. Where two are about different classes, the first steers."""
+    """Limits that keep all of these.
+
+    Events and directions can each be about only one class. So the largest ``min_events`` is kept,
+    and only the directions that are about the same class as the first ones.
+    """
     total = SplitLimits()
     for limits in all_limits:
         total = _both(total, limits)
@@ -88,6 +92,6 @@ class _RoundingByBoth:
     second: Rounding
 
     def __call__(self, thresholds: Floats) -> Floats:
-        """NaN stands where no threshold nearby suits both."""
+        """The thresholds rounded so as to suit both, or NaN where that fails."""
         rounded = self.first(self.second(thresholds))
         return np.where(self.second(rounded) == rounded, rounded, np.nan)

@@ -123,7 +123,10 @@ def _start_sweep(sides: Floats, classes: int, terms: Floats) -> float:
 def _sweep_histogram(
     work: Workspace, n_cases: int, classes: int, low: int, high: int, whole: bool
 ) -> int:
-    """Fill the table of cuts by a histogram of the ranks from low to high; return its length."""
+    """Fill `Workspace.cuts` by a histogram of the ranks from low to high, and return its length.
+
+    ``whole`` says that the weights seem to be whole numbers, and affects only the speed.
+    """
     key, label, weight, bins = work.key, work.label, work.weight, work.bins
     sides, terms, cuts = work.sides, work.terms, work.cuts
     for i in range(n_cases):
@@ -164,7 +167,7 @@ def _sweep_histogram(
 
 @inlined
 def _sweep_entries(work: Workspace, entries: int, classes: int) -> int:
-    """Fill the table of cuts from the sorted cases, and return its length."""
+    """Fill `Workspace.cuts` from the sorted cases, and return its length."""
     entry, label, weight = work.entry, work.label, work.weight
     sides, terms, cuts = work.sides, work.terms, work.cuts
     for c in range(classes):
@@ -254,7 +257,9 @@ def score_numeric(
     all_classes: int,
     absent: int,
 ) -> Score:
-    """The first best cut, less the penalty for choosing among cuts (none under Gini).
+    """Score a numeric feature by its best cut, the first of equals.
+
+    Under entropy, the gain is lowered by C4.5's penalty for having chosen among many cuts.
 
     ``value`` has the feature's values by rank, and no cut parts two within ``gap`` of each other.
     ``absent`` cases have too small a share in the node to be scored, but would each add a cut.
@@ -269,6 +274,7 @@ def score_numeric(
     high: int = np.int64(greatest_key)  # type: ignore[assignment]
     if high <= low:
         return Score(-1.0, 0.0, 0, 0)
+    # A histogram is faster than sorting, unless it has many more cells than there are cases.
     if (high - low + 1) * classes <= min(4 * n_cases + 48, len(work.bins)):
         count = _sweep_histogram(work, n_cases, classes, low, high, total == int(total))
     else:
