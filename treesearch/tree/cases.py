@@ -80,15 +80,17 @@ def takes_shared(portion: ChildCases) -> bool:
 
 @inlined
 def is_vast(arity: int, unknown: int) -> bool:
-    """Whether a copy of the unknown cases for each branch would outweigh all other work."""
+    """Whether a test has so many branches and unknown cases that a copy for each costs too much."""
     return arity > 64 and arity * unknown > 2**22
 
 
 @subroutine
 def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch: Array) -> Ints:
-    """Sort cases by ``branch``, and return where each branch starts, and then the unknown cases.
+    """Sort the cases ``buffer[lo:hi]`` by their ``branch``, with the unknown ones last.
 
-    ``share`` comes with the weight that each branch has already, and leaves as its share.
+    Entry b of the result is where branch b starts, and entry ``arity`` where the unknown cases do.
+    ``share`` is given as the weight that each branch has already. It is overwritten with each
+    branch's share of the known weight, these cases included.
     """
     arity = len(share)
     cases = buffer[lo:hi]
@@ -122,7 +124,10 @@ def divide(buffer: Array, lo: int, hi: int, branch: Ints, share: Floats, scratch
 
 @kernel
 def cases_passing(tests: Routes, share: Floats, X: Floats, path: Ints, cases: Array) -> Array:
-    """The cases that follow a path of nodes, in the shares given. ``cases`` is overwritten."""
+    """The cases that reach the end of a path of nodes. ``cases`` is overwritten.
+
+    Where a case lacks the tested value, its weight is multiplied by the next node's ``share``.
+    """
     n_kept = 0
     for i in range(len(cases)):
         row = cases[i]["row"]
@@ -181,7 +186,8 @@ def add_cases(
     """Send cases down from ``root``, adding them to the class counts of the nodes that they reach.
 
     Counts already there weigh in when unknown values are shared out. If ``keep`` is set, returns
-    each leaf reached with its cases; under a vast test, one leaf has its siblings' unknown ones.
+    each leaf reached with its cases. Under a test that `is_vast`, one leaf is then given its
+    siblings' parts of the unknown cases too.
     """
     buffer = cases.copy()
     scratch = np.empty(len(cases), CASE)

@@ -50,7 +50,7 @@ def _merged(tree: Structure, name: str, turns: Sequence[Turn]) -> str:
     value_turns = [(at, branch) for at, branch in turns if tree.kind[at] != MISSING]
     if len(turns) == 1 or not value_turns:
         return f"{name} {outcome(tree, *turns[0])}"
-    if any(tree.kind[at] == MISSING and branch for at, branch in turns):
+    if any(tree.kind[at] == MISSING and branch == 1 for at, branch in turns):
         return f"{name} is missing"
     is_nominal = values_taking(tree, *value_turns[0]) is not None
     if is_nominal:
@@ -76,9 +76,11 @@ def _common_values(tree: Structure, name: str, turns: Sequence[Turn]) -> str:
 
 
 def _interval(tree: Structure, name: str, turns: Sequence[Turn]) -> str:
-    """Word the numbers that take every one of some turns, by the nodes of the tightest bounds."""
-    low = max((at for at, branch in turns if branch), key=tree.threshold.item, default=None)
-    high = min((at for at, branch in turns if not branch), key=tree.threshold.item, default=None)
+    """Word the interval of numbers that take every one of some turns."""
+    threshold_at = tree.threshold.item
+    # Each bound is held as the node that sets it. Lower bounds come from second branches.
+    low = max((at for at, branch in turns if branch > 0), key=threshold_at, default=None)
+    high = min((at for at, branch in turns if branch == 0), key=threshold_at, default=None)
     if high is None:
         assert low is not None
         return f"{name} > {threshold_text(tree, low)}"

@@ -39,7 +39,8 @@ class _BranchDraft:
     def over_new_leaves(cls, tree: Structure, at: int, arity: int) -> "_BranchDraft":
         """Return a node, with no test yet, above so many leaves that have unused ids."""
         ids = np.append(tree.ids[at], tree.unused_id + np.arange(arity))
-        end = np.append(arity + 1, np.arange(2, arity + 2))
+        leaf_positions = np.arange(1, arity + 1)
+        end = np.append(arity + 1, leaf_positions + 1)
         tests = {name: np.full(arity + 1, at_leaf) for name, at_leaf in NO_TEST.items()}
         return cls(ids=ids, end=end, **tests)
 
@@ -48,6 +49,7 @@ class _BranchDraft:
         return evolve(like, **asdict(self, recurse=False), counts=counts, recorded=recorded)
 
     def to_uncounted_tree(self, like: T) -> T:
+        """Return the branch as a tree whose counts and values are zeros, until it is counted."""
         zeros = np.zeros((len(self.end), like.counts.shape[1]))
         return self.to_tree(like, zeros, Recorded(zeros if like.schema.is_regression else None))
 
@@ -99,6 +101,7 @@ def replaced(tree: T, at: int, branch: Structure, data: Data | None, *, keep_ids
     branch = named_after(branch, train)
 
     draft = _BranchDraft.copy_of(branch)
+    # The thresholds must suit the precision in which the tree compares values.
     if branch.float32 and not tree.float32:
         draft.threshold = branch.routes.cut.copy()
     elif tree.float32 and not branch.float32:
@@ -175,6 +178,7 @@ def _splice(tree: T, at: int, branch: T, branch_origin: Origin) -> T:
         return None if outer is None or inner is None else join(outer, inner)
 
     growth = branch.n_nodes - (stop - at)
+    # The ends move for the node's ancestors, and for all the nodes after it.
     shifted_end = np.where(tree.end > at, tree.end + growth, tree.end)
     has_sets = (tree.kind == SET).any() or (branch.kind == SET).any()
     origin = evolve(

@@ -30,7 +30,8 @@ def explanation(tree: Structure, row: object) -> str:
         if not reached[child]:
             return ""
         reason = f"it is {_value_text(tree, at, x)}"
-        if reached[child] < reached[at] - 1e-12:
+        row_is_shared = reached[child] < reached[at] - 1e-12  # By more than rounding.
+        if row_is_shared:
             reason += f", so {tree.shares[child]:.0%} goes here"
         return f"{test_name(tree, at)} {outcome(tree, at, branch)} ({reason})"
 
@@ -52,7 +53,7 @@ def _parts_at_nodes(tree: Structure, x: Floats) -> Floats:
     reached = np.zeros(tree.n_nodes)
     leaves, parts = parts_of_row(tree.routes, tree.shares, x)
     for leaf, part in zip(leaves, parts, strict=True):
-        is_on_path = tree.end[: leaf + 1] > leaf
+        is_on_path = tree.end[: leaf + 1] > leaf  # These nodes have the leaf in their branches.
         reached[: leaf + 1] += part * is_on_path
     return reached
 
@@ -76,7 +77,9 @@ def _value_text(tree: Structure, at: int, x: Floats) -> str:
         return "missing"
     if feature.values is not None:
         return feature.values[int(value)]
-    return (feature.date and dates.spelled(value)) or f"{value:.15g}"
+    if feature.date and (moment := dates.spelled(value)):
+        return moment
+    return f"{value:.15g}"
 
 
 def _verdict(tree: Structure, X: Floats) -> str:

@@ -16,6 +16,7 @@ def canonical_thresholds(threshold: Floats) -> Floats:
 
 def branch_keys(end: Ints, feature: Ints, threshold: Floats, subsets: Array | None) -> Ints:
     """For each node, the sum of the terms of its branch. A term depends on the test and path."""
+    # Each test becomes one integer: its threshold's bits, plus the hash of any set of values.
     tests = canonical_thresholds(threshold).view(np.int64)
     if subsets is not None:
         tests += np.array([hash(codes) if codes else 0 for codes in subsets.tolist()])
@@ -24,7 +25,7 @@ def branch_keys(end: Ints, feature: Ints, threshold: Floats, subsets: Array | No
 
 @inlined
 def _scrambled(bits: int) -> int:
-    """Multiplications that overflow, and shifts, spread each bit over all the others.
+    """Hash an integer. Shifts, and multiplications that overflow, spread each bit over the others.
 
     Here and below, numpy's functions overflow quietly where its operators would stop a Python run.
     """

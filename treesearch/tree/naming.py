@@ -16,7 +16,8 @@ from treesearch.tree.structure import T
 def named_after(tree: T, data: object) -> T:
     """Return a typed-in tree under the data's features, values and classes, taken in order.
 
-    Any other tree is returned as it is.
+    If the data lacks one of its features, only the classes are named. A tree that was not typed
+    in is returned as it is.
     """
     if not tree.schema.numbered or data is None:
         return tree
@@ -29,7 +30,9 @@ def named_after(tree: T, data: object) -> T:
     positions = [data_schema.names.index(name) for name in tree.schema.names]
     for typed, position in zip(tree.schema.features, positions, strict=True):
         feature = features[position]
-        values = typed.values and _names_for(typed.values, feature.values, repr(typed.name))
+        values: Sequence[Label] | None = typed.values
+        if values:
+            values = _names_for(values, feature.values, repr(typed.name))
         features[position] = evolve(feature, values=values)
     schema = evolve(data_schema, features=features, classes=classes, numbered=False)
     new_position = np.array([*positions, -1])  # A leaf's −1 picks the last, and so stays.

@@ -33,9 +33,9 @@ def narrowed(
     schema: Schema, trees: Sequence[T], sparse: SparseTable
 ) -> tuple[Schema, list[T], SparseTable]:
     """Return the schema, the trees and the table, without the columns that no tree tests."""
-    match_columns(schema, None, sparse.shape[1])
+    match_columns(schema, None, sparse.shape[1])  # It raises if the number of columns is wrong.
     check_sparse(sparse)
-    # The first column stays even so, since a table needs one.
+    # The first column stays even if no tree tests it, since a table needs one.
     tested = np.unique(np.concatenate([[0], *(tree.feature[tree.feature > 0] for tree in trees)]))
     features = [schema.features[index] for index in tested]
     narrow_trees = []

@@ -80,6 +80,7 @@ def from_nested(nested: Any, tree_class: type[T]) -> T:
 
 
 def _preorder(root: _Node) -> list[_Node]:
+    """Return the nodes in preorder, or raise if one is its own descendant."""
     nodes = []
     todo = [(root, 0)]
     # The ids of the dicts on the path, in order. One may be used twice, but not inside itself.
@@ -97,7 +98,7 @@ def _preorder(root: _Node) -> list[_Node]:
 
 
 def _guess_about(nodes: list[_Node]) -> dict[str, object]:
-    """Return what a typed-in tree does not say. Its classes and nominal values are numbered."""
+    """Return the `_ABOUT` entry that a typed-in tree lacks, with classes and values numbered."""
     splits = [node for node in nodes if node.get("children") and "feature" in node]
     if any("among" in split for split in splits):
         raise ValueError("a typed tree lacks the values for a test of a set; add it by tree.split")
@@ -122,7 +123,10 @@ def _guess_about(nodes: list[_Node]) -> dict[str, object]:
 def _columns(
     nodes: list[_Node], features: list[SavedFeature], was_typed: bool
 ) -> dict[str, object]:
-    """Return the nodes as the flat form's columns. In a typed tree, further keys are the user's."""
+    """Return the nodes as the flat form's columns.
+
+    In a typed-in tree, keys such as "unknown" and "values" may be the user's own, and are ignored.
+    """
     if len({len(node["counts"]) for node in nodes}) > 1:
         raise ValueError("the nodes' counts differ in length")
     tests = [node if node.get("children") else _Node() for node in nodes]  # A leaf has none.

@@ -1,4 +1,7 @@
-"""Path labels, and the orders ≤P and ≤G that they define."""
+"""Path labels, and the orders that they define: ≤P, "is a pruning of", and ≤G, "is a grafting of".
+
+A path's label is the (test, branch) pair of each of its steps.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -21,7 +24,8 @@ def steps_to(tree: Structure, at: int) -> list[tuple[int, int]]:
     """The (position, branch) pairs that lead from the root to a position."""
     steps = []
     while (parent := int(tree.parent[at])) >= 0:
-        steps.append((parent, int(np.searchsorted(tree.children_at(parent), at))))
+        branch = int(np.searchsorted(tree.children_at(parent), at))
+        steps.append((parent, branch))
         at = parent
     return steps[::-1]
 
@@ -40,7 +44,7 @@ def embeds(small: Structure, large: Structure, *, skipping: bool) -> bool:
         by_test[_test_label(large, position)].append(position)
     splits_with = {test: np.array(positions) for test, positions in by_test.items()}
 
-    # Beside each node of `small` go the nodes of `large` at which its label is first matched.
+    # Each entry is a node of `small`, and the nodes of `large` at which a match of its label ends.
     todo = [(0, [0])]
     while todo:
         position, matched = todo.pop()
@@ -49,13 +53,14 @@ def embeds(small: Structure, large: Structure, *, skipping: bool) -> bool:
         if small.is_leaf[position]:
             continue
         same_test = splits_with.get(_test_label(small, position), np.empty(0, dtype=np.int64))
-        families = [
+        children_of_matches = [
             large.children_at(split)
             for top in matched
             for split in _matches_under(large, top, same_test, skipping)
         ]
         for branch, child in enumerate(small.children_at(position)):
-            todo.append((child, [int(kids[branch]) for kids in families if branch < len(kids)]))
+            same_branch = [int(kids[branch]) for kids in children_of_matches if branch < len(kids)]
+            todo.append((child, same_branch))
     return True
 
 

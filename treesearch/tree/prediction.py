@@ -32,7 +32,10 @@ def aligned(tree: T, data: Data) -> tuple[T, Dataset]:
 
 
 def _spread_rows(tree: Structure, X: Floats, reached: Ints) -> tuple[Ints, Floats]:
-    """Return the rows that a missing value stopped short of a leaf, and their merged values."""
+    """Return the rows that a missing value stopped short of a leaf, and what each is predicted.
+
+    That is the weighted mean of `Tree.values` over the leaves among which the row is shared.
+    """
     rows = np.flatnonzero(~tree.is_leaf.take(reached))
     if not len(rows):
         return rows, tree.values[:0]
@@ -55,7 +58,8 @@ def leaves_for(tree: Structure, X: Floats) -> Ints:
     at = reach(tree.routes, X)
     for row in np.flatnonzero(~tree.is_leaf.take(at)):
         leaves, parts = parts_of_row(tree.routes, tree.shares, read_only(X[row], np.float64))
-        at[row] = leaves[differences(parts, parts.max()) == 0].min()
+        has_most = differences(parts, parts.max()) == 0
+        at[row] = leaves[has_most].min()
     return at
 
 
@@ -160,8 +164,10 @@ def _encode_tested_columns(tree: Structure, frame: Frame) -> Floats:
 
 def tested_features(*trees: Structure) -> Iterator[int]:
     """Yield the positions in the schema of the features that any of some trees tests, rising."""
+    # A leaf's feature is −1. One more is added, so that there is an array even without trees.
     features = np.concatenate([[-1], *(tree.feature for tree in trees)])
-    yield from np.flatnonzero(np.bincount(features + 1)[1:]).tolist()
+    n_tests = np.bincount(features + 1)[1:]  # bincount takes no −1.
+    yield from np.flatnonzero(n_tests).tolist()
 
 
 def mean_loss(tree: Structure, data: Data) -> float:
@@ -192,6 +198,7 @@ def tally(tree: Structure, data: Dataset) -> Tally:
     if data.schema.classes is None:
         mean = read_only(tree.values[:, 0])
         moments = residual_moments(routes, shares, mean, data.X, data.y, data.weights)
+        # The loss is the residual², and its square the residual⁴. Rounding may take either below 0.
         n, errors, squares = (np.maximum(moments[:, power], 0.0) for power in (0, 2, 4))
         return Tally(n, errors, squares, counts=n[:, None])
     n_classes = len(data.schema.classes)

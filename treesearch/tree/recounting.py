@@ -15,7 +15,10 @@ from treesearch.tree.structure import Structure, T
 
 
 def editable_routes(tree: Structure) -> Routes:
-    """A copy that grafting may edit. All recounts use one, so the kernel compiles only once."""
+    """A writable copy of a tree's routes, which grafting may edit.
+
+    Recounts that edit nothing use one too, since read-only arrays would compile the kernel again.
+    """
     copies: list[Array] = [array.copy() for array in tree.routes]
     return Routes(*copies)
 
@@ -60,7 +63,10 @@ def recounted(tree: T, data: Data) -> T:
 
 
 def counted(tree: T, rows: Dataset, otherwise: Floats) -> T:
-    """The tree counted from aligned rows. Without any, a regression tree predicts ``otherwise``."""
+    """The tree with the counts, and in regression the means, of rows in its order and codes.
+
+    If there are no rows, a regression tree predicts ``otherwise``.
+    """
     is_regression = tree.schema.is_regression
     # Regression counts every row in its one column.
     columns: Ints = read_only(np.zeros(len(rows), np.int64)) if is_regression else rows.y
@@ -75,9 +81,10 @@ def counted(tree: T, rows: Dataset, otherwise: Floats) -> T:
 
 def _means_and_variances(tree: Structure, rows: Dataset, overall_mean: float) -> Recorded:
     """Return each node's mean and variance of y, in a tree that has counted these rows."""
-    weight = np.where(tree.counts[:, 0] > 0, tree.counts[:, 0], 1.0)
+    weight = np.where(tree.counts[:, 0] > 0, tree.counts[:, 0], 1.0)  # No node divides by 0.
     mean = np.full(tree.n_nodes, overall_mean)
-    # Variances taken about means that are already nearly right suffer no cancellation.
+    # The first pass finds the means. The second takes the variances about those, which avoids
+    # cancellation.
     for _ in range(2):
         moments = residual_moments(
             tree.routes, tree.shares, read_only(mean), rows.X, rows.y, rows.weights

@@ -71,9 +71,9 @@ def branch_for(tests: Routes, node: int | np.uint64, value: float) -> Any:
     if value != value:  # Only NaN differs from itself.
         return tests.unknown[node]
     cut = tests.cut[node]
-    if cut == cut:
+    if cut == cut:  # A test of a threshold.
         return np.int64(value > cut)
-    start = tests.start[node]
+    start = tests.start[node]  # Without a set to look up, each value has a branch of its own.
     return np.int64(value) if start < 0 else np.int64(tests.table[start + np.int64(value)])
 
 
@@ -108,7 +108,7 @@ def descend(tests: Routes, X: Floats, rows: Ints, at: Ints, live: Ints) -> None:
 
 @kernel
 def reach(tests: Routes, X: Floats) -> Ints:
-    """Each row's leaf, or the first node at which it is spread."""
+    """Each row's leaf, or the first node that shares it among branches for a missing value."""
     at = np.zeros(len(X), np.int64)
     descend(tests, X, np.arange(len(X)), at, np.empty(BLOCK, np.int64))
     return at

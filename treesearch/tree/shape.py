@@ -101,7 +101,7 @@ def nearest_filled(parent: Ints, weight: Floats) -> Ints:
 
 @kernel
 def blend_down(parent: Ints, keep: Floats, added: Floats) -> Floats:
-    """Return rows of values in which ``out[node] = keep[node] · out[parent] + added[node]``."""
+    """Pass values down a tree, as ``out[node] = keep[node] · out[parent] + added[node]``."""
     out = added.copy()
     for node in range(1, len(parent)):
         for column in range(out.shape[1]):

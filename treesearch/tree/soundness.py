@@ -101,6 +101,7 @@ def _check_subsets(tree: TreeFields) -> None:
     arities = tree.schema.arities[tree.feature[is_set]]
     for codes, n_values in zip(tree.subsets[is_set], arities, strict=True):
         are_ints = isinstance(codes, tuple) and all(type(code) is int for code in codes)
+        # Codes that rise from above −1 to below n_values are in range, too.
         if not are_ints or not all(a < b for a, b in pairwise((-1, *codes, n_values))):
             raise DataError("a set must list positions among its feature's values, rising")
 
@@ -109,7 +110,7 @@ def _check_subsets(tree: TreeFields) -> None:
 def _first_fault(
     end: Ints, kind: Ints, feature: Ints, threshold: Floats, unknown: Ints, n_values: Ints
 ) -> int:
-    """Return the first fault's position in `_FAULTS`. ``n_values`` has one entry per feature."""
+    """Return the first fault's position in `_FAULTS`, or `_SOUND`. ``n_values`` is by feature."""
     if end[0] != len(end):
         return _BAD_SHAPE
     for node in range(len(end)):
@@ -124,7 +125,7 @@ def _first_fault(
             return _BAD_SHAPE
 
         tested = feature[node]
-        if not -1 <= tested < (len(n_values) if arity else 0):
+        if not -1 <= tested < (len(n_values) if arity else 0):  # A leaf's must be −1.
             return _BAD_FEATURE
         if not -1 <= unknown[node] < arity:
             return _BAD_UNKNOWN

@@ -74,15 +74,15 @@ def node_columns(tree: Structure) -> dict[str, object]:
         "children": tree.arity.tolist(),
         "kind": [KINDS[kind] for kind in tree.kind.tolist()],
         "feature": tree.feature.tolist(),
-        "threshold": [_strict(value) if kind == THRESHOLD else None for kind, value in cuts],
+        "threshold": [_for_json(value) if kind == THRESHOLD else None for kind, value in cuts],
         "unknown": tree.unknown.tolist(),
         "counts": tree.counts.tolist(),
         **{name: array.tolist() for name, array in optional.items() if array is not None},
     }
 
 
-def _strict(threshold: float) -> float | str:
-    """Return infinity as text, since JSON has no such number."""
+def _for_json(threshold: float) -> float | str:
+    """Return the threshold, as text if it is infinite, since JSON has no such number."""
     return str(threshold) if math.isinf(threshold) else threshold
 
 
@@ -100,7 +100,7 @@ def _describe_grower(grower: object) -> dict[str, object] | None:
 
 
 def upgraded(flat: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A tree of any version, or the part of one that is not its nodes, as the present version."""
+    """Return a saved tree of any version in the present format. It need not have its nodes."""
     if flat["version"] != 1:
         return flat
     origin = {name: flat[name] for name in ("grower", "criterion", "saw_unknowns", "too_fine")}
@@ -123,6 +123,7 @@ def from_flat(flat: Mapping[str, Any], tree_class: type[T]) -> T:
         grower_class = pkgutil.resolve_name(_GROWERS[grower["kind"]])
         grower = grower_class(**grower["settings"])
     origin = Origin(**origin_fields)
+    # `Origin` does not check these types, and each call raises if one is wrong.
     _text(origin.criterion)
     flag(origin.saw_unknowns)
     flag(origin.too_fine)
@@ -147,6 +148,7 @@ def node_fields(nodes: Mapping[str, Any], n_counts: int) -> dict[str, Any]:
     n_nodes = len(nodes["children"])
 
     def column(name: str, dtype_kinds: str, *width: int) -> Array:
+        """A saved column, checked. ``dtype_kinds`` is "i" for integers, or "if" for any numbers."""
         array = np.array(nodes[name])
         shape = (n_nodes, *width)
         require(array.shape == shape, f"{name} must have the shape {shape}")
@@ -178,6 +180,7 @@ def node_fields(nodes: Mapping[str, Any], n_counts: int) -> dict[str, Any]:
 
 
 def flag(value: object) -> bool:
+    """Return a saved value, which must be true or false."""
     require(isinstance(value, bool), "a flag is not true or false")
     return bool(value)
 
@@ -197,6 +200,7 @@ def schema_from(flat: Mapping[str, Any]) -> Schema:
     classes = flat["classes"]
     if classes is not None:
         require(isinstance(classes, list) and classes, "there must be at least one class")
+        # NaN, which differs from itself, is no label.
         are_labels = all(isinstance(label, Label) and label == label for label in classes)
         require(are_labels, "a class is not a label")
     features = [_feature_from(saved) for saved in flat["features"]]

@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 else:
 
     class _cached_arrays(cached_property):
-        """A cached property that a tree from `cut_later` leaves to the tree that it stands for."""
+        """A cached property. A tree from `cut_later` caches nothing, and asks its built tree."""
 
         def __get__(self, tree, owner=None):
             if tree is not None and "_deferred" in vars(tree):
@@ -82,6 +82,7 @@ class Structure(PickledByFields):
 
     def __attrs_post_init__(self) -> None:
         check_sound(self)
+        # The class is frozen, so here and below, attributes are set through vars().
         vars(self)["unused_id"] = max(self.unused_id, int(self.ids.max()) + 1)
 
     if not TYPE_CHECKING:  # A type checker would let any name pass.
@@ -181,7 +182,8 @@ class Structure(PickledByFields):
         if self.decision is not None:
             return read_only(self.decision(self.values))
         if self.recorded.values is not None:
-            return read_only(statistics.summarise(self.recorded.values)[1])
+            _, likeliest, _ = statistics.summarise(self.recorded.values)
+            return read_only(likeliest)
         return read_only(self._summary.majority[self._filled])
 
     @property
@@ -261,7 +263,7 @@ class Structure(PickledByFields):
             raise DataError(f"the mask must have a boolean for each of {self.n_nodes} nodes")
         keep = shape.survivors(self.end, read_only(mask))
         pruned = keeping(self, keep)
-        vars(pruned)["_cut_from"] = weakref.ref(self), keep
+        vars(pruned)["_cut_from"] = weakref.ref(self), keep  # `kept_of` reads this.
         return pruned
 
     def with_counts(self, counts: Floats) -> Self:
@@ -285,7 +287,8 @@ class Structure(PickledByFields):
             return True
         if self._key != other._key:
             return False
-        if _base_of(self) is _base_of(other):  # Prunings of one tree differ only in shape.
+        # Prunings of one tree can differ only in shape, and their equal hashes have covered that.
+        if _base_of(self) is _base_of(other):
             return self.n_leaves == other.n_leaves
         if self._outline() != other._outline() or not _tied(self.counts, other.counts):
             return False
@@ -384,14 +387,18 @@ def _built(tree: Structure) -> Structure:
 
 
 def _base_of(tree: Structure) -> Structure:
+    """Return the tree that a tree from `cut_later` was cut from. Any other is its own base."""
     deferred = _deferred_cut(tree)
     return tree if deferred is None else deferred.base
 
 
 def _trees_at_hand(base: Structure) -> deque[Structure]:
-    """Return the trees last built from a base. It holds them weakly, so they go with the search."""
+    """Return the queue of the trees last built from a base.
+
+    The base holds the queue only weakly, so those trees are freed with the states of the search.
+    """
     reference = vars(base).get("_at_hand")
-    at_hand: deque[Structure] | None = reference and reference()
+    at_hand: deque[Structure] | None = None if reference is None else reference()
     if at_hand is None:
         at_hand = deque(maxlen=max(4, _NODES_AT_HAND // base.n_nodes))
         vars(base)["_at_hand"] = weakref.ref(at_hand)
@@ -430,7 +437,10 @@ def cut_later(tree: T, node: int, branch_key: int | None, leaves: int) -> T:
 
 
 def deferred_if_cut(tree: T, source: T, at: int) -> T:
-    """Return a tree as from `cut_later` if it is ``source`` cut at a position, else as it is."""
+    """If a tree is just ``source`` cut at ``at``, return it in the small form of `cut_later`.
+
+    Any other tree is returned as it is.
+    """
     if kept_of(source, tree) is None:
         return tree
     n_removed = source.end[at] - at - 1
@@ -448,7 +458,8 @@ def detached(tree: T) -> T:
 def keeping(tree: T, keep: Bools) -> T:
     """Return the tree of the marked nodes. One that loses all its descendants becomes a leaf.
 
-    The marks must leave every split all of its branches or none, so no check is repeated.
+    The marks must leave every split all of its branches or none. The result is then sound, so it
+    is made without the constructor and its checks.
     """
     positions = keep.nonzero()[0]
     # A branch now ends at the number of nodes kept up to its last one.

@@ -43,19 +43,21 @@ def values_taking(tree: Structure, at: int, branch: int) -> tuple[str, ...] | No
 
 
 def threshold_text(tree: Structure, at: int) -> str:
-    """The fewest digits that part values as `predict` does."""
+    """A node's threshold as a date, or in the fewest digits that part values as `predict` does."""
     threshold = float(tree.threshold[at])
     if tree.schema.features[tree.feature[at]].date:
         last_second = math.floor(tree.routes.cut[at]) if tree.float32 else threshold
         if moment := dates.spelled(last_second):
             return moment.removesuffix(" 00:00:00")
-    return _positional(_below_float32(float(tree.routes.cut[at])) if tree.float32 else threshold)
+    if tree.float32:
+        threshold = _below_float32(float(tree.routes.cut[at]))
+    return _positional(threshold)
 
 
 def _below_float32(cut: float) -> float:
-    """A short number that is the same float32 as the last one to go left, and not above it.
+    """Round a cut down to the fewest digits, seven at least, that leave it the same float32.
 
-    So no value that is written with as many digits, seven at least, lies between the two.
+    No value that is written with as many digits lies between the result and the cut.
     """
     for digits in range(7, 17):
         short = float(Context(digits, ROUND_FLOOR).create_decimal(cut))
@@ -68,21 +70,24 @@ def _positional(value: float, digits: int | None = None) -> str:
     """Write a number without an exponent, at any size that people write out."""
     if value and not 1e-5 <= abs(value) < 1e16:
         return repr(value) if digits is None else f"{value:.{digits}g}"
-    if digits is not None:
+    if digits is not None:  # The digits before the point are never rounded away.
         digits = max(digits, len(f"{abs(value):.0f}"))
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
 
 
 def values_text(values: Sequence[str], others: Sequence[str] | None) -> str:
-    """A set, by whichever is shorter of it and its ``others``."""
+    """Word a set of values, as "in {a, b}", or as "not in {c}" if the ``others`` are fewer."""
     if others and len(others) < len(values):
         return f"!= {others[0]}" if len(others) == 1 else f"not in {{{', '.join(others)}}}"
     return f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
 
 
 def has_two_sides(tree: Structure, at: int, values: Sequence[str]) -> bool:
-    """Whether values may be worded by the rest. A short run of a cut order reads best as it is."""
-    return bool(tree.kind[at] == SET or (tree.kind[at] != PER_VALUE and len(values) > _SHORT_RUN))
+    """Whether the values that take a branch may be worded as "not in" the other values."""
+    if tree.kind[at] == SET:
+        return True
+    # Where a threshold cuts the order of the values, a short run of them reads best as it is.
+    return bool(tree.kind[at] != PER_VALUE and len(values) > _SHORT_RUN)
 
 
 def takes_missing(tree: Structure, at: int, branch: int) -> bool:
@@ -112,9 +117,13 @@ def target_text(tree: Structure, value: float) -> str:
     """A predicted number in five digits, or more if the root's branches would look alike."""
     if tree.schema.dated and math.isfinite(value) and (moment := dates.spelled(round(value))):
         return moment.removesuffix(" 00:00:00")
-    gap = 0.0 if tree.is_leaf[0] else float(np.ptp(tree.values[tree.children_at(0), 0]))
-    shared_digits = math.log10(min(abs(value) / gap, 1e12)) if 0 < gap < abs(value) else 0
-    return _positional(float(value), max(5, math.ceil(shared_digits) + 2))
+    gap = 0.0  # Between the highest and the lowest prediction of the root's children.
+    if not tree.is_leaf[0]:
+        gap = float(np.ptp(tree.values[tree.children_at(0), 0]))
+    shared_digits = 0  # How many leading digits so small a gap leaves alike, up to 12.
+    if 0 < gap < abs(value):
+        shared_digits = math.ceil(math.log10(min(abs(value) / gap, 1e12)))
+    return _positional(float(value), max(5, shared_digits + 2))
 
 
 def prediction(tree: Structure, at: int) -> str:
@@ -127,7 +136,8 @@ def prediction(tree: Structure, at: int) -> str:
 def support(tree: Structure, at: int) -> str:
     """The training weight at a node, and how much of it the node gets wrong.
 
-    Where a decision sets the labels, it is the rate of the label, or of the rarer of two classes.
+    Where a decision sets the labels, the weight and share of one class take the errors' place.
+    That class is the node's label or, if there are only two, the one that is rarer at the root.
     """
     weight = tree.n[at]
     rows = tree.recorded.rows
@@ -140,7 +150,8 @@ def support(tree: Structure, at: int) -> str:
         return size
     if tree.decision is None:
         wrong = weight - tree.counts[at, tree.labels[at]]
-        return f"{size}, {number(wrong)} wrong" if wrong >= 0.005 else size
+        shows_in_two_decimals = wrong >= 0.005
+        return f"{size}, {number(wrong)} wrong" if shows_in_two_decimals else size
 
     shown_class = int(tree.counts[0].argmin() if len(classes) == 2 else tree.labels[at])
     count = tree.counts[at, shown_class]
