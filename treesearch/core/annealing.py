@@ -61,11 +61,13 @@ class Annealing:
         """Take random moves for all the steps, noting each new state in ``explored``."""
         random = np.random.default_rng(self.seed)
         space = explored.space
-        passed, idle = [state], 0
+        passed = [state]
+        idle = 0  # The draws since the last new state or fresh start.
         losses: list[float] = []
         for step in range(self.steps):
             move = space.sample(state, random)
-            if out_of_time() or (move is None and len(passed) == 1):
+            start_has_no_move = move is None and len(passed) == 1
+            if out_of_time() or start_has_no_move:
                 return
             idle += 1
             if move is not None and self._accepts(-move.gain, step, losses, random):
@@ -81,9 +83,15 @@ class Annealing:
     def _accepts(
         self, loss: float, step: int, losses: list[float], random: np.random.Generator
     ) -> bool:
-        """Whether to take a move of this loss. The first ``losses`` are kept, to set the heat."""
-        if loss <= 0 or math.isinf(loss):
-            return loss <= 0
+        """Whether to take a move of this loss.
+
+        The first few losses are added to ``losses``, whose lower quartile is the first temperature
+        unless one was given.
+        """
+        if loss <= 0:
+            return True
+        if math.isinf(loss):
+            return False
         if len(losses) < _GAUGED:
             losses.append(loss)
             losses.sort()

@@ -31,6 +31,7 @@ def declared(part: object, name: str, *, about: str | None = None) -> object:
     """
     if about is None:
         return getattr(part, name, None)
+    # Look where Python would. The promise holds if it is met no later than the method.
     for owner in (part, *type(part).__mro__):
         members = getattr(owner, "__dict__", {})
         if name in members:

@@ -9,7 +9,7 @@ _renderer: Callable[[object], str | None] | None = None
 
 def printable(text: object) -> str:
     """The text with control characters spelled out, so that they steer no terminal or parser."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+    return _CONTROL.sub(lambda match: repr(match[0]).strip("'"), str(text))
 
 
 def set_renderer(renderer: Callable[[object], str | None]) -> None:

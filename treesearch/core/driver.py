@@ -121,7 +121,9 @@ def walk(
     stopped = timed_out("the search", watch.seconds) if limit.reached else relay.reason
     if stopped:
         warnings.warn(stopped, BudgetWarning, stacklevel=3)
-    order = None if traits.descends is False else announced_order(watched) or traits.order
+    order = None
+    if traits.descends is not False:  # It is None if the strategy does not say.
+        order = announced_order(watched) or traits.order
     trace = _record(space, watched, start, state, path.moves, order) if watch.trace else None
     return Outcome(state, space.value(state), visits(watched), stopped, trace, order)
 
@@ -150,6 +152,7 @@ def _follow(strategy: Strategy, state: S, move: Move[S]) -> S:
 
 
 def _count_return(strategy: Strategy, state: S, returns: Counter[S]) -> None:
+    """Count an arrival at a state, and raise if the strategy seems to be going in circles."""
     returns[state] += 1
     if returns[state] > MAX_RETURNS:
         raise MethodError(

@@ -13,11 +13,20 @@ from treesearch.core.ties import coarse, difference
 from treesearch.core.watching import searched
 
 Promise: TypeAlias = tuple[float, int, int, Move[S]]
-"""A move under a key that sorts the most promising first."""
+"""A move, after three numbers that sort the most promising first.
+
+They are minus the f that it leads to, its size, and the turn at which its source was expanded.
+"""
 
 
 class Explored(Generic[S]):
-    """The states reached so far, the way to each, and the best of them."""
+    """The states reached so far, the way to each, and the best of them.
+
+    Attributes:
+        arrival: The move by which each state was first reached; None for the start.
+        values: Each state's f.
+        best: The state of highest f, and of those the smallest.
+    """
 
     def __init__(self, space: Space[S], start: S) -> None:
         self.space = searched(space)
@@ -25,7 +34,8 @@ class Explored(Generic[S]):
         # Without a global f, gains are added up along the way.
         self.values = {start: self.space.recall(start) or 0.0}
         self.best = start
-        self._expansions, self._held = itertools.count(), 0
+        self._expansions = itertools.count()
+        self._held = 0  # The memory that the states take, in units of size.
         self._footprint = space.footprint if implements(space, SharesMemory) else _size_of
 
     def reach(self, move: Move[S]) -> bool:
@@ -56,6 +66,7 @@ class Explored(Generic[S]):
         return iter(sorted(keyed, key=_key))
 
     def merged_promises(self, states: list[S]) -> Iterator[Promise[S]]:
+        """The moves from several states, the most promising of them all first."""
         return heapq.merge(*map(self.promises, states), key=_key)
 
     def way_to_best(self) -> list[Move[S]]:

@@ -53,10 +53,11 @@ class Kernel:
             self.dispatcher = numba.njit(cache=True, **options)(function)
         except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
             self.dispatcher = numba.njit(**options)(function)
-        self._numba_type_ = numba.typeof(self.dispatcher)
+        self._numba_type_ = numba.typeof(self.dispatcher)  # By this, other kernels can call it.
         update_wrapper(self, function)
 
     def __call__(self, *arguments: object) -> object:
+        """Run the compiled code if there is any; else run as Python if allowed; else compile."""
         try:
             return self.dispatcher(*arguments)
         except _NotOnDisk as missing:
@@ -73,13 +74,15 @@ class Kernel:
             self.dispatcher.compile(signature)
 
     def __reduce__(self) -> str:
+        """Pickle it by its name in its module, as a function is."""
         return self.function.__name__
 
 
 def kernel(function: F) -> F:
     """Make a function a `Kernel`. It takes its arguments by position."""
     assert isinstance(function, FunctionType)
-    # numba names the stored code after the function, and watches only the function's own file.
+    # numba names the stored code after the function, and watches only the function's own file. With
+    # a digest in the name, a change to an imported subroutine or number makes it compile again too.
     digest = hashlib.sha256(b"".join(_built_from(function.__globals__, set())))
     function.__qualname__ += f"_{digest.hexdigest()[:12]}"
     KERNELS[function] = Kernel(function)
@@ -143,7 +146,7 @@ class _Allowance:
 
     def __init__(self) -> None:
         self.seconds = PYTHON_SECONDS
-        self._put_off: dict[tuple[Kernel, Signature], None] = {}
+        self._put_off: dict[tuple[Kernel, Signature], None] = {}  # What ran as Python, in order.
         self._threads = threading.local()
 
     def run_as_python(
@@ -182,7 +185,10 @@ _ALLOWANCE = _Allowance()
 
 
 class NotCompiled(BaseException):
-    """It is no `Exception`, so that it passes the handlers of a method's own errors."""
+    """Raised under `only_compiled` by a kernel that is not on disk.
+
+    It is no `Exception`, so that it passes the handlers of a method's own errors.
+    """
 
 
 class _NotOnDisk(BaseException):
@@ -206,7 +212,10 @@ class _OnStart(event.Listener):  # type: ignore[misc]
 
 
 def _before_compiling(compiling: event.Event) -> None:
-    """numba sends no such event for code that it finds on disk."""
+    """Stop numba from compiling one of our functions, or tell the user that it is about to.
+
+    numba sends no such event for code that it finds on disk.
+    """
     function = compiling.data["dispatcher"].py_func
     is_ours = (function.__module__ or "").startswith(("treesearch.", "combiners."))
     if is_ours and _REFUSING.get():

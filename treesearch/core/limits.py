@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 2 * 1024**3
 
 
 def spell_count(count: int) -> str:
-    """A count for a message. Counts of prunings pass the digits that Python will print."""
+    """A count for a message. A huge one is a power of ten, since Python may refuse to print it."""
     return f"{count:,}" if count < 10**15 else f"10^{int(math.log10(count))}"
 
 
@@ -29,6 +29,7 @@ def check_size(size: int) -> None:
 
 
 def check_cells(rows: int, columns: int) -> None:
+    """Refuse a table that would pass the limit for a file, at 8 bytes a cell."""
     check_size(8 * rows * columns)
 
 

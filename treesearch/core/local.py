@@ -51,7 +51,7 @@ def best_move(
 
 @frozen
 class _Pass:
-    """What the two strategies share that decide each place in turn."""
+    """What `BottomUp` and `TopDown` share: each decides one place at a time."""
 
     slack: float = field(default=0.0, validator=validator(check_number, 0))
     requires: ClassVar[frozenset[str]] = frozenset({"places"})
@@ -61,7 +61,10 @@ class _Pass:
 
 
 def _without_slack(sweep: _Pass) -> bool:
-    """Whether it has no slack. A rewrite could win back a loss within it, again and again."""
+    """Whether a sweep has no slack, and so is sure to end.
+
+    With slack it may accept a loss that a rewrite then wins back, again and again.
+    """
     return not sweep.slack
 
 
@@ -80,8 +83,8 @@ class BottomUp(_Pass):
         state = start
         todo = [(place, False) for place in reversed(space.places(state, None))]
         while todo:
-            place, ready = todo.pop()
-            if not ready:
+            place, below_is_done = todo.pop()
+            if not below_is_done:
                 todo.append((place, True))
                 todo += [(below, False) for below in reversed(space.places(state, place))]
             elif move := self._choose(space, state, place):
@@ -205,7 +208,7 @@ class Chain:
 
     @property
     def descends(self) -> bool | None:
-        """Whether the last stage does."""
+        """Whether the last stage goes on until no move is left."""
         return StrategyTraits.of(self.stages[-1]).descends if self.stages else False
 
     def search(self, space: Space[S], start: S) -> Generator[Move[S], None, str | None]:

@@ -21,7 +21,7 @@ from treesearch.core.values import fields_may_be_added
 _seconds = validator(check_number, 0, strict=True, optional=True)
 
 
-def _spent(strategy: str, budget: int) -> str:
+def _out_of_budget(strategy: str, budget: int) -> str:
     return f"{strategy} stopped on its budget of {budget:,} states; raise budget= to look further"
 
 
@@ -49,6 +49,7 @@ class BestFirst:
         return timed_out("best-first search", self.seconds) if limit.reached else stopped
 
     def _explore(self, explored: Explored[S], start: S) -> str | None:
+        """Note states in ``explored``. Return a message if the budget ran out, and else None."""
         # For each state expanded, its best move not yet tried, and then the rest of its moves.
         queue: list[tuple[float, int, int, Move[S], Iterator[Promise[S]]]] = []
 
@@ -57,11 +58,11 @@ class BestFirst:
                 heapq.heappush(queue, (*promise, promises))
 
         offer(explored.promises(start))
-        stale = 0
+        stale = 0  # The new states since the last that was the best.
         while queue and stale != self.patience and not out_of_time():
             *_, move, others = heapq.heappop(queue)
             if len(explored.arrival) >= self.budget and move.state not in explored.arrival:
-                return _spent("best-first search", self.budget)
+                return _out_of_budget("best-first search", self.budget)
             offer(others)
             if explored.reach(move):
                 stale = 0 if explored.best is move.state else stale + 1
@@ -94,7 +95,9 @@ class Beam:
         return timed_out("beam search", self.seconds) if limit.reached else stopped
 
     def _explore(self, explored: Explored[S], start: S) -> str | None:
-        beam, stale = [start], 0
+        """Note states in ``explored``. Return a message if the budget ran out, and else None."""
+        beam = [start]
+        stale = 0  # The levels since the last that gave a new best.
         while beam and stale != self.patience:
             leader = explored.best
             with explored.space.round(self.width):
@@ -103,7 +106,7 @@ class Beam:
             beam = []
             for move in itertools.islice(fresh, self.width):
                 if len(explored.arrival) >= self.budget:
-                    return _spent("beam search", self.budget)
+                    return _out_of_budget("beam search", self.budget)
                 explored.reach(move)
                 beam.append(move.state)
             stale = stale + 1 if explored.best is leader else 0
@@ -119,10 +122,11 @@ def every_move(space: Space[S], start: S, budget: int) -> Iterator[Move[S]]:
             "start from a smaller state, raise budget=, or use a strategy that does not enumerate"
         )
 
-    known = space.at_least(start) if implements(space, CountsStates) else 1
-    if known > budget:
-        raise refuse(f"no fewer than {spell_count(known)}")
-    check_held(known * space.size(start) // 2, known)
+    least_states = space.at_least(start) if implements(space, CountsStates) else 1
+    if least_states > budget:
+        raise refuse(f"no fewer than {spell_count(least_states)}")
+    # A state is taken to be half the size of the start, on average.
+    check_held(least_states * space.size(start) // 2, least_states)
     seen, todo = {start}, deque([start])
     while todo:
         for move in space.moves(todo.popleft()):

@@ -1,4 +1,7 @@
-"""How a trace of a big search stays small: it makes moves and states again when they are read."""
+"""How a trace of a big search stays small: it makes moves and states again when they are read.
+
+A look is a group of moves that a strategy was handed together.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
@@ -42,7 +45,7 @@ class RankedLook(Sequence[Move[S]]):
     def __getitem__(self, index: slice) -> Sequence[Move[S]]: ...
 
     def __getitem__(self, index: int | slice) -> Move[S] | Sequence[Move[S]]:
-        wanted = range(self._count)[index]
+        wanted = range(self._count)[index]  # A range resolves negative indices and slices.
         if isinstance(wanted, range):
             return tuple(self[at] for at in wanted)
         while len(self.made) <= wanted:
@@ -50,6 +53,7 @@ class RankedLook(Sequence[Move[S]]):
         return self.made[wanted]
 
     def __reduce__(self) -> tuple[object, ...]:
+        """Pickle it as a tuple of all its moves, since the iterator may not be picklable."""
         return tuple, (list(self),)
 
 
@@ -65,7 +69,11 @@ def holds_its_state(move: Move[S]) -> bool:
 
 
 class Remake(Generic[S]):
-    """Gives a move's state: the one at hand until it is released, and then by asking again."""
+    """A `Move.make` that can let go of a state that is already built.
+
+    After `release`, it asks the space for the moves at the same place again, and builds the state
+    of the one at ``index``.
+    """
 
     def __init__(self, space: OrderedSpace[S], move: Move[S], index: int) -> None:
         self._at_hand: Callable[[], S] | None = move.make
@@ -76,14 +84,16 @@ class Remake(Generic[S]):
         self._at_hand = None
 
     def __call__(self) -> S:
-        make = self._at_hand or list(self._ask())[self._index].make
-        return make()
+        if self._at_hand is not None:
+            return self._at_hand()
+        same_move = list(self._ask())[self._index]
+        return same_move.make()
 
 
 def remakeable(space: OrderedSpace[S], look: Iterable[Move[S]]) -> Iterator[Move[S]]:
-    """The moves of a space with places, such that none has to keep a state that was refused."""
-    earlier: dict[Hashable, int] = {}
+    """Yield the moves, giving a `Remake` to each that holds its state, so that it can let go."""
+    n_seen_at: dict[Hashable, int] = {}
     for move in look:
-        index = earlier.get(move.place, 0)
-        earlier[move.place] = index + 1
+        index = n_seen_at.get(move.place, 0)
+        n_seen_at[move.place] = index + 1
         yield evolve(move, make=Remake(space, move, index)) if holds_its_state(move) else move

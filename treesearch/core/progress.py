@@ -21,7 +21,8 @@ def progress_bar(wanted: bool | Report | None, title: str) -> Iterator[Report | 
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
+    title_and_bar = Progress.get_default_columns()[:2]
+    columns = *title_and_bar, MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

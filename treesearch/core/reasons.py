@@ -103,6 +103,10 @@ class Reasons(Generic[S]):
         return "it loses, but no more than the strategy accepts"
 
     def _refused(self, move: Move[S], pursued: list[Move[S]]) -> str:
+        """The reason for refusing a move, given the moves of its look that were pursued.
+
+        It is compared with the weakest of those, its rival, or else with staying, which gains 0.
+        """
         rival = min(pursued, key=lambda other: other.gain, default=None)
         lead = -move.gain if rival is None else difference(rival.gain, move.gain)
         if self._record.kept and lead <= 0 and self._is_reached(move):
@@ -140,8 +144,11 @@ class Reasons(Generic[S]):
     def _value_after(self, move: Move[S]) -> float:
         """The f that a move leads to. Its state is built only if the gain does not tell."""
         space = self._record.space
-        value = (space.value(move.source) or 0.0) + move.gain
-        return value if math.isfinite(value) else space.value(move.make()) or 0.0
+        value_before = space.value(move.source) or 0.0  # A space without a global f gives None.
+        value = value_before + move.gain
+        if math.isfinite(value):
+            return value
+        return space.value(move.make()) or 0.0
 
     def _shrinks(self, move: Move[S]) -> bool:
         return move.size < self._record.space.size(move.source)

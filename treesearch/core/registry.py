@@ -30,8 +30,13 @@ class Registry:
         self._loaded = False
 
     def add(self, entries: Mapping[str, object], *, first: bool = False) -> None:
-        """Add entries. With ``first``, built-in ones displace plugins that loaded earlier."""
-        if first:
+        """Add entries, and refuse a name that is taken.
+
+        ``first`` is for built-in ones, which displace any plugins that loaded earlier.
+        """
+        if (
+            first
+        ):  # The first mention puts them at the front, and the second makes their values win.
             self._entries = {**entries, **self._entries, **entries}
         for name, entry in entries.items():
             if self._entries.setdefault(name, entry) is not entry:
@@ -91,7 +96,8 @@ def kind_of(part: object) -> str:
 
 
 def _is_a(part: object, kind: str) -> bool:
-    return kind_of(part) == kind or (kind, kind_of(part)) == ("strategy", "rule")
+    """Whether a part is of a kind. A rule is also a strategy."""
+    return kind_of(part) == kind or (kind == "strategy" and kind_of(part) == "rule")
 
 
 def _build(name: str, entry: Any, options: Mapping[str, object]) -> Any:
@@ -100,8 +106,10 @@ def _build(name: str, entry: Any, options: Mapping[str, object]) -> Any:
     if not is_factory and not options:
         return entry
     signature = inspect.signature(entry if is_factory else type(entry))
+    # A ready part has all its settings already, so any of them may be left out.
+    check_options = signature.bind if is_factory else signature.bind_partial
     try:
-        (signature.bind if is_factory else signature.bind_partial)(**options)
+        check_options(**options)
     except TypeError as error:
         allowed = ", ".join(signature.parameters) or "no options"
         raise MethodError(f"{name!r}: {error}; it takes {allowed}") from None

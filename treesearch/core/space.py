@@ -65,7 +65,7 @@ class Move(Generic[S]):
     @property
     def is_made(self) -> bool:
         """Whether anyone has asked for `state`."""
-        try:
+        try:  # Plain access would build the state. This reads only the slot that caches it.
             object.__getattribute__(self, "state")
         except AttributeError:
             return False

@@ -32,7 +32,8 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     import joblib
 
-    return max(int(joblib.cpu_count()) + 1 + int(n_jobs), 1)
+    n_left_free = -int(n_jobs) - 1  # −1 leaves no core free, −2 leaves one, and so on.
+    return max(int(joblib.cpu_count()) - n_left_free, 1)
 
 
 @contextmanager
@@ -76,11 +77,12 @@ def side_by_side(work: Callable[[Item], Made], items: Sequence[Item]) -> list[Ma
     with ThreadPoolExecutor(len(items), "treesearch") as pool:
         try:
             while waiting:
+                # This thread takes the next item itself, so helpers are only for the others.
                 while len(helpers) < len(waiting) - 1 and spare.acquire(blocking=False):
                     helpers.append(pool.submit(copy_context().run, help_out))
                 work_on_next()
         finally:
-            waiting.clear()
+            waiting.clear()  # After an error here, the helpers start nothing more.
     for helper in helpers:
-        helper.result()
+        helper.result()  # It raises any error that the helper met.
     return [made[at] for at in range(len(items))]

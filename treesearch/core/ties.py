@@ -35,16 +35,23 @@ def first_highest(values: Floats) -> Ints:
 
 
 def best_first(gains: ArrayLike, sizes: ArrayLike) -> Ints:
-    """The order of falling gain. Of tied gains the least size comes first, and then the first."""
+    """Return the positions of some moves, in the order of falling gain.
+
+    Of tied gains, the smaller size comes first. Moves that tie in both keep their given order.
+    """
     gains = np.asarray(gains, dtype=np.float64)
     falling = np.argsort(-gains, kind="stable")
-    level = np.zeros(len(gains), dtype=np.int64)
-    level[falling[1:]] = np.cumsum(differences(gains[falling[:-1]], gains[falling[1:]]) != 0)
-    return np.lexsort((np.asarray(sizes), level))
+    # The highest gain has rank 0. Each next one shares the rank before it, unless it is lower by
+    # more than the tolerance.
+    sorted_gains = gains[falling]
+    starts_new_rank = differences(sorted_gains[:-1], sorted_gains[1:]) != 0
+    gain_rank = np.zeros(len(gains), dtype=np.int64)
+    gain_rank[falling[1:]] = np.cumsum(starts_new_rank)
+    return np.lexsort((np.asarray(sizes), gain_rank))  # The last key counts first.
 
 
 def coarse(value: float) -> float:
-    """The value to about the tolerance, as a key of sorting that rounding errors do not sway."""
+    """The value rounded to 32 bits, about the tolerance, so that rounding errors sway no sort."""
     if not math.isfinite(value):
         return value
     fraction, exponent = math.frexp(value)

@@ -43,12 +43,16 @@ class Step:
 
 
 def graph_of(space: Space[S], start: S, moves: Iterable[Move[S]]) -> "nx.DiGraph":
-    """States with ``value`` and ``size``, and edges with ``operator``, ``place`` and ``gain``."""
+    """The graph of some moves.
+
+    Its states have ``value`` and ``size``, and its edges ``operator``, ``place`` and ``gain``.
+    """
     import networkx as nx
 
     graph = nx.DiGraph(start=start, rewrites=rewrites_of(space))
     graph.add_node(start, value=space.value(start), size=space.size(start))
-    states, held = {start: start}, 0
+    states = {start: start}  # From a state to the one copy of it that the graph holds.
+    held = 0
     for move in moves:
         # Not move.state: its cache would hold one copy of a state for each edge into it.
         made = move.make()
@@ -130,7 +134,8 @@ class Trace(Displayed, Generic[S]):
 
 
 def with_prelude(trace: Trace[S], move: Move[S], reason: str) -> Trace[S]:
-    """The trace, after a move to its start that no strategy chose."""
+    """The trace with one more move at its head, which leads to its start and no strategy chose."""
+    # The move is a look of its own, so every other look comes one position later.
     rounds = (Round(range(looks.start + 1, looks.stop + 1), width) for looks, width in trace.rounds)
     return evolve(
         trace,
@@ -158,7 +163,10 @@ class Choice:
 
 
 def choices(trace: Trace[S], most: int) -> defaultdict[int, Choice]:
-    """The choice at each state, by its ``id``. Unlike `Trace.steps`, it reads few of the moves."""
+    """The choice at each state, by the state's ``id()``, with up to ``most`` of the refused moves.
+
+    Unlike `Trace.steps`, it reads few of the moves.
+    """
     reasons = Reasons(trace)
     by_state: defaultdict[int, Choice] = defaultdict(Choice)
     for at, look in enumerate(trace.looks):
@@ -167,8 +175,9 @@ def choices(trace: Trace[S], most: int) -> defaultdict[int, Choice]:
         for move in pursued:
             kept = move in trace.kept
             choice.pursued.append(Step(at + 1, move, not kept, reasons.of(move, at), kept))
-        best = look[: len(pursued) + most] if isinstance(look, RankedLook) else look
-        refused = (move for move in best if move not in pursued)
+        # A ranked look has its best moves first, so the rest need not be made.
+        candidates = look[: len(pursued) + most] if isinstance(look, RankedLook) else look
+        refused = (move for move in candidates if move not in pursued)
         for move in heapq.nsmallest(most, refused, key=lambda move: -move.gain):
             choice.nearest.append(Step(at + 1, move, False, reasons.of(move, at)))
         choice.nearest = sorted(choice.nearest, key=lambda step: -step.move.gain)[:most]

@@ -50,7 +50,7 @@ class Interpreter:
         if not _is_attempted(parts):
             raise GivenUp
         changeable = [part for part in parts if _is_changeable(part)]
-        copies = [part.copy() for part in changeable]
+        copies = [part.copy() for part in changeable]  # To undo the run, if it is given up.
         self._deadline = time.thread_time() + seconds
         try:
             # numba widens small integers, where numpy lets them overflow.
@@ -62,11 +62,15 @@ class Interpreter:
             raise GivenUp from None
 
     def _copy_of(self, function: FunctionType) -> FunctionType:
+        """The same function, but with the globals of `_namespace_for`."""
         namespace = self._namespace_for(function.__globals__)
         return FunctionType(function.__code__, namespace, argdefs=function.__defaults__)
 
     def _namespace_for(self, module: Mapping[str, object]) -> dict[str, object]:
-        """A module's names, in which kernels call each other's Python and loops watch the time."""
+        """A copy of a module's globals, for running its kernels as Python.
+
+        In it, each kernel and subroutine is a Python function, and ``range`` watches the time.
+        """
         module_name = str(module["__name__"])
         if module_name not in self._namespaces:
             namespace = self._namespaces[module_name] = {**module, "range": self._range}
@@ -78,6 +82,7 @@ class Interpreter:
         return self._namespaces[module_name]
 
     def _range(self, *bounds: int) -> range:
+        """The built-in ``range``, but now and then it raises `GivenUp` if time has run out."""
         self._loops_to_check -= 1
         if self._loops_to_check < 0:
             self._loops_to_check = _LOOPS_BETWEEN_CHECKS

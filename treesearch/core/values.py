@@ -14,7 +14,10 @@ Array: TypeAlias = NDArray[Any]
 C = TypeVar("C", bound=type)
 V = TypeVar("V")
 _GIVEN_UP: WeakValueDictionary[int, Array] = WeakValueDictionary()
-"""By id. A read-only flag proves nothing: it can be set back, or the memory have another writer."""
+"""By id, the arrays that their makers have given up, and so will not write to. See `sealed`.
+
+A read-only flag alone proves nothing: it can be set back, or the memory have another writer.
+"""
 
 
 def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
@@ -27,7 +30,10 @@ def read_only(values: Any, dtype: DTypeLike | None = None) -> Array:
 
 
 def _is_borrowed(array: Any) -> bool:
-    """Whether the array is neither given up nor a read-only view of one that is."""
+    """Whether someone could still write to an array.
+
+    No one can if it is in `_GIVEN_UP`, or is a read-only view of one that is.
+    """
     if not isinstance(array, np.ndarray) or array.flags.writeable:
         return True
     return id(array) not in _GIVEN_UP and _is_borrowed(array.base)
@@ -52,7 +58,10 @@ def private_ints(values: Any) -> Ints:
 
 
 def sealed(array: Array) -> Array:
-    """An array that its maker gives up, so that `private` need not copy it."""
+    """Give up an array: make it read-only, and return a view that `private` need not copy.
+
+    An array that does not own its memory cannot be given up, and is left as it is.
+    """
     if array.flags.owndata:
         array.setflags(write=False)
         _GIVEN_UP[id(array)] = array
@@ -86,6 +95,7 @@ class PickledByFields:
 
 
 def rebuild(cls: type, fields: dict[str, Any]) -> Any:
+    """Make an unpickled object from its fields. Its read-only arrays count as given up."""
     for array in fields.values():
         # A copy of what was just unpickled would cost workers the memory that they share.
         while isinstance(array, np.ndarray) and not _is_writable(array):

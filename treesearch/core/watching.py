@@ -147,6 +147,7 @@ class Searched(Generic[S]):
             self._rounds.append(Round(range(first_look, len(self._looks)), width))
 
     def _by_gain(self, state: S) -> Iterator[Move[S]]:
+        """The moves by falling gain: sorted here, or by a space that can rank them on demand."""
         traced_in_full = self._record and (self._n_scored < _LISTED or self._builds_states)
         if traced_in_full or self._ranker is None:
             listed = tuple(self.moves(state))
@@ -167,7 +168,7 @@ class Searched(Generic[S]):
         """Note that the strategy goes on from a state, and say whether it has time to."""
         self._n_asked += 1
         if self._progress:
-            done = min(self._n_asked, self._total or self._n_asked)
+            done = min(self._n_asked, self._total) if self._total else self._n_asked
             self._progress(done, self._total)
         self._note_pursued(state)
         return not out_of_time()
@@ -179,7 +180,8 @@ class Searched(Generic[S]):
     def _without_held_states(self, moves: Iterable[Move[S]]) -> Iterable[Move[S]]:
         """The moves, changed so that a trace need not keep the big states of those refused.
 
-        Some moves are scored by building their state. Each holds it until the next such look.
+        Some moves are scored by building their state. Each holds it only until the next look that
+        has such moves, and after that builds it again if it is read.
         """
         if not self._record or "places" not in abilities_of(self._space):
             return moves
@@ -252,7 +254,7 @@ def rounds_of(space: Searched[S]) -> tuple[Round, ...]:
 
 
 def looks_of(space: Searched[S]) -> tuple[list[Sequence[Move[S]]], frozenset[Move[S]]]:
-    """Each group of moves handed out, and those whose states the strategy went on from."""
+    """Return each group of moves handed out, and the moves whose states were explored further."""
     pursued = set(map(id, space._pursued))
     built = (move for move in made_moves(space._looks) if move.is_made)
     return space._looks, frozenset(move for move in built if id(move.state) in pursued)
