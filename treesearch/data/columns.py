@@ -79,7 +79,10 @@ class Column:
             ) from None
 
     def as_codes(self, known: Sequence[object]) -> Floats:
-        """Each row's position in ``known``. A value that is not there is NaN, or is `OTHER`."""
+        """Each row's position in ``known``.
+
+        A value that is not there gets NaN or, if ``known`` ends in `OTHER`, the position of that.
+        """
         if len(known) and isinstance(known[-1], str) and known[-1] == OTHER:
             return self._as_open_codes(other_code=len(known) - 1)
         nominal = self.as_nominal()

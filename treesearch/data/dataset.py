@@ -38,6 +38,8 @@ from treesearch.data.schema import Feature, Schema
 
 _LARGEST_TARGET = 1e70
 """The standard error of a squared error takes fourth powers, which must fit in a float."""
+_SMALLEST_TARGET = _LARGEST_TARGET**-2
+"""The squared errors of much smaller targets would round to zero."""
 _LARGEST_WEIGHT = 1e140
 _ROWS_PER_BLOCK = 64
 
@@ -61,7 +63,7 @@ def _row_positions(rows: object, n_rows: int) -> Array:
         if index.shape == (0,):
             return np.arange(0)
         if index.ndim == 1 and index.dtype.kind not in "iu":
-            # numpy takes a mask of the right length, and no more.
+            # numpy raises an IndexError unless this is a mask of the right length.
             positions: Ints = np.arange(n_rows)[index]
             return positions
         if index.ndim == 1 and -n_rows <= index.min() and index.max() < n_rows:
@@ -197,7 +199,7 @@ class Dataset(PickledByFields):
     def take(self, rows: ArrayLike | slice) -> Dataset:
         """The given rows (positions, a mask or a slice), under the same schema."""
         index = rows if isinstance(rows, slice) else _row_positions(rows, len(self))
-        # Some rows of a sound table are sound, and on small folds the checks outweigh the search.
+        # These rows were checked already, and on small folds the checks cost more than the search.
         return unchecked(
             type(self),
             X=private(sealed(self.X[index])),
@@ -276,7 +278,7 @@ def _check_magnitudes(matrix: Floats, features: Sequence[Feature], target: Colum
     if np.isinf(target.numbers).any():
         raise DataError(f"the target {target.name!r} holds infinity; correct or empty that cell")
     size = np.fmax.reduce(np.abs(target.numbers))
-    if size > _LARGEST_TARGET or 0 < size < _LARGEST_TARGET**-2:
+    if size > _LARGEST_TARGET or 0 < size < _SMALLEST_TARGET:
         raise DataError(
             f"the target {target.name!r} has numbers of size {size:.0e}, whose errors a float "
             "cannot hold; rescale it"

@@ -26,7 +26,8 @@ from treesearch.data.spelling import look_alikes
 
 Task: TypeAlias = Literal["classification", "regression"]
 
-# Whole numbers look like measurements if they are more than this many, with fewer rows for each.
+# A target of whole numbers looks like measurements if it has more than _FEW_CLASSES different
+# ones, with fewer than _ROWS_PER_CLASS rows each on average.
 _FEW_CLASSES = 20
 _ROWS_PER_CLASS = 10
 _NAMES_IN_MESSAGE = 10
@@ -45,7 +46,7 @@ def default_names(count: int) -> list[str]:
 
 
 def infer_features(table: object) -> tuple[Floats, list[Feature], bool]:
-    """A copy of the table as numbers, its features, and whether their names are real."""
+    """A copy of the table as numbers, its features, and whether the table itself named them."""
     shaped = table if is_frame(table) else as_matrix(table)
     n_rows, n_columns = shaped.shape
     if not n_columns:

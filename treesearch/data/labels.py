@@ -43,7 +43,7 @@ def typed(values: Sequence[str]) -> list[Label]:
 
 
 def label_array(labels: Iterable[object]) -> Array:
-    """The labels in their natural dtype, or as objects where numpy would convert some."""
+    """The labels as an array. It holds objects if one dtype would change some, as 1 to "1"."""
     items = list(labels)
     for family in (str, bytes, bool | np.bool_, Real):
         if all(isinstance(label, family) for label in items):
@@ -95,7 +95,10 @@ def _as_number(value: Any) -> float | None:
 
 
 def factorized(cells: object, owner: str) -> tuple[Ints, list[Any]]:
-    """Each cell's position among the distinct labels, and those. None, NaN and NA are `ABSENT`."""
+    """Each cell's position among the distinct labels, and the list of those labels.
+
+    The position of None, NaN and NA is `ABSENT`.
+    """
     import pandas as pd
 
     column = label_cells(cells, owner)
@@ -191,7 +194,7 @@ def positions(labels: Sequence[object], classes: Array, owner: str) -> Array:
             listing += ", ..."
         raise DataError(
             f"{owner} has the label {stranger!r}, which is not among the "
-            f"classes ({listing}); name every class in classes= when making the profiles"
+            f"classes ({listing}); name every class in classes="
         )
     return indices.astype(code_type(len(classes)))
 

@@ -52,12 +52,12 @@ def towards_neighbours(
     ``copied`` has the rows to copy.
     """
     random = np.random.default_rng(seed)
-    reached = _draw_neighbours(places, copied, neighbours, random)
+    neighbour_rows = _draw_neighbours(places, copied, neighbours, random)
     share_of_row = random.random(len(copied))
     moved = np.empty((data.X.shape[1], len(copied)))
     for feature, is_nominal in enumerate(data.schema.nominal):
         column = np.ascontiguousarray(data.X[:, feature])
-        start, end = column[copied], column[reached]
+        start, end = column[copied], column[neighbour_rows]
         share_of_way = share_of_row + _SIDEWAYS_SPREAD * random.standard_normal(len(copied))
         # A category or a missing value has nothing in between, so the nearer end is taken.
         moved[feature] = np.where(share_of_way > 0.5, end, start)
@@ -73,20 +73,19 @@ def _draw_neighbours(
     places: Array, rows: Ints, n_neighbours: int, random: np.random.Generator
 ) -> Ints:
     """Draw, for each of ``rows``, one of the rows nearest to it. That may be the row itself."""
-    pool = random.permutation(places.shape[1])[:_POOL_ROWS]
+    candidates = random.permutation(places.shape[1])[:_POOL_ROWS]
     distinct_rows, index_in_distinct = np.unique(rows, return_inverse=True)
-    pool_places = np.ascontiguousarray(places[:, pool], np.float32)
-    count = min(int(n_neighbours) + 1, len(pool))
+    candidate_places = np.ascontiguousarray(places[:, candidates], np.float32)
+    count = min(int(n_neighbours) + 1, len(candidates))  # One more, as a row may find itself.
 
     def nearest_to(batch: Ints) -> Ints:
-        return nearest_rows(
-            pool_places, np.ascontiguousarray(places[:, batch].T, np.float32), count
-        )
+        batch_places = np.ascontiguousarray(places[:, batch].T, np.float32)
+        return nearest_rows(candidate_places, batch_places, count)
 
     batches = np.array_split(distinct_rows, 1 + len(distinct_rows) // _BATCH_ROWS)
     nearest = np.concatenate(side_by_side(nearest_to, batches))
     ranks = random.integers(nearest.shape[1], size=len(rows))
-    neighbours: Ints = pool[nearest[index_in_distinct, ranks]]
+    neighbours: Ints = candidates[nearest[index_in_distinct, ranks]]
     return neighbours
 
 
@@ -165,7 +164,10 @@ def _decode_categories(feature: Feature, numbers: Floats, dtype: str) -> "pd.Ser
 
 
 def _original_labels(feature: Feature) -> list[object]:
-    """A nominal feature's values as the objects that the user had, or else as their text spells."""
+    """A nominal feature's values as the objects that the user had.
+
+    If those were not all kept, the values' texts are used, as booleans or integers if they can be.
+    """
     values = feature.values or ()
     held_labels = feature.held.labels if feature.held else None
     label_by_text = {text_of(label): label for label in held_labels or ()}

@@ -46,7 +46,7 @@ def encode_features(schema: Schema, table: object) -> Floats:
 
 
 def check_frame_is_filled(schema: Schema, X: Floats, tested: Iterable[int]) -> None:
-    """Warn if a data frame's tested column is wholly missing, in too many rows for chance."""
+    """Call `warn_of_empty_columns`, unless the rows are so few that it could be chance."""
     if len(X) >= _ROWS_TO_DOUBT:
         warn = partial(warnings.warn, category=DataWarning, stacklevel=2)
         warn_of_empty_columns(schema, X, tested, warn)
@@ -54,6 +54,7 @@ def check_frame_is_filled(schema: Schema, X: Floats, tested: Iterable[int]) -> N
 
 def warn_of_empty_columns(schema: Schema, X: Floats, tested: Iterable[int], warn: Warn) -> None:
     """Warn about the features that a model tests, and that are missing in every encoded row."""
+    # The first row rules out most columns, and spares a pass over each.
     empty = [index for index in tested if np.isnan(X[0, index]) and np.isnan(X[:, index]).all()]
     for index in empty:
         warn(
@@ -89,7 +90,7 @@ def _encode_few_rows(schema: Schema, table: Frame) -> Floats:
             columns.append(_encode_column(feature, series))
         else:
             columns.append(numbers)
-    return np.array(columns, np.float64).T.copy()
+    return np.array(columns, np.float64).T.copy()  # The copy is laid out row by row.
 
 
 def encode_plain_cell(feature: Feature, cell: object) -> float | None:

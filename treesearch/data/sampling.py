@@ -42,7 +42,7 @@ def _stratified_order(y: Array, seed: int) -> Ints:
 def _group_targets(y: Array, groups: Ints) -> tuple[Array, Ints]:
     """A target for each group to be stratified by, and each row's group as a number from 0.
 
-    It is the mean of the group's numbers, or the rank of the rarest class that the group has.
+    That target is the mean of the group's numbers, or the rank of the rarest class that it has.
     """
     _, group_of_row = np.unique(groups, return_inverse=True)
     n_groups = group_of_row.max(initial=0) + 1
@@ -148,11 +148,11 @@ def splits_of(
     position_among_kept = np.cumsum(kept) - 1
     splits = []
     for train, test in _as_positions(pairs, len(y)):
-        kept_train = position_among_kept[train[kept[train]]]
-        kept_test = position_among_kept[test[kept[test]]]
+        kept_train = train[kept[train]]
+        kept_test = test[kept[test]]
         if len(kept_train) and len(kept_test):
-            splits.append((kept_train, kept_test))
-    return _as_positions(splits, int(kept.sum()))
+            splits.append((position_among_kept[kept_train], position_among_kept[kept_test]))
+    return _as_positions(splits, int(kept.sum()))  # Checked again, since no split may be left.
 
 
 def _run_splitter(

@@ -83,7 +83,7 @@ class Feature:
 
     @property
     def is_open(self) -> bool:
-        """Whether it holds codes, of which those never seen are one more value and not unknown."""
+        """Whether its last value is `OTHER`, so that an unseen code is that and not missing."""
         return self.values is not None and self.values[-1:] == (OTHER,)
 
 

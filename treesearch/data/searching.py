@@ -20,6 +20,7 @@ def _count_below(rising: Floats, numbers: Floats) -> Ints:
     while remaining:
         step = (remaining + 1) // 2
         for i in range(len(numbers)):
+            # An unsigned index spares numba's test for a negative one.
             counts[i] += step * (rising[np.uint64(counts[i] + step - 1)] < numbers[i])
         remaining -= step
     return counts
@@ -32,9 +33,10 @@ def _square(number: float) -> float:
 
 @kernel
 def nearest_rows(pool: Array, rows: Array, count: int) -> Ints:
-    """For each row, the positions of the nearest in a pool, nearest first. Ties go to the earlier.
+    """For each row, the positions of the ``count`` nearest rows of ``pool``, nearest first.
 
-    ``pool`` is features × rows, and ``rows`` is rows × features. Both are float32.
+    Ties go to the earlier. ``pool`` is features × rows, and ``rows`` is rows × features. Both are
+    float32.
     """
     nearest = np.zeros((len(rows), count), np.int64)
     distances = np.empty(pool.shape[1], np.float32)
@@ -55,6 +57,7 @@ def nearest_rows(pool: Array, rows: Array, count: int) -> Ints:
             for other in range(len(distances)):
                 distances[other] += _square(pool[f, other] - value)
 
+        # An insertion sort that keeps only the least distances so far, in rising order.
         for at in range(count):
             least[at] = np.inf
         to_beat = least[-1]
