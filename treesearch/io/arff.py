@@ -24,15 +24,20 @@ Lines: TypeAlias = Iterator[tuple[int, str]]
 _QUOTED = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
 
 _WHOLE_QUOTED = re.compile(_QUOTED)
+# A line up to a % outside quotes. A quote opens only at the start, or after a space, comma or {.
 _BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{]){_QUOTED}|[^%])*+")
+# An item and the comma after it. In a sparse row, a position comes before the quoted value.
 _ITEM = re.compile(rf"\s*+((?:\d++\s++)?{_QUOTED}(?=\s*+,)|[^,]*+)\s*+,")
 _WORD = re.compile(rf"{_QUOTED}|\S+")
+# A backslash before any character, or before a code such as u00e9 that is not a surrogate.
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+# How an ARFF file begins, after any comments.
 OPENING = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.IGNORECASE)
 _KEYWORD = re.compile(r"@([A-Za-z]+)\s*(.*)")
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(.+)")
 _NUMERIC = re.compile(r"(?:numeric|real|integer)\s*+(?:[\[(].*)?", re.IGNORECASE)
+# A row's weight, such as {2.5} at its end, together with the character before the brace.
 _WEIGHT = re.compile(r"[,}\s]\{([^{}'\"]*+)\}$")
 
 
@@ -43,7 +48,7 @@ def read_arff(text: bytes, options: Options) -> Table:
     # A few bytes of sparse rows can stand for a vast table, so count them first.
     if b"{" in text:
         check_cells(len(re.findall(rb"[\r\n][ \t]*+\{", text)), len(attributes))
-    weights: dict[int, float] = {}
+    weights: dict[int, float] = {}  # By line number. It is filled as the rows are read.
     rows = _rows(lines, attributes, weights)
     columns, line_numbers = declared_columns(attributes, rows, _unquote, options)
     row_weights = np.array([weights.get(line, 1.0) for line in line_numbers]) if weights else None
@@ -60,9 +65,9 @@ def _header(lines: Lines) -> tuple[list[Attribute], dict[str, list[str]]]:
         if keyword == "data" and attributes and not rest:
             return attributes, roles
         if keyword == "attribute":
-            attributes.append(_attribute(_continued(rest, lines), line))
+            attributes.append(_attribute(_with_continuation_lines(rest, lines), line))
         elif keyword in ("input", "inputs", "output", "outputs"):
-            roles[keyword.rstrip("s")] = _list(rest)
+            roles[keyword.rstrip("s")] = _unquoted_items(rest)
         elif keyword != "relation":
             raise DataError(
                 f"line {line} has {shown(content)} where an @attribute or, after those, @data "
@@ -71,11 +76,12 @@ def _header(lines: Lines) -> tuple[list[Attribute], dict[str, list[str]]]:
     raise DataError("the ARFF file has no @data line; add it above the rows")
 
 
-def _continued(declaration: str, lines: Lines) -> str:
+def _with_continuation_lines(declaration: str, lines: Lines) -> str:
     """A declaration together with the further lines that its list of values takes."""
     parts = [declaration]
     match = _ATTRIBUTE.fullmatch(declaration)
-    while match and match[2].startswith("{") and not parts[-1].endswith("}"):
+    lists_values = match is not None and match[2].startswith("{")
+    while lists_values and not parts[-1].endswith("}"):
         _, content = next(lines, (0, "@"))  # The end of the file stops it as a keyword does.
         if content.startswith("@"):
             break
@@ -83,21 +89,23 @@ def _continued(declaration: str, lines: Lines) -> str:
     return " ".join(parts)
 
 
-def _list(text: str) -> list[str]:
+def _unquoted_items(text: str) -> list[str]:
     return [_unquote(token.strip()) for token in _items(text) if token]
 
 
 def _attribute(declaration: str, line: int) -> Attribute:
+    """Parse what follows @attribute: a name, and then a type or a list of values."""
     match = _ATTRIBUTE.fullmatch(declaration)
     name, kind = (_unquote(match[1]), match[2]) if match else (declaration, "")
     if _NUMERIC.fullmatch(kind):
         return Attribute(name, "numeric")
     if kind.startswith("{") and kind.endswith("}"):
-        return Attribute(name, "nominal", tuple(_list(kind[1:-1])))
+        return Attribute(name, "nominal", tuple(_unquoted_items(kind[1:-1])))
     if kind.lower() == "string":
         return Attribute(name, "string")
     if kind.lower().split()[:1] == ["date"]:
-        return Attribute(name, "date", date=date_reader(_unquote(kind[4:].strip())))
+        pattern = _unquote(kind[len("date") :].strip())
+        return Attribute(name, "date", date=date_reader(pattern))
     raise DataError(
         f"line {line} gives {shown(name)} the type {shown(kind)}; use numeric, string, date or "
         "{a,list}, and quote a name that has spaces"
@@ -105,14 +113,15 @@ def _attribute(declaration: str, line: int) -> Attribute:
 
 
 def _rows(lines: Lines, attributes: list[Attribute], weights: dict[int, float]) -> Iterator[Row]:
-    """Each row's cells, still quoted. Weights are noted under their line's number."""
+    """Yield each row's cells, still quoted. Any weight goes into ``weights``, by line number."""
     zeros = [_zero(attribute) for attribute in attributes]
     for line, content in lines:
         if content[-1] == "}" and (weight := _WEIGHT.search(content)):
             weights[line] = _weight(weight[1], line)
-            content = content[: weight.start() + 1].rstrip().removesuffix(",").rstrip()
+            before_weight = content[: weight.start() + 1]
+            content = before_weight.rstrip().removesuffix(",").rstrip()
         if content.startswith("{"):
-            yield line, _sparse(content, zeros, line)
+            yield line, _sparse_cells(content, zeros, line)
             continue
         cells = content.split(",")
         if len(cells) != len(attributes):  # Some commas may be inside quotes.
@@ -136,7 +145,7 @@ def _zero(attribute: Attribute) -> str:
     return _quote(attribute.values[0]) if attribute.values else "?"
 
 
-def _sparse(content: str, zeros: list[str], line: int) -> list[str]:
+def _sparse_cells(content: str, zeros: list[str], line: int) -> list[str]:
     """Return all the cells of a sparse row such as {1 red, 4 2.5}."""
     if not content.endswith("}"):
         raise DataError(f"the sparse row on line {line} is not closed; end it with }}")
@@ -161,16 +170,20 @@ def _with_roles(table: Table, roles: dict[str, list[str]]) -> Table:
     for role, names in roles.items():
         if missing := [name for name in names if name not in place]:
             raise DataError(f"@{role}s lists {shown(missing[0])}, which no @attribute declares")
-    every = set(range(len(table.columns)))
+    all_columns = set(range(len(table.columns)))
     outputs = tuple(place[name] for name in roles.get("output", ()))
-    inputs = {place[name] for name in roles.get("input", ())} or every - set(outputs)
-    outputs = outputs or tuple(sorted(every - inputs))
-    return evolve(table, outputs=outputs, unused=frozenset(every - inputs))
+    inputs = {place[name] for name in roles.get("input", ())}
+    if not inputs:
+        inputs = all_columns - set(outputs)
+    if not outputs:
+        outputs = tuple(sorted(all_columns - inputs))
+    return evolve(table, outputs=outputs, unused=frozenset(all_columns - inputs))
 
 
 def _uncommented(line: str) -> str:
-    code = _BEFORE_COMMENT.match(line) if "%" in line else None
-    return (code[0] if code else line).strip()
+    if "%" in line and (before_comment := _BEFORE_COMMENT.match(line)):
+        line = before_comment[0]
+    return line.strip()
 
 
 def _items(text: str) -> list[str]:
@@ -187,9 +200,14 @@ def _unquote(token: str) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
+    """The character that a match of `_ESCAPE` stands for."""
     code = escape[1]
-    return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+    if len(code) > 1:  # A "u" and four hexadecimal digits.
+        return chr(int(code[1:], 16))
+    return _ESCAPED.get(code, code)
 
 
 def _quote(value: str) -> str:
-    return "'" + re.sub(r"['\\]", r"\\\g<0>", value).replace("\n", r"\n") + "'"
+    """The value in quotes, such that `_unquote` gives it back."""
+    escaped = value.replace("\\", r"\\").replace("'", r"\'").replace("\n", r"\n")
+    return f"'{escaped}'"

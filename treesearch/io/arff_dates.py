@@ -9,7 +9,9 @@ from treesearch.core.errors import DataError
 from treesearch.data import dates
 from treesearch.io.options import shown
 
+# A part of a pattern is quoted text, a run of one letter such as yyyy, or any other character.
 _PART = re.compile(r"'([^']*)'|([A-Za-z])\2*|.")
+_NUMBER_LETTERS = frozenset("yMdDHkKhmsS")
 # Names of other zones are left out, since CST and IST each stand for several.
 _ZONE = r"(?:UTC|GMT|Z|(?:GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?))"
 
@@ -37,14 +39,15 @@ def _expression(part: re.Match[str]) -> str:
         return re.escape(part[0])
     if letter in "zZX":
         return _ZONE
-    if letter in "aE" or (letter == "M" and count > 2):
+    if letter in "aE" or (letter == "M" and count > 2):  # AM or PM, a weekday, a month's name.
         return f"(?P<{letter}>[a-z]+)"
-    if letter not in "yMdDHkKhmsS":
+    if letter not in _NUMBER_LETTERS:
         raise DataError(f"the date pattern's {shown(part[0])} is not supported; use yyyy-MM-dd")
     name = "yy" if letter == "y" and count <= 2 else letter
     # Only its width can end a number that another follows at once, as in yyyyMMdd.
-    abuts = part.string[part.end() : part.end() + 1] in tuple("yMdDHkKhmsS")
-    return rf"(?P<{name}>\d{{1,{count if abuts else 4}}})"
+    next_character = part.string[part.end() : part.end() + 1]
+    most_digits = count if next_character in _NUMBER_LETTERS else 4
+    return rf"(?P<{name}>\d{{1,{most_digits}}})"
 
 
 def _seconds(texts: dict[str, str]) -> float:
@@ -53,7 +56,7 @@ def _seconds(texts: dict[str, str]) -> float:
     month = numbers.get("M", dates.month_number(texts.get("M", "jan")))
     day = numbers.get("d", 1)
     year = numbers.get("y", numbers.get("yy", 1970))
-    if len(texts.get("yy", "")) == 2:  # Java's century begins 80 years before today.
+    if len(texts.get("yy", "")) == 2:  # Java puts such a year at most 20 years after today.
         year += 2000
         today = datetime.now(UTC)
         if (year - 20, month, day) > (today.year, today.month, today.day):
@@ -67,7 +70,8 @@ def _seconds(texts: dict[str, str]) -> float:
     minute = numbers.get("m", 0)
     second = numbers.get("s", 0)
     microsecond = 1000 * numbers.get("S", 0)
-    zone = datetime.fromisoformat(f"1970-01-01T00:00{texts.get('offset') or 'Z'}").tzinfo
+    offset = texts.get("offset") or "Z"
+    zone = datetime.fromisoformat(f"1970-01-01T00:00{offset}").tzinfo  # Any date would do.
     moment = datetime(year, month, day, hour, minute, second, microsecond, tzinfo=zone)
     day_of_year = numbers.get("D", 1)
     return (moment + timedelta(days=day_of_year - 1)).timestamp()

@@ -19,12 +19,14 @@ _HIDDEN = {mark: chr(0xFDD0 + index) for index, mark in enumerate(",:|.?\\")}
 _SHOWN = {ord(hidden): mark for mark, hidden in _HIDDEN.items()}
 _ESCAPE = re.compile(r"\\([,:|.?\\])")
 _FULL_STOP = re.compile(r"\.(?:\s|$)")
+# A line break after a comma or a colon, unless a blank line follows; or one before a comma.
+_BREAK_WITHIN_ENTRY = re.compile(r"(?<=[,:])\n(?!\n)|\n(?=,)")
 _UNUSED = ("ignore", "label")
 
 
 @frozen
 class Names:
-    """What a .names file declares."""
+    """What a .names file declares. ``target`` and ``unused`` are positions in ``attributes``."""
 
     attributes: list[Attribute]
     target: int
@@ -46,12 +48,13 @@ def parse_names(text: bytes, data: bytes) -> Names | None:
     ``name: values`` entries, and the classes the entry before it.
     """
     runs = [list(run) for _, run in groupby(_entries(text), key=lambda entry: ":" in entry)]
-    starts = [index for index in range(1, len(runs)) if ":" in runs[index][0]]
-    if not starts:
+    # The first run cannot be the attributes, since the classes must come before them.
+    candidates = [index for index in range(1, len(runs)) if ":" in runs[index][0]]
+    if not candidates:
         return None
-    start = max(reversed(starts), key=lambda index: len(runs[index]))
-    class_entry = runs[start - 1][-1]
-    pairs = [entry.split(":", 1) for entry in runs[start]]
+    longest = max(reversed(candidates), key=lambda index: len(runs[index]))  # The last, on a tie.
+    class_entry = runs[longest - 1][-1]
+    pairs = [entry.split(":", 1) for entry in runs[longest]]
     kinds = [kind.strip().lower() for _, kind in pairs]
     attributes = [_attribute(*pair) for pair in pairs]
     classes = _values(class_entry)
@@ -60,20 +63,23 @@ def parse_names(text: bytes, data: bytes) -> Names | None:
     # C5.0 names one of the attributes in place of listing the classes.
     if len(classes) == 1 and classes[0] in names:
         return Names(attributes, names.index(classes[0]), unused)
-    attributes.append(_attribute("target" if "class" in names else "class", class_entry))
+    target_name = "target" if "class" in names else "class"
+    attributes.append(_attribute(target_name, class_entry))
     declared = Names(attributes, len(names), unused)
     return declared if _describes(declared, data) else None
 
 
 def _describes(names: Names, data: bytes) -> bool:
     """Whether these are declarations of the data, and not prose that happens to have colons."""
-    _, first = next(_rows(data), (0, []))
-    if first and _unescaped(first[-1]) in names.attributes[-1].values:
+    attributes = names.attributes
+    classes = attributes[-1].values
+    _, first_row = next(_rows(data), (0, []))
+    if first_row and _unescaped(first_row[-1]) in classes:
         return True
-    all_list_values = all(
-        len(attribute.values) > 1 or attribute.kind != "nominal" for attribute in names.attributes
-    )
-    return all_list_values and (len(names.attributes) == len(first) or len(names.attributes) > 2)
+    # A line of prose without commas reads as a nominal attribute with a single value.
+    if any(each.kind == "nominal" and len(each.values) <= 1 for each in attributes):
+        return False
+    return len(attributes) == len(first_row) or len(attributes) > 2
 
 
 def read_c45(names: Names, data: bytes, options: Options) -> Table:
@@ -85,7 +91,8 @@ def read_c45(names: Names, data: bytes, options: Options) -> Table:
     # C5.0 gives the mean weight to a case whose own is unknown or not positive.
     weights = columns[at].numbers
     usable = weights > 0
-    weights = np.where(usable, weights, weights[usable].mean() if usable.any() else 1.0)
+    mean_weight = weights[usable].mean() if usable.any() else 1.0
+    weights = np.where(usable, weights, mean_weight)
     return evolve(table, weights=weights, unused=names.unused | {at})
 
 
@@ -95,20 +102,22 @@ def _without_comment(line: str) -> str:
 
 
 def _unescaped(token: str) -> str:
+    """Return a name or a value with single spaces, and with its hidden punctuation restored."""
     return " ".join(token.split()).translate(_SHOWN)
 
 
 def _entries(text: bytes) -> Iterator[str]:
     """Yield the entries. Each ends at a full stop, or at a line's end without a comma or colon."""
-    joined = re.sub(
-        r"(?<=[,:])\n(?!\n)|\n(?=,)", " ", "\n".join(map(_without_comment, lines_of(text)))
-    )
+    uncommented = "\n".join(map(_without_comment, lines_of(text)))
+    joined = _BREAK_WITHIN_ENTRY.sub(" ", uncommented)
     for line in joined.split("\n"):
         yield from filter(str.strip, _FULL_STOP.split(line))
 
 
 def _values(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(_unescaped, text.strip().removeprefix("[ordered]").split(","))))
+    """Return the values in a list such as "[ordered] low, high", without empty ones."""
+    tokens = text.strip().removeprefix("[ordered]").split(",")
+    return tuple(filter(None, map(_unescaped, tokens)))
 
 
 def _attribute(name: str, kind: str) -> Attribute:

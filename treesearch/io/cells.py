@@ -1,4 +1,8 @@
-"""A column of text, held by pyarrow so that no check needs a Python string for each cell."""
+"""A column of text, held by pyarrow so that no check needs a Python string for each cell.
+
+A gap is a text that means missing, such as "" or "?". A bare number is one such as -1.5e3, with
+no unit or thousands separator.
+"""
 
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -27,10 +31,14 @@ NO_ROWS = "the table has no rows; give at least one"
 
 @frozen(eq=False)
 class Cells:
-    """A column whose kind is still open, with its padding.
+    """A column of a file, before it is known to hold numbers, dates or categories.
 
-    ``parsed`` is a chunked array of text, of coded text, or of doubles where every cell is a bare
-    number or a gap. For those, ``reread`` gives the text, which few checks need.
+    Attributes:
+        parsed: The cells, with any spaces around them, as text or as a dictionary of text. They
+            may be doubles instead, if every cell is a bare number or a gap.
+        lines: Each row's line number.
+        reread: What gives the text if ``parsed`` holds doubles, and otherwise None. Few checks
+            need that text.
     """
 
     name: str
@@ -39,12 +47,13 @@ class Cells:
     reread: Callable[[], pa.ChunkedArray] | None = None
 
     def __iter__(self) -> Iterator[str]:
+        # In small slices, since most callers stop after a few cells.
         for start in range(0, len(self.lines), 64):
             yield from _trimmed(self._texts.slice(start, 64))
 
     @cached_property
     def values(self) -> list[str]:
-        """The texts in order of appearance. One that is padded in several ways repeats."""
+        """The different texts, trimmed, in order of appearance. So "a" and " a" give "a" twice."""
         return _trimmed(self._coded.chunk(0).dictionary)
 
     @cached_property
@@ -53,20 +62,22 @@ class Cells:
 
     @cached_property
     def _coded(self) -> pa.ChunkedArray:
+        """The cells as codes into one dictionary, which every chunk shares."""
         return self._texts.dictionary_encode().unify_dictionaries()
 
     def mapped(self, table: Sequence[float | None]) -> Floats:
-        """For each row, what stands in ``table`` where its text does in `values`. None is NaN."""
+        """Each row's number, given a ``table`` with one for each of `values`. None is NaN."""
         codes = _to_numpy(chunk.indices for chunk in self._coded.chunks)
         return np.array(table, dtype=np.float64).take(codes)
 
     def nominal(self, values: Sequence[str]) -> Column:
         """The column with these values, in this order. Other texts are unknown."""
-        place = {value: index for index, value in enumerate(values)}
-        return Column(self.name, self.mapped([*map(place.get, self.values)]), tuple(values))
+        code_of = {value: code for code, value in enumerate(values)}
+        codes = self.mapped([*map(code_of.get, self.values)])
+        return Column(self.name, codes, tuple(values))
 
     def contains(self, part: bytes) -> bool:
-        """Say whether some bytes occur in the cells' text, which is searched as one run."""
+        """Say whether some bytes occur in the cells' text, with the cells joined end to end."""
         if self.reread and part == b",":  # Bare numbers have none, so their text need not be read.
             return False
         for chunk in self._texts.chunks:
@@ -80,10 +91,10 @@ class Cells:
         """Return a mask of the rows whose trimmed cell is one of some texts."""
         if pa.types.is_dictionary(self._texts.type) and set(texts).isdisjoint(self.values):
             return np.zeros(len(self.lines), bool)
-        marks = _to_arrow(texts)
-        return _to_numpy(
-            pc.is_in(chunk, marks).cast("int8") for chunk in self._trimmed_chunks
-        ).view(bool)
+        wanted = _to_arrow(texts)
+        # Arrow's booleans are bits and numpy's are bytes, so they cross over as int8.
+        masks = (pc.is_in(chunk, wanted).cast("int8") for chunk in self._trimmed_chunks)
+        return _to_numpy(masks).view(bool)
 
     @property
     def _trimmed_chunks(self) -> Iterator[pa.Array]:
@@ -92,6 +103,7 @@ class Cells:
 
     def numbers(self, gaps: Collection[str], decimal: str = ".") -> Floats | None:
         """Return the numbers, quickly, if all cells are gaps or bare numbers; otherwise None."""
+        # The doubles were parsed with a decimal point, and with the usual gaps as missing.
         if self.reread and decimal == "." and NUMBER_GAPS.issubset(gaps):
             return _to_floats(self.parsed.chunks)
         # pyarrow fails slowly, so words are turned away first.
@@ -99,7 +111,7 @@ class Cells:
             return None
         if decimal == ".":
             return self._cast(gaps, lambda texts: texts)
-        if self.contains(b"."):
+        if self.contains(b"."):  # Beside decimal commas, a point may separate thousands.
             return None
         return self._cast(gaps, lambda texts: pc.replace_substring(texts, ",", "."))
 
@@ -112,16 +124,19 @@ class Cells:
         self, gaps: Collection[str], convert: Callable[[pa.Array], pa.Array]
     ) -> Floats | None:
         """Return the cells converted and cast to floats, or None if any cannot be."""
-        marks = _to_arrow(gaps)
+        gap_texts = _to_arrow(gaps)
         null = pa.nulls(1, pa.string())[0]
-        known = (pc.if_else(pc.is_in(chunk, marks), null, chunk) for chunk in self._trimmed_chunks)
+        with_nulls = (
+            pc.if_else(pc.is_in(chunk, gap_texts), null, chunk) for chunk in self._trimmed_chunks
+        )
         with suppress(ValueError):
-            return _to_floats(convert(chunk).cast("double", safe=False) for chunk in known)
+            return _to_floats(convert(chunk).cast("double", safe=False) for chunk in with_nulls)
         return None
 
     def take(self, rows: Bools) -> "Cells":
-        mask = pa.Array.from_buffers(pa.int8(), len(rows), [None, pa.py_buffer(rows)]).cast("bool")
-        return Cells(self.name, self._texts.filter(mask), self.lines[rows])
+        """Return the cells of the rows that a mask selects."""
+        as_int8 = pa.Array.from_buffers(pa.int8(), len(rows), [None, pa.py_buffer(rows)])
+        return Cells(self.name, self._texts.filter(as_int8.cast("bool")), self.lines[rows])
 
     def line_of(self, text: str) -> int:
         """Return the number of the first line on which a text stands."""
@@ -134,6 +149,7 @@ def packed(rows: Iterable[Row], names: Sequence[str]) -> list[Cells]:
     rows = iter(rows)
     lines = array("q")
     columns: list[list[pa.Array]] = [[] for _ in names]
+    # Only one block of rows at a time is held as Python strings.
     block_size = max(256, 20_000 // len(names))
     while block := list(islice(rows, block_size)):
         line_numbers, cells = zip(*block, strict=True)
@@ -164,5 +180,6 @@ def _to_numpy(chunks: Iterable[pa.Array]) -> Array:
 
 
 def _to_floats(chunks: Iterable[pa.Array]) -> Floats:
+    """Join chunks of doubles into one array, with NaN for each null."""
     nan = _to_arrow(["nan"]).cast("double")[0]
     return _to_numpy(pc.coalesce(chunk, nan) if chunk.null_count else chunk for chunk in chunks)

@@ -19,9 +19,10 @@ _MANY_CLASSES = 20
 
 
 def is_identifier(column: Column, alone: bool, options: Options) -> bool:
-    """Say whether to leave a feature out as row ids, and warn if it is or only may be such.
+    """Say whether a feature so surely holds row ids that it should be left out.
 
-    Ids let a tree learn the order of the rows by heart. ``alone`` says it is the only feature.
+    There is a warning if so, and also if it only looks like ids. They would let a tree learn the
+    order of the rows by heart. ``alone`` says that it is the only feature, which is always kept.
     """
     name = column.name
     numbers = column.numbers
@@ -51,10 +52,11 @@ def is_identifier(column: Column, alone: bool, options: Options) -> bool:
 
 
 def _may_be_consecutive(numbers: Floats) -> bool:
-    """A quick test that most columns fail in their first few rows."""
+    """Whether the numbers could be consecutive integers, in any order, by a quick test."""
+    # Most columns are ruled out by a repeat or a missing value in their first rows.
     first = numbers[:99]
-    wholes = {number // 1 for number in first.tolist() if not math.isnan(number)}
-    if len(wholes) < len(first):
+    whole_parts = {number // 1 for number in first.tolist() if not math.isnan(number)}
+    if len(whole_parts) < len(first):
         return False
     return float(numbers.max()) - float(numbers.min()) == len(numbers) - 1
 
@@ -62,7 +64,8 @@ def _may_be_consecutive(numbers: Floats) -> bool:
 def check_target(target: Column, options: Options, *, chosen: bool, typed: bool) -> None:
     """Warn about a target that looks like amounts, or that never varies.
 
-    ``chosen`` and ``typed`` tell whether the user or the file named it, and gave its kind.
+    ``chosen`` says that the user or the file named the target. ``typed`` says that one of them
+    settled whether it holds classes or numbers.
     """
     labels = target.values or ()
     known = target.numbers[~np.isnan(target.numbers)]

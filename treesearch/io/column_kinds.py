@@ -28,7 +28,10 @@ _MANY_NUMBERS = 10
 
 
 class DecimalMarks:
-    """Tells each column's decimal mark: by its numbers, else the others', else the delimiter."""
+    """Works out each column's decimal mark, unless the user gave one.
+
+    It goes by the column's own numbers, then by the other columns', and last by the delimiter.
+    """
 
     def __init__(self, columns: Sequence[Cells], delimiter: str | None, options: Options) -> None:
         self._columns = columns
@@ -36,8 +39,11 @@ class DecimalMarks:
         self._options = options
 
     def of(self, cells: Cells) -> str:
-        if self._options.decimal or not self._may_be_comma:
-            return self._options.decimal or "."
+        """The decimal mark of one column: "." or ","."""
+        if self._options.decimal:
+            return self._options.decimal
+        if not self._may_be_comma:
+            return "."
         mark = self._shown.get(cells)
         if mark == numerals.EITHER:
             return self._mark_from_context(cells)
@@ -49,15 +55,20 @@ class DecimalMarks:
 
     @cached_property
     def _shown(self) -> dict[Cells, str | None]:
-        """What the numbers show, in each column that has a point or a comma."""
+        """The result of `numerals.decimal_shown` for each column that has a point or a comma."""
         marked = (cells for cells in self._columns if cells.contains(b".") or cells.contains(b","))
         return {cells: numerals.decimal_shown(cells) for cells in marked}
 
     def _mark_from_context(self, cells: Cells) -> str:
-        """The mark of a column whose numbers all read both ways."""
+        """The mark of a column whose numbers all read both ways, as 1,234 does.
+
+        Where the rest of the file leaves doubt, a comma is an error and a point gets a warning.
+        """
         others = {mark for mark in self._shown.values() if mark in (".", ",")}
-        if others == {"."} or (others == {","} and self._delimiter != ","):
-            return others.pop() or "."
+        if others == {"."}:
+            return "."
+        if others == {","} and self._delimiter != ",":
+            return ","
         example = next(text for text in cells if "." in text or "," in text)
         doubt = (
             f"in column {cells.name!r}, {shown(example)} on line {cells.line_of(example)} may "
@@ -77,6 +88,7 @@ class Kinds:
         self._options = options
         self._texts = [column for column in table.columns if isinstance(column, Cells)]
         self._marks = DecimalMarks(self._texts, table.delimiter, options)
+        # The texts that mean missing among numbers, and those that do among categories.
         self._not_numbers = options.number_gaps
         self._not_values = options.word_gaps
         self._is_among_numbers: dict[str, bool] = {}
@@ -88,26 +100,27 @@ class Kinds:
         """
         if isinstance(cells, Column):
             return cells
-        column, words = self._parsed(cells)
+        column, words = self._numbers_and_words(cells)
         if words and strict:
             self._check_mixture(cells, column, words)
-        # With no number beside it, None is a word like any other.
+        # Texts such as "None" mean missing only among numbers, so without any they are categories.
+        # Testing the first row spares most columns a pass over all of them.
         if not words and np.isnan(column.numbers[0]) and np.isnan(column.numbers).all():
-            words = [*{*cells.values} - self._not_values - {"NA"}]
+            words = list(set(cells.values) - self._not_values - {"NA"})
         return self._categories(cells) if words else column
 
     def numeric(self, cells: Column | Cells) -> Column:
         """Return a column as numbers, or raise at its first word."""
         if isinstance(cells, Column):
             return cells if cells.values is None else Column(cells.name, cells.as_numbers())
-        column, words = self._parsed(cells)
+        column, words = self._numbers_and_words(cells)
         if words:
             raise DataError(self._describe_stray_word(cells, words[0]))
         return column
 
     def numbers_or_truths(self, cells: Column | Cells) -> Column:
         """Return a column as numbers, with true and false as 1 and 0 if it has only those."""
-        if isinstance(cells, Cells) and not cells.reread:
+        if isinstance(cells, Cells) and not cells.reread:  # With `reread`, it is all numbers.
             first = next(self._first_known(cells), "")
             if first.lower() in BOOLEAN_WORDS:
                 words = set(cells.values) - self._not_numbers
@@ -126,20 +139,27 @@ class Kinds:
         return self._options.without_unknown(Column(cells.name, numbers)).as_nominal()
 
     def matched(self, cells: Column | Cells, known: Sequence[str]) -> Column:
-        """Categories as a model spells them. A token that the model knows is not unknown."""
+        """Return a column as categories, spelled as a model's ``known`` values are.
+
+        A text such as "NA" is not missing if the model knows it, unless the user says that it is.
+        """
         if isinstance(cells, Column):
             return cells
         # A model fitted in memory may know values with the padding that cells lose.
         spelling = {value.strip(): value for value in known} | {value: value for value in known}
         gaps = (self._not_numbers - spelling.keys()).union(self._options.unknown or ())
         column = cells.nominal(sorted(set(cells.values) - gaps))
+        # An unknown text such as 1,5 gets a decimal point, so that it can still match as a number.
         texts = [
             spelling.get(text) or _DECIMAL_COMMA.sub(r"\1.\2", text) for text in column.values or ()
         ]
         return Column(cells.name, column.numbers, tuple(texts))
 
-    def _parsed(self, cells: Cells) -> tuple[Column, list[str]]:
-        """The column's numbers or dates, whichever it has more of, and its other words."""
+    def _numbers_and_words(self, cells: Cells) -> tuple[Column, list[str]]:
+        """The column as numbers or as dates, whichever it has more of, and the texts left over.
+
+        Those texts are its "words". Their rows are missing in the column that is returned.
+        """
         decimal = self._marks.of(cells)
         gaps = self._not_numbers
         # pyarrow reads a column of plain numbers or dates whole.
@@ -163,6 +183,7 @@ class Kinds:
     def _check_mixture(self, cells: Cells, column: Column, words: list[str]) -> None:
         """Refuse numbers with a few stray words, and warn about categories that look numeric."""
         numbers = column.numbers[np.isfinite(column.numbers)]
+        # Without any numbers, the words outnumber them and need not be counted.
         n_word_rows = np.isfinite(cells.nominal(words).numbers).sum() if len(numbers) else math.inf
         has_many_numbers = len(np.unique(numbers)) > _MANY_NUMBERS
         words_are_rare = len(numbers) >= 2 and n_word_rows <= max(1, len(numbers) / 20)
@@ -199,19 +220,24 @@ class Kinds:
             return f"{cause}; write them all alike, or give {option('decimal')}"
         # The option replaces the usual words for unknown, so it must repeat those in use.
         in_use = self._not_numbers.intersection(cells.values).union(self._options.unknown or ())
-        fix = option("unknown", [*sorted(in_use - {""}), word] if len(word) <= 40 else ...)
+        if len(word) <= 40:
+            fix = option("unknown", [*sorted(in_use - {""}), word])
+        else:
+            fix = option("unknown")
         return f"{cause}; correct it, or if it means missing give {fix}"
 
     def _categories(self, cells: Cells) -> Column:
+        """Return a column as sorted categories, without the texts that mean missing."""
         values = set(cells.values) - self._not_values
+        # The user's list replaces the usual gaps, except those that this file has among numbers.
         values -= {mark for mark in values & GAPS if self._stands_among_numbers(mark)}
         if "NA" in values and self._options.unknown is None and self._na_is_gap(cells, values):
             values.remove("NA")
         return cells.nominal(sorted(values))
 
     def _na_is_gap(self, cells: Cells, values: set[str]) -> bool:
-        """Say whether NA among these categories means missing, by the rest of the file."""
-        # NA is at home among codes such as EU and APAC.
+        """Say whether NA among these categories means missing, and warn unless that is clear."""
+        # Among codes such as EU and APAC, NA is probably one more code.
         among_answers = values <= {"NA", "YES", "NO", "TRUE", "FALSE"}
         among_codes = not among_answers and all(map(_LETTER_CODE.fullmatch, values))
         is_gap = self._stands_among_numbers("NA")
@@ -219,7 +245,8 @@ class Kinds:
             return True
         if not (is_gap or among_codes or "None" in values):
             # A file that marks missing values in another way probably means NA as a word.
-            is_gap = not any(any(other) and other.among(GAPS).any() for other in self._texts)
+            filled_columns = (other for other in self._texts if any(other))
+            is_gap = not any(other.among(GAPS).any() for other in filled_columns)
         reading, unknown = ("missing", ["?"]) if is_gap else ("a category", ["NA", "?"])
         self._options.warn(
             f"'NA' in column {cells.name!r} is read as {reading}; if that is wrong, list the "
@@ -230,23 +257,27 @@ class Kinds:
     def _stands_among_numbers(self, mark: str) -> bool:
         """Say whether a word occurs in some column of numbers, where it must mean missing."""
         if mark not in self._is_among_numbers:
-            having = (cells for cells in self._texts if cells.among([mark]).any())
-            numeric = (all(map(numerals.is_quantity, self._first_known(cells))) for cells in having)
-            self._is_among_numbers[mark] = any(numeric)
+            with_mark = (cells for cells in self._texts if cells.among([mark]).any())
+            self._is_among_numbers[mark] = any(map(self._looks_numeric, with_mark))
         return self._is_among_numbers[mark]
 
+    def _looks_numeric(self, cells: Cells) -> bool:
+        return all(map(numerals.is_quantity, self._first_known(cells)))
+
     def _first_known(self, cells: Cells) -> Iterator[str]:
+        """Yield the first 100 cells that do not mean missing."""
         return islice((text for text in cells if text not in self._not_numbers), 100)
 
 
 def are_codes(cells: Column | Cells) -> bool:
-    """Whether the column has digits that only text can hold as they are."""
+    """Whether the column has codes that a float would change, such as 007 or a very long id."""
     if isinstance(cells, Column):
         return cells.exact is not None
     return any(map(_DIGIT_CODE.fullmatch, cells.values))
 
 
 def _how_to_write(word: str) -> str:
+    """Return the advice for a date or an amount that could not be read."""
     if any(dates.parse_column([word], order)[0] for order in dates.ORDERS):
         orders = " or ".join(option("dates", order) for order in dates.ORDERS)
         return f"write dates as 2024-01-31, or give {orders}"

@@ -6,21 +6,25 @@ from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SEPARATORS = ";\t\r\n"
+"""Besides the comma, the characters at which a spreadsheet may split a cell that is not quoted."""
 
 
 def csv_text(header: Sequence[object] | None, rows: Iterable[Sequence[object]]) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
     lines: list[str] = []
-    # Only the characters that end the writer's lines are quoted, so it is given both kinds,
-    # and the other marks at which a spreadsheet may split cells.
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator=";\t\r\n")
+    # The writer quotes a cell that has any character of its line terminator. So it is given all
+    # the separators as one, which is then replaced by a newline.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator=_SEPARATORS)
     if header is not None:
         writer.writerow(map(_inert, header))
     writer.writerows(map(_inert, row) for row in rows)
-    return "".join(line[:-4] + "\n" for line in lines)
+    return "".join(line.removesuffix(_SEPARATORS) + "\n" for line in lines)
 
 
 def _inert(cell: object) -> object:
+    """The cell, after an apostrophe if a spreadsheet might run it as a formula."""
     if not isinstance(cell, str) or len(cell) < 2 or _NUMBER.fullmatch(cell):
         return cell
-    return f"'{cell}" if cell[0] in "\t\r" or cell.lstrip().startswith(tuple("=+-@")) else cell
+    may_be_formula = cell[0] in "\t\r" or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if may_be_formula else cell

@@ -24,7 +24,10 @@ _EXPECTED = {
 
 @frozen
 class Attribute:
-    """A declared column. A "string" is nominal with whatever values occur."""
+    """A declared column. A "string" is nominal with whatever values occur.
+
+    ``date`` turns a cell of a "date" column into seconds since 1970, or None if it is no date.
+    """
 
     name: str
     kind: Literal["numeric", "nominal", "string", "date"]
@@ -48,7 +51,10 @@ def declared_columns(
     unquote: Callable[[str], str],
     options: Options,
 ) -> tuple[list[Column], Array]:
-    """The rows, whose cells are still quoted, as the attributes say; and their line numbers."""
+    """Return a column for each attribute, and each row's line number.
+
+    The cells of ``rows`` are still quoted, and ``unquote`` gives the text of one.
+    """
     texts = packed(_of_width(rows, len(attributes)), [attribute.name for attribute in attributes])
     columns = (_column(*pair, unquote, options) for pair in zip(attributes, texts, strict=True))
     return [options.without_unknown(column) for column in columns], texts[0].lines

@@ -49,14 +49,17 @@ def read_delimited(text: bytes, suffix: str, options: Options, schema: Schema | 
 def _read_with_pyarrow(
     text: bytes, delimiter: str, options: Options, opening: list[Row], names: list[str]
 ) -> list[Cells] | None:
-    """Return the columns, or None unless every line from the opening's first is one row."""
+    """Return the columns, read quickly, or None if the file is too irregular for pyarrow.
+
+    ``opening`` is the first rows of data. From there on, every line must be exactly one row.
+    """
     if delimiter == " " or not delimiter.isascii() or _has_loose_quotes(text, delimiter):
         return None
     first_line, first_cells = opening[0]
     last_line = _count_lines(text)
     check_cells(last_line - first_line, len(names))
     keys = default_names(max(len(first_cells), len(names)))  # Trailing separators add columns.
-    block_size = min(max(1 << 20, len(keys) << 14), 1 << 28)
+    block_size = min(max(1 << 20, len(keys) << 14), 1 << 28)  # 16 kB a column, from 1 to 256 MB.
     reading = ReadOptions(block_size=block_size, skip_rows=first_line - 1, column_names=keys)
     parsing = ParseOptions(delimiter=delimiter)
     gaps = sorted(options.number_gaps)
@@ -75,7 +78,7 @@ def _read_with_pyarrow(
     may_have_decimal_commas = delimiter == ";" or options.decimal
     sample = [cells for _, cells in opening]
     types = () if may_have_decimal_commas else _likely_types(sample, names, options)
-    table = read_as(*types) or read_as()
+    table = read_as(*types) or read_as()  # A later row may not fit the types of the first ones.
     if table is None or len(table) != last_line + 1 - first_line:
         return None
     pa.default_memory_pool().release_unused()  # The parser's threads took as much again.
@@ -85,7 +88,7 @@ def _read_with_pyarrow(
     for index, (name, parsed) in enumerate(zip_longest(names, table.columns)):
         reread = partial(text_of_column, index) if parsed.type == pa.float64() else None
         columns.append(Cells(name, parsed, lines, reread))
-    has_surplus_cells = any(map(any, columns[len(names) :]))
+    has_surplus_cells = any(any(column) for column in columns[len(names) :])
     return None if has_surplus_cells else columns[: len(names)]
 
 
@@ -104,15 +107,19 @@ def _likely_types(
     for name, sample in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
         known = set(sample) - options.number_gaps
         if not known or not all(map(_BARE_NUMBER.fullmatch, known)):
-            yield _CODED if 2 * len(known) < len(sample) else pa.string()
+            repeats_often = 2 * len(known) < len(sample)
+            yield _CODED if repeats_often else pa.string()
         else:  # The likely target's text is always needed.
             yield pa.string() if name == names[-1] else pa.float64()
 
 
 def _has_loose_quotes(text: bytes, delimiter: str) -> bool:
     """Say whether a quote is open or padded. pyarrow would misread either."""
-    padded = (f'{before} "'.encode() in text for before in (delimiter, " ", "\n", "\r"))
-    return b'"' in text and (text.count(b'"') % 2 == 1 or any(padded) or text.startswith(b" "))
+    if b'"' not in text:
+        return False
+    if text.count(b'"') % 2 == 1 or text.startswith(b" "):
+        return True
+    return any(f'{before} "'.encode() in text for before in (delimiter, " ", "\n", "\r"))
 
 
 def _guess_delimiter(text: bytes, suffix: str) -> str:
@@ -126,17 +133,24 @@ def _guess_delimiter(text: bytes, suffix: str) -> str:
     agreement = {mark: _agreement(text, mark) for mark in marks}
     if best := max(agreement.values()):
         tied = [mark for mark in agreement if agreement[mark] == best]
-        return max(tied, key=lambda mark: sum(map(is_quantity, chain(*_sample(text, mark)[:20]))))
+        return max(tied, key=lambda mark: _count_quantities(text, mark))
     # A file named .csv may well be one column of phrases.
-    needed = 1 if suffix in (".csv", ".tsv") else 0.5
-    return " " if _agreement(text, " ") >= needed else ","
+    agreement_needed = 1 if suffix in (".csv", ".tsv") else 0.5
+    return " " if _agreement(text, " ") >= agreement_needed else ","
+
+
+def _count_quantities(text: bytes, delimiter: str) -> int:
+    """Return how many cells of the first 20 rows are numbers or dates, under this delimiter."""
+    rows = _sample(text, delimiter)[:20]
+    return sum(map(is_quantity, chain(*rows)))
 
 
 def _sample(text: bytes, delimiter: str) -> list[list[str]]:
+    """Return the first rows that are not blank, up to any that cannot be split."""
     lines = islice(filter(str.strip, lines_of(text)), 10 * _SAMPLE_ROWS)
     rows: list[list[str]] = []
     with suppress(csv.Error):
-        rows += islice(_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
+        rows += islice(_csv_reader(lines, delimiter, strict=False), _SAMPLE_ROWS)
     return rows
 
 
@@ -144,20 +158,21 @@ def _agreement(text: bytes, delimiter: str) -> float:
     """The share of the first rows with the commonest width, or 0 if most are not divided."""
     widths = [len(cells) for cells in _sample(text, delimiter)]
     divided = Counter(width for width in widths if width > 1)
-    below_titles = len(widths) > 2 and widths[-1] == widths[-2] > 1 and len(widths) < _SAMPLE_ROWS
-    if not divided or (divided.total() < len(widths) / 2 and not below_titles):
+    # In a short file, titles may outnumber the rows. It is enough that the last two rows agree.
+    is_short_table = 2 < len(widths) < _SAMPLE_ROWS and widths[-1] == widths[-2] > 1
+    if not divided or (divided.total() < len(widths) / 2 and not is_short_table):
         return 0
     return max(divided.values()) / len(widths)
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+def _csv_reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Each record with its first line's number, for the opening and for irregular files.
+    """Yield each record with the number of its first line. This is the slow, general reader.
 
     Quoting is strict across lines, where a stray quote would swallow rows, and lenient within
     one, where people leave spaces after a closing quote.
@@ -169,7 +184,7 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
             held.append(line)
             yield line
 
-    reader = _reader(remembered(), delimiter, strict=True)
+    reader = _csv_reader(remembered(), delimiter, strict=True)
     number = 1
     while True:
         try:
@@ -184,9 +199,10 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def _split_leniently(lines: list[str], delimiter: str, number: int) -> list[str]:
+    """Return the cells of a record that strict quoting refused. It must fit on one line."""
     with suppress(csv.Error):
-        # An open quote would take in the empty line that follows.
-        records = list(_reader([lines[0], "\n"], delimiter, strict=False))
+        # An empty line is added as a probe: an open quote takes it in, and leaves one record.
+        records = list(_csv_reader([lines[0], "\n"], delimiter, strict=False))
         if len(lines) == 1 and len(records) == 2:
             return records[0]
     raise DataError(

@@ -46,7 +46,7 @@ def read_features(
         if table.named and schema.named:
             X = _read_by_name(table, kinds, schema, tested, options)
         else:
-            order = _by_position(table, schema, target, listed(ignore), options)
+            order = _match_by_position(table, schema, target, listed(ignore), options)
             X = features_at(order, table, kinds, schema, options)
         warn_of_empty_columns(schema, X, tested or (), options.warn)
         return X
@@ -83,7 +83,8 @@ def with_absent_features(X: Floats, narrow_schema: Schema, schema: Schema) -> Fl
 def in_case_of(schema: Schema, names: Sequence[str]) -> list[str]:
     """Return a file's column names, with those that differ only in case spelled as the model's.
 
-    A name is changed only where just one column fits just one of the features that have none.
+    Only the columns and features without an exact match are paired, and only where one such column
+    fits one such feature.
     """
 
     def folded(name: str) -> str:
@@ -115,7 +116,7 @@ def features_at(
     return encode_columns(schema, columns, table.rows, options.warn)
 
 
-def _by_position(
+def _match_by_position(
     table: Table,
     schema: Schema,
     target: ColumnKey | None,
@@ -124,18 +125,21 @@ def _by_position(
 ) -> list[int]:
     """Return where each feature stands, when the file or the model has no names to go by."""
     n_features = len(schema.features)
-    trained_at = _trained_positions(schema)
+    trained_at = _trained_positions(schema)  # The features' and, last, the target's.
     ignored = {table.find(key, "ignore") for key in ignore}
     target_at = _given_target(table, target, trained_at)
-    width = _width(table, schema, n_features + len(ignored), target_at)
+    width = _width_in_use(table, schema, n_features + len(ignored), target_at)
     remaining = [index for index in range(width) if index not in ignored]
     if len(remaining) == n_features:
         return remaining
-    # Columns that were left out in fitting show as gaps in the names x0, x1, ...
-    had_gaps = bool(trained_at) and not ignored and max(trained_at) > n_features
-    if had_gaps and width <= max(trained_at) + 1 <= len(table.columns):
+
+    # Columns that were left out in fitting show as skipped numbers in the names x0, x1, ...
+    # A file as wide as the one that was fitted on is read in the same way.
+    trained_width = max(trained_at, default=-1) + 1
+    skips_columns = not ignored and trained_width > n_features + 1
+    if skips_columns and width <= trained_width <= len(table.columns):
         return trained_at[:-1]
-    if len(remaining) == n_features + 1 and not had_gaps:
+    if len(remaining) == n_features + 1 and not skips_columns:
         if target_at is None or target_at not in remaining:
             target_at = _likely_target(table, schema, remaining, options)
         remaining.remove(target_at)
@@ -147,7 +151,10 @@ def _by_position(
 
 
 def _given_target(table: Table, target: ColumnKey | None, trained_at: list[int]) -> int | None:
-    """Where the target stands if it is there, as far as the user or the model says."""
+    """The position of the user's ``target`` or, without one, of the target in training.
+
+    It is None if the file lacks the user's target, or if the position in training is not known.
+    """
     if target is None:
         return trained_at[-1] if trained_at else None
     position = as_position(target)
@@ -155,14 +162,18 @@ def _given_target(table: Table, target: ColumnKey | None, trained_at: list[int])
     return table.find(target, "target") if is_there else None
 
 
-def _width(table: Table, schema: Schema, needed: int, target_at: int | None) -> int:
-    """Return the number of columns. Blank last ones count only if the model needs them."""
-    present = (
+def _width_in_use(table: Table, schema: Schema, needed: int, target_at: int | None) -> int:
+    """Return the number of columns. Blank last ones count only if the model needs them.
+
+    ``needed`` is how many columns there must be, apart from the target.
+    """
+    has_target = (
         target_at is not None
         and target_at < table.width
         and _holds_classes(table, target_at, schema)
     )
-    return max(table.width, min(len(table.columns), needed + present))
+    with_needed_blanks = min(len(table.columns), needed + int(has_target))
+    return max(table.width, with_needed_blanks)
 
 
 def _trained_positions(schema: Schema) -> list[int]:
@@ -173,10 +184,16 @@ def _trained_positions(schema: Schema) -> list[int]:
 
 
 def _likely_target(table: Table, schema: Schema, remaining: Sequence[int], options: Options) -> int:
-    """The one column too many: the last or the first, whichever holds the model's classes."""
-    named = [index for index in remaining if table.named and table.names[index] == schema.target]
-    if declared := [index for index in table.outputs if index in remaining] or named:
+    """The position of the target, among columns that are one more than the model's features.
+
+    It is the one that the file declares, else the one named as the model's target, else the last
+    or the first, whichever holds the model's classes.
+    """
+    if declared := [index for index in table.outputs if index in remaining]:
         return declared[0]
+    named = [index for index in remaining if table.named and table.names[index] == schema.target]
+    if named:
+        return named[0]
     ends = [
         index for index in (remaining[-1], remaining[0]) if _holds_classes(table, index, schema)
     ]
@@ -191,10 +208,14 @@ def _likely_target(table: Table, schema: Schema, remaining: Sequence[int], optio
 
 
 def _holds_classes(table: Table, index: int, schema: Schema) -> bool:
+    """Whether most of a column's rows are missing or hold one of the model's classes.
+
+    For a numeric target, any column passes.
+    """
     if schema.classes is None:
         return True
     column = table.columns[index]
     if isinstance(column, Cells):
         column = column.nominal(sorted(set(column.values) - GAPS))
-    strange = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
-    return bool(strange.mean() < 0.5)
+    is_other_value = np.isnan(column.as_codes(schema.classes)) & ~np.isnan(column.numbers)
+    return bool(is_other_value.mean() < 0.5)

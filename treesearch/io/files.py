@@ -45,6 +45,7 @@ def write_files(contents: Mapping[PathLike, str | bytes]) -> None:
 
 
 def _write_through(path: Path, content: str | bytes) -> None:
+    """Write a file, and wait until it is on the disk."""
     with path.open("wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.flush()

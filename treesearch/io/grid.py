@@ -34,21 +34,24 @@ def grid_table(
         raise DataError(NO_ROWS)
     start, has_header = Opening(filled, options, schema).layout()
     top_line, top_cells = filled[start]
-    least, width = _widths([cells for _, cells in filled[start:]], has_header)
+    fewest_cells, width = _widths([cells for _, cells in filled[start:]], has_header)
     headings = top_cells[:width] if has_header else default_names(width)
     names = [heading or f"Unnamed: {index}" for index, heading in enumerate(headings)]
 
-    first_rows = opening[opening.index(filled[start]) + has_header :]
+    top_index = opening.index(filled[start])
+    first_rows = opening[top_index + 1 :] if has_header else opening[top_index:]
     columns = at_once(first_rows, names) if first_rows else None
     if not columns:
-        columns = packed(_evened(chain(first_rows, rows), top_line, least, width, delimiter), names)
+        all_rows = chain(first_rows, rows)
+        columns = packed(_fit_to_width(all_rows, top_line, fewest_cells, width, delimiter), names)
     if has_header and (repeats := _rows_like(headings, columns)).any():
         raise DataError(
             f"line {columns[0].lines[repeats][0]} repeats the header on line {top_line}; remove "
             f"it, or if both are data give {option('header', False)}"
         )
     columns = _without_blanks(columns, options, keep=options.every_row and bool(delimiter))
-    # A column with neither a heading nor a cell comes of a trailing separator.
+    # A column with neither a heading nor a cell comes of a trailing separator. One with `reread`
+    # holds numbers, so its text need not be read to tell.
     pairs = zip(columns, headings, strict=True)
     kept = [column for column, heading in pairs if heading or column.reread or any(column)]
     return Table(kept, named=has_header, delimiter=delimiter)
@@ -71,15 +74,20 @@ def _opening(rows: Iterator[Row]) -> list[Row]:
 
 def _rows_like(texts: Sequence[str], columns: list[Cells]) -> Bools:
     """Return a mask of the rows whose cells are just these texts."""
-    alike = columns[-1].among([texts[-1]])  # Most often the target, which has no gaps.
+    # The last column rules out most rows at once, since it is usually the target and never empty.
+    alike = columns[-1].among([texts[-1]])
     for text, column in zip(texts, columns, strict=True):
         if alike.any():
-            alike[alike.copy()] = column.take(alike).among([text])
+            alike_so_far = alike.copy()  # The mask must not change while it is used as an index.
+            alike[alike_so_far] = column.take(alike_so_far).among([text])
     return alike
 
 
 def _without_blanks(columns: list[Cells], options: Options, *, keep: bool) -> list[Cells]:
-    """Drop the rows of bare separators. ``keep`` spares them: pandas writes empty rows so."""
+    """Drop the rows whose cells are all empty or, with ``keep``, only warn of them.
+
+    They may be data, since that is how pandas writes a row in which everything is missing.
+    """
     blank = _rows_like([""] * len(columns), columns)
     if blank.all() and not keep:
         raise DataError(NO_ROWS)
@@ -96,25 +104,27 @@ def _widths(rows: Sequence[Sequence[str]], header: bool) -> tuple[int, int]:
     top = rows[0]
     extents = [extent(cells) for cells in rows]
     if header:
-        width = min(len(top), max(extents[0], median_low(extents[1:] or [0])))
+        # Empty headings at the end count only as far as the rows below are usually filled.
+        usual_extent = median_low(extents[1:]) if len(rows) > 1 else 0
+        width = min(len(top), max(extents[0], usual_extent))
         return width, width
     return min(len(top), max(extents)), len(top)
 
 
-def _evened(
-    rows: Iterable[Row], top: int, least: int, width: int, delimiter: str | None
+def _fit_to_width(
+    rows: Iterable[Row], top_line: int, fewest_cells: int, width: int, delimiter: str | None
 ) -> Iterator[Row]:
     """Yield the rows at the table's width. Refuse one that is too short, or filled beyond it."""
     for line, cells in rows:
         if len(cells) == width:
             yield line, cells
-        elif len(cells) >= least and not any(map(str.strip, cells[width:])):
+        elif len(cells) >= fewest_cells and not any(map(str.strip, cells[width:])):
             yield line, (cells + [""] * width)[:width]
         elif any(map(str.strip, cells)):
-            count = len(cells) if len(cells) < least else extent(cells)
-            other = f", or give the right {option('delimiter')}" if delimiter else ""
+            count = len(cells) if len(cells) < fewest_cells else extent(cells)
+            other_fix = f", or give the right {option('delimiter')}" if delimiter else ""
             raise DataError(
                 f"line {line}, which begins {shown(cells[0])}, has {count} "
-                f"{'cell' if count == 1 else 'cells'}, but line {top} has {least}; correct the "
-                f"row{other}"
+                f"{'cell' if count == 1 else 'cells'}, but line {top_line} has {fewest_cells}; "
+                f"correct the row{other_fix}"
             )

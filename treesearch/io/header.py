@@ -19,7 +19,7 @@ _NUMBERS_SAMPLED = 20
 
 
 class Signs(NamedTuple):
-    """How many cells of a row are of each sort, given the cells below them."""
+    """The signs that a row holds names or data: counts of its cells, by what stands below them."""
 
     over_numbers: int = 0  # Words above numbers.
     new: int = 0  # Words that never recur in a column whose others do.
@@ -60,8 +60,8 @@ class Opening:
     def layout(self) -> tuple[int, bool]:
         """The position of the table's first row, and whether it is a header."""
         start, header = self._first_row()
-        below = self._signs(start + 1) if header and start + 2 < len(self.rows) else Signs()
-        if self.schema is None and below.over_numbers > 1 and not below.like_data:
+        second_row = self._signs(start + 1) if header and start + 2 < len(self.rows) else Signs()
+        if self.schema is None and second_row.over_numbers > 1 and not second_row.like_data:
             raise DataError(
                 f"line {self.rows[start + 1][0]} has words above columns of numbers, like units "
                 f"or a second header; keep one row of names, or list the words in "
@@ -74,7 +74,7 @@ class Opening:
         start = self._after_titles()
         if start and self.options.header is not False and self._is_clear_header(start):
             return start, True
-        # With no header to vouch for the rest, only lone words can be told from broken rows.
+        # Without a clear header, the rows above may be broken data. Only lone words are skipped.
         n_titles = next((i for i in range(start) if not self._is_lone_word(i)), start)
         header = self._is_header(n_titles) if self.options.header is None else self.options.header
         if n_titles:
@@ -98,12 +98,17 @@ class Opening:
 
     def _is_set_apart(self, index: int) -> bool:
         """Say whether a row as wide as the table is a title, above a blank line and a header."""
-        if index + 2 >= len(self.rows) or self.rows[index + 1][0] == self.rows[index][0] + 1:
+        if index + 2 >= len(self.rows):
+            return False
+        line, _ = self.rows[index]
+        next_filled_line, _ = self.rows[index + 1]
+        if next_filled_line == line + 1:
             return False
         return bool(self._signs(index + 1).over_numbers) and self._is_clear_header(index + 1)
 
     def _is_lone_word(self, index: int) -> bool:
-        cells = self.rows[index][1]
+        """Say whether a row is just one cell of text that the model, if any, does not know."""
+        _, cells = self.rows[index]
         # In rows to predict, one filled cell among empty ones may well be a case.
         alone = len(cells) == 1 or (extent(cells) == 1 and self.schema is None)
         return alone and not is_quantity(cells[0]) and self._model_says(index) is None
@@ -153,25 +158,28 @@ class Opening:
         return False if words & values else None
 
     def _signs(self, index: int) -> Signs:
+        """Return the signs of one row, against all the rows below it."""
         _, top = self.rows[index]
         body = [cells for _, cells in self.rows[index + 1 :]]
         # Joined files repeat their header, so above numbers a copy of the row is no sign of data.
-        signs = self._compared(top, [cells for cells in body if cells != top])
-        return signs if signs.over_numbers else self._compared(top, body)
+        signs = self._count_signs(top, [cells for cells in body if cells != top])
+        return signs if signs.over_numbers else self._count_signs(top, body)
 
-    def _compared(self, top: list[str], body: list[list[str]]) -> Signs:
+    def _count_signs(self, top: list[str], body: list[list[str]]) -> Signs:
         gaps = self.options.number_gaps
         signs: Counter[str] = Counter()
-        for cell, *column in islice(zip_longest(top, *body, fillvalue=""), len(top)):
+        columns = zip_longest(top, *body, fillvalue="")
+        for cell, *column in islice(columns, len(top)):
             below = list(filterfalse(gaps.__contains__, column))
             sample = below[:_NUMBERS_SAMPLED]
             if cell in gaps or is_quantity(cell):
                 # A header may have an empty cell or one such as NA, but hardly a question mark.
-                signs["numbers"] += cell == "?" or cell not in gaps
+                if cell == "?" or cell not in gaps:
+                    signs["numbers"] += 1
             elif cell in below:
                 signs["repeated"] += 1
             elif sum(map(is_quantity, sample)) > len(sample) / 2:
                 signs["over_numbers"] += 1
-            else:
-                signs["new"] += len(set(below)) < 0.8 * len(below)
+            elif len(set(below)) < 0.8 * len(below):
+                signs["new"] += 1
         return Signs(**signs)

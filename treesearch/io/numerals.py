@@ -14,8 +14,10 @@ _ENOUGH_VOTES = 50
 def _grouped(thousands: str, decimal: str) -> re.Pattern[str]:
     """Return the pattern of a number with its digits in threes, or grouped as in India."""
     mark = rf"[{thousands} '’]"
-    groups = rf"[1-9]\d{{0,2}}({mark})(?:(?:\d{{3}}\1)*|(?:\d\d,)+)\d{{3}}"
-    return re.compile(rf"[+-]?{groups}(?:[{decimal}]\d*)?")
+    first_group = rf"[1-9]\d{{0,2}}({mark})"  # It captures the separator.
+    middle_groups = r"(?:(?:\d{3}\1)*|(?:\d\d,)+)"  # As in 1,234,567, or in 12,34,567.
+    last_group = r"\d{3}"
+    return re.compile(rf"[+-]?{first_group}{middle_groups}{last_group}(?:[{decimal}]\d*)?")
 
 
 _GROUPED = {".": _grouped(",", "."), ",": _grouped(".", ",")}
@@ -38,7 +40,8 @@ def number(text: str, decimal: str = ".") -> float | None:
 def decimal_shown(texts: Iterable[str]) -> str | None:
     """Return the decimal mark that a column's numbers show.
 
-    It is `EITHER` if all are like 1,234 or 1.234, and None if most with a mark are no numbers.
+    Only texts with a point or a comma count. The result is None if at least half of those are not
+    numbers, and `EITHER` if all the numbers read both ways, as 1,234 and 1.234 do.
     """
     votes: Counter[str | None] = Counter()
     for text in texts:

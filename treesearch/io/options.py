@@ -17,8 +17,9 @@ from treesearch.data.labels import text_of
 from treesearch.io.numerals import number
 
 GAPS = frozenset({"", "?", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<null>"})
-# These can be real categories, but never numbers.
+"""The usual gaps: the texts that mean missing in any column."""
 NUMBER_GAPS = GAPS | {"NA", "na", "None", "none", "null"}
+"""The gaps in a column of numbers. Elsewhere, the further ones can be real categories."""
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -57,6 +58,7 @@ def _delimiter(given: object) -> str:
 
 def _encoding(given: str) -> str:
     try:
+        # Unlike `codecs.lookup`, this also refuses codecs that are not for text, such as base64.
         io.TextIOWrapper(io.BytesIO(), encoding=given)
     except (LookupError, TypeError, ValueError):
         raise MethodError(f"encoding must be one of text, such as cp1252; got {given!r}") from None
@@ -68,6 +70,7 @@ def _tokens(given: object) -> frozenset[str]:
 
 
 def _one_of(*choices: object) -> Any:
+    """An attrs field that takes one of these choices, and is None by default."""
     return field(default=None, validator=validator(check_choice, (None, *choices)))
 
 

@@ -35,7 +35,10 @@ def read_parquet(data: bytes, options: Options) -> Table:
 
 
 def _columns(buffer: pa.Buffer) -> tuple[list[Column], list[object]]:
-    """The columns, and the names of those that were a pandas frame's index."""
+    """The columns, and the names of those that were a pandas frame's index.
+
+    A nested column, such as one of lists, is not read. It has no values, and is wholly missing.
+    """
     file = pq.ParquetFile(pa.BufferReader(buffer))
     metadata = file.metadata
     schema = file.schema_arrow
@@ -59,13 +62,30 @@ def _columns(buffer: pa.Buffer) -> tuple[list[Column], list[object]]:
 
 
 def _column(cells: pa.ChunkedArray, field: pa.Field) -> Column:
+    """Turn cells as they were read into a `Column`. ``field`` has the type that the file declares.
+
+    The two types differ for plain text, which is read as a dictionary to save memory.
+    """
     if pa.types.is_time(cells.type):
-        cells = cells.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+        cells = _since_midnight(cells)
     column = column_of(cells, field.name)
-    if pa.types.is_dictionary(cells.type) and not pa.types.is_dictionary(field.type):
-        distinct = column_of(
-            column.values, field.name
-        )  # Sorts the values, which came in any order.
-        return Column(field.name, column.recode(distinct.numbers), distinct.values)
-    is_ordered = pa.types.is_dictionary(field.type) and field.type.ordered
-    return evolve(column, ordered=is_ordered)
+    declares_categories = pa.types.is_dictionary(field.type)
+    is_plain_text = pa.types.is_dictionary(cells.type) and not declares_categories
+    if is_plain_text:
+        return _with_sorted_values(column)
+    return evolve(column, ordered=declares_categories and field.type.ordered)
+
+
+def _since_midnight(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Times of day as durations, which `column_of` turns into seconds."""
+    # Arrow has no cast from a time to a duration, so they go by way of integers in one unit.
+    nanoseconds = times.cast(pa.time64("ns")).cast(pa.int64())
+    return nanoseconds.cast(pa.duration("ns"))
+
+
+def _with_sorted_values(column: Column) -> Column:
+    """A nominal column with its values sorted, as those of any other column of text are."""
+    # `column_of` sorts the values. Given one row for each, it also tells each one's new code.
+    one_row_each = column_of(column.values, column.name)
+    new_codes = one_row_each.numbers
+    return Column(column.name, column.recode(new_codes), one_row_each.values)

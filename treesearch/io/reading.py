@@ -142,6 +142,8 @@ def read_for(
         order = match_columns(narrow_schema, respelled, len(names))
 
         spare = [at for at in range(table.width) if at not in order and at not in set_aside]
+        # If neither the user nor the file names the target, `target_at` is just the last column,
+        # and one of the spare columns may be a better guess.
         is_guessed = target is None and not table.outputs
         name = repr(names[target_at])
         fix = option("target")
@@ -172,6 +174,7 @@ def _read_extra(table: Table, name: str, kinds: Kinds) -> Array:
         raise DataError(f"there is no column {name!r}; {suggestion(name, table.names)}")
     column = kinds.inferred(table.columns[position], strict=False)
     if column.values is not None:
+        # A missing cell gets the code of the None that is appended.
         codes = np.nan_to_num(column.numbers, nan=len(column.values)).astype(np.int64)
         return np.array([*column.values, None], object)[codes]
     return (column.numbers * 1e6).astype("datetime64[us]") if column.date else column.numbers
@@ -197,7 +200,10 @@ def read_columns(path: PathLike, **given: Any) -> list[Column]:
 
 
 def _may_be_codes(column: Column) -> bool:
-    """Say whether a column has only whole numbers, or a very long one. This reads no text."""
+    """Say whether a column has only whole numbers, or a very long one.
+
+    It is a quick test before `are_codes`, which has to read the column's text.
+    """
     if column.values is not None or column.date:
         return False
     numbers = np.nan_to_num(column.numbers)
@@ -215,18 +221,23 @@ def _target_position(table: Table, target: ColumnKey | None, aside: set[int | No
     if len(outputs) > 1:
         names = ", ".join(repr(table.names[index]) for index in outputs[:10])
         raise DataError(f"the file declares the outputs {names}; choose with {option('target')}")
+    if outputs:
+        return outputs[0]
     others = aside | table.unused
-    left = outputs or [index for index in range(table.width) if index not in others]
+    left = [index for index in range(table.width) if index not in others]
     if not left:
         raise DataError(f"no column is left; list fewer in {option('ignore')}")
     return left[-1]
 
 
 def _only_fitting_target(table: Table, spare: list[int], schema: Schema) -> int | None:
-    """Return the one spare column that could be a model's target, unless that is the last."""
+    """Return the one spare column that could be a model's target, or None if there is not just one.
+
+    It is None for the file's last column too, since that is the caller's default.
+    """
     fitting = [at for at in spare if _could_be_target(table.columns[at], schema)]
     if not fitting and schema.classes == tuple(range(len(schema.classes or ()))):
-        # A library's file numbers the classes, so only their count can be matched.
+        # The classes are just 0, 1, ..., as in a library's model file, so only their count helps.
         fitting = [at for at in spare if _n_labels(table.columns[at]) == len(schema.classes)]
     if len(fitting) == 1 and fitting[0] != table.width - 1:
         return fitting[0]
@@ -238,7 +249,7 @@ def _n_labels(column: Column | Cells) -> int:
 
 
 def _could_be_target(cells: Column | Cells, schema: Schema) -> bool:
-    """Say whether most of a column's rows hold one of a model's classes or, if none, a number."""
+    """Say whether most of a column's rows hold a model's class or, for regression, a number."""
     column = cells.nominal(sorted(set(cells.values) - GAPS)) if isinstance(cells, Cells) else cells
     if schema.classes is not None:
         numbers = column.as_codes(schema.classes)
@@ -246,11 +257,12 @@ def _could_be_target(cells: Column | Cells, schema: Schema) -> bool:
         numbers = column.numbers
     else:
         are_numbers = [is_quantity(text_of(value)) for value in column.values]
-        numbers = column.recode(np.where(are_numbers, 0.0, np.nan))
+        numbers = column.recode(np.where(are_numbers, 0.0, np.nan))  # Only the NaNs are counted.
     return bool(np.isnan(numbers).mean() < 0.5)
 
 
 def _feature_positions(table: Table, target: int, aside: set[int | None]) -> list[int]:
+    """Return the columns that are not the target, set aside or unused. There must be some."""
     others = {target, *aside, *table.unused}
     names = table.names
     positions = [index for index in range(table.width) if index not in others]
@@ -296,6 +308,7 @@ def _target(cells: Column | Cells, kinds: Kinds, task: Task | None, *, declared:
 
 
 def _weights(table: Table, position: int | None, kinds: Kinds) -> Floats | None:
+    """Return the file's own row weights times those in the column at ``position``, if any."""
     if position is None:
         return table.weights
     given = checked_weights(kinds.numeric(table.columns[position]).numbers, table.rows)

@@ -13,9 +13,11 @@ from treesearch.core.errors import DataError
 from treesearch.io.options import Options, option
 
 _BEST_GZIP_RATIO = 1032
-# The lowest of those that fit is taken: the library's own ranking suits prose, not tables.
+# Of the encodings that fit, the one with the lowest number is taken. charset_normalizer's own
+# ranking suits prose, not tables.
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_32": 2, "utf_16_le": 2, "utf_16_be": 2}
-# The library's measure of mess. Tables full of symbols reach 3, and UTF-16 read as UTF-8 about 4.
+# Limits on charset_normalizer's measure of mess: one for a warning, and one for ruling an encoding
+# out. Tables full of symbols reach 3, and UTF-16 read as UTF-8 about 4.
 _ODD, _MESSY = 0.3, 3.9
 
 
@@ -31,7 +33,8 @@ def load(path: Path) -> bytes:
             data = stream.read() if path.is_file() else b"".join(_blocks(stream))
     except OSError as error:
         causes = {errno.ENOENT: "no such file", errno.EISDIR: "this is a directory, not a file"}
-        raise DataError(f"{causes.get(error.errno or 0, error.strerror)}; check the path") from None
+        cause = causes.get(error.errno or 0, error.strerror)
+        raise DataError(f"{cause}; check the path") from None
     if data.startswith(b"\x1f\x8b") or path != without_gz(path):
         data = _gunzipped(data)
     if not data:
@@ -40,6 +43,7 @@ def load(path: Path) -> bytes:
 
 
 def _blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Yield a stream of unknown length in blocks, and refuse it once it passes the size limit."""
     size = 0
     while block := stream.read(1 << 20):
         size += len(block)
@@ -50,7 +54,8 @@ def _blocks(stream: io.BufferedIOBase) -> Iterator[bytes]:
 def _gunzipped(packed: bytes) -> bytes:
     try:
         if len(packed) * _BEST_GZIP_RATIO > limits.MAX_FILE_BYTES:
-            # The size that gzip records wraps at 4 GiB, so measure, keeping nothing.
+            # It may unpack past the limit. The size that gzip records wraps at 4 GiB, so it is
+            # unpacked once just to be measured.
             for _ in _blocks(gzip.GzipFile(fileobj=io.BytesIO(packed))):
                 pass
         return gzip.GzipFile(fileobj=io.BytesIO(packed)).read()
@@ -65,7 +70,7 @@ def as_utf8(data: bytes, options: Options) -> bytes:
     except UnicodeError:
         fix = f"name the right {option('encoding')}"
         raise DataError(f"the file is not valid {options.encoding}; {fix}") from None
-    text = text.lstrip("\ufeff").rstrip("\x1a")
+    text = text.lstrip("\ufeff").rstrip("\x1a")  # DOS ended its files with Ctrl-Z.
     text = text.replace("\0", "")
     if text.isascii() and len(text) == len(data):  # Nothing changed, so a third copy is spared.
         return data
@@ -73,6 +78,7 @@ def as_utf8(data: bytes, options: Options) -> bytes:
 
 
 def _decoded(data: bytes, options: Options) -> str:
+    """The text in the likeliest of `_ENCODINGS`, with a warning if it looks wrong even so."""
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, threshold=_MESSY, cp_isolation=[*_ENCODINGS], enable_fallback=False)

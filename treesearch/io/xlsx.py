@@ -22,6 +22,7 @@ from treesearch.io.options import Options, option
 from treesearch.io.table import Table, as_position
 
 _EXCEL_ROWS = 2**20
+# In a sheet's XML, <c> is a cell, <f> its formula and <v> the saved result.
 _NO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)(?:<v ?/>|<v></v>)?</c>")
 # XlsxWriter saves 0 as every result, and asks for the workbook to be calculated on loading.
 _ZERO_RESULT = re.compile(rb"</f><v>0</v>")
@@ -41,9 +42,12 @@ class _Sheet(Protocol):
 
 
 def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
+    """Read one sheet of a workbook as a table, and warn if its data has merged cells."""
     try:
-        rows, merged_to = _sheet_rows(data, options)
+        rows, last_merged_line = _sheet_rows(data, options)
     except (TreesearchError, MemoryError, Warning):
+        # None of these means a damaged file. A warning, such as that of several sheets, is raised
+        # as an exception if the caller has turned warnings into errors.
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise.
         cause = " ".join(str(error).split())[:120]
@@ -53,16 +57,16 @@ def read_xlsx(data: bytes, options: Options, schema: Schema | None) -> Table:
     padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows)
     table = grid_table(padded, options, schema)
     first_data_line, _ = rows[-table.rows]
-    if merged_to >= first_data_line:
+    if last_merged_line >= first_data_line:
         options.warn(
-            f"cells are merged down to row {merged_to}, and all but the first of each block are "
-            "missing; unmerge and fill them"
+            f"cells are merged down to row {last_merged_line}, and all but the first of each block "
+            "are missing; unmerge and fill them"
         )
     return table
 
 
 def _sheet_rows(data: bytes, options: Options) -> tuple[list[Row], int]:
-    """The rows that are not empty, and the last one that has merged cells."""
+    """The rows that are not empty, and the number of the last row with merged cells, or 0."""
     import openpyxl
 
     archive = zipfile.ZipFile(io.BytesIO(data))
@@ -71,7 +75,7 @@ def _sheet_rows(data: bytes, options: Options) -> tuple[list[Row], int]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions.
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheet = _chosen(book.worksheets, options)
+        sheet = _choose_sheet(book.worksheets, options)
         rows = list(_rows(sheet, options))
     markup = archive.read(sheet._worksheet_path)  # Streaming sheets show no formulas or merges.
     settings = b"".join(archive.read(name) for name in archive.namelist() if "workbook.xml" in name)
@@ -84,7 +88,7 @@ def _sheet_rows(data: bytes, options: Options) -> tuple[list[Row], int]:
     return rows, max(map(int, _MERGED_TO_ROW.findall(markup)), default=0)
 
 
-def _chosen(sheets: list[_Sheet], options: Options) -> _Sheet:
+def _choose_sheet(sheets: list[_Sheet], options: Options) -> _Sheet:
     """Return the sheet that the options name, or else the first that holds a table."""
     titles = [sheet.title for sheet in sheets]
     if options.sheet in titles:
@@ -95,7 +99,8 @@ def _chosen(sheets: list[_Sheet], options: Options) -> _Sheet:
             advice = suggestion(options.sheet, titles)
             raise DataError(f"there is no sheet {options.sheet!r} for {option('sheet')}; {advice}")
         return sheets[position]
-    first, *others = [sheet for sheet in sheets if _holds_table(sheet, options)] or sheets[:1]
+    with_tables = [sheet for sheet in sheets if _holds_table(sheet, options)]
+    first, *others = with_tables if with_tables else sheets[:1]
     if others:
         options.warn(
             f"several sheets hold tables, and {first.title!r} is read; choose another as in "
@@ -105,17 +110,19 @@ def _chosen(sheets: list[_Sheet], options: Options) -> _Sheet:
 
 
 def _holds_table(sheet: _Sheet, options: Options) -> bool:
+    """Whether a sheet is visible, and several of its first rows have several filled cells."""
     opening = islice(_rows(sheet, options), 50)
     n_wide_rows = sum(sum(map(bool, cells)) > 1 for _, cells in opening)
     return sheet.sheet_state == "visible" and n_wide_rows > 1
 
 
 def _rows(sheet: _Sheet, options: Options) -> Iterator[Row]:
+    """Yield the rows that are not empty, as text, each up to its last filled cell."""
     sheet.reset_dimensions()  # Some programs record the wrong size.
-    size = 0
+    n_cells = 0
     for line, values in enumerate(islice(sheet.iter_rows(values_only=True), _EXCEL_ROWS), 1):
-        size += len(values)
-        check_cells(size, 1)
+        n_cells += len(values)
+        check_cells(n_cells, 1)
         cells = ["" if value is None else _text(value, options.decimal) for value in values]
         if used := extent(cells):
             yield line, cells[:used]
@@ -123,7 +130,7 @@ def _rows(sheet: _Sheet, options: Options) -> Iterator[Row]:
 
 def _text(value: object, decimal: str | None) -> str:
     """A cell as text that reads back to the same value, since sheets mix text and numbers."""
-    if isinstance(value, time):
+    if isinstance(value, time):  # A time of day counts as the duration since midnight.
         value = datetime.combine(datetime.min, value) - datetime.min
     value = value.total_seconds() if isinstance(value, timedelta) else value
     text = text_of(value)
