@@ -1,4 +1,8 @@
-"""Measuring pruning methods on one fold, against the best pruning for its test rows."""
+"""Measuring pruning methods on one fold, against the best pruning for its test rows.
+
+That pruning is the optimum, and a method's excess is its test error less the optimum's. f is the
+score that a method's search tries to raise. It is global if it scores whole trees.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -60,7 +64,7 @@ class _Caching:
     def __init__(self, grower: Grower) -> None:
         self._grower = grower
         self._trees: dict[bytes, Tree] = {}
-        # These change how it is used, and a result must not depend on whether it is cached.
+        # Methods read these from a grower, and must find the same whether or not it is cached.
         self.min_leaf, self.max_depth, _ = stopping_of(grower)
         self.any_columns = takes_any_columns(grower)
 
@@ -119,7 +123,10 @@ class StartingTree:
         )
 
     def _error(self, tree: Tree) -> float:
-        """Test error with missing values in fractions: the measure under which REP is optimal."""
+        """The test error, with a row whose value is missing shared among the branches.
+
+        Under this measure, reduced-error pruning on the test rows gives the optimum.
+        """
         errors = tally(tree, self.test).errors
         return float(errors[tree.is_leaf].sum() / self.test.weights.sum())
 
@@ -169,7 +176,11 @@ class StartingTree:
         return parts | self._search_parts(result)
 
     def _search_parts(self, result: Result) -> Record:
-        """With a global f: the loss in missing the best f, and the excess of that f's tree."""
+        """Split the excess of a method that has a global f, at the pruning of highest f.
+
+        The strategy's part is the result's error over that pruning's. The evaluation's part is
+        that pruning's error over the optimum's.
+        """
         best_by_f = self._pruning_of_best_f(result)
         if best_by_f is None:
             return {}
@@ -179,7 +190,11 @@ class StartingTree:
         }
 
     def _selection_parts(self, method: Method, result: Result) -> Record:
-        """Without a global f: the excess of the best tree passed, and the loss in leaving it."""
+        """Split the excess of a method without a global f, at the best tree that it passed.
+
+        One part is that tree's error over the optimum's. The selection's part is the result's
+        error over that tree's.
+        """
         losses = self._losses_passed(method, result)
         if losses is None:
             return {}
@@ -234,7 +249,7 @@ class StartingTree:
         return self.prune(Method([PruneOneStep()], result.evaluation, Exhaustive())).tree
 
     def _frontier(self) -> list[list[float]]:
-        """The sizes at which the least test error falls, and those errors."""
+        """The numbers of leaves at which a pruning beats all smaller ones, and its test errors."""
         best = frontier(self._tree, self.test)
         least_so_far = np.minimum.accumulate(best.errors)
         falls = np.append(True, np.diff(least_so_far) < 0)

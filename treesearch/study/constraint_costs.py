@@ -62,6 +62,7 @@ def constraint_costs(
     targets = np.asarray(y)
     weights = np.ones(len(targets)) if sample_weight is None else np.asarray(sample_weight)
     codes = group_codes(groups, len(targets))
+    # `splits_of` takes integers for classes, and floats for a numeric target.
     strata = np.unique(targets, return_inverse=True)[1] if is_classifier(model) else targets * 1.0
 
     def rows(at: Ints) -> tuple[TableLike, ArrayLike, ArrayLike]:
@@ -74,9 +75,9 @@ def constraint_costs(
         tree: Tree = copy.fit(*rows(at), groups=None if codes is None else codes[at]).tree_
         return tree
 
-    scored_by = as_metric(
-        next(each for each in (metric, model.metric, "error") if each is not None)
-    )
+    if metric is None:
+        metric = "error" if model.metric is None else model.metric
+    scored_by = as_metric(metric)
     splits = splits_of(cv, X, strata, seed, codes)
     return cost_table(fit, rows, as_constraints(model.constraints), scored_by, splits)
 
@@ -88,7 +89,11 @@ def cost_table(
     metric: Metric,
     splits: Sequence[Split],
 ) -> pd.DataFrame:
-    """The table of `constraint_costs`, from a way to fit a tree on the rows at some positions."""
+    """The table of `constraint_costs`.
+
+    ``fit`` makes a tree under some constraints from the rows at some positions, and ``rows`` gives
+    the data at some positions, to score it on.
+    """
     import pandas as pd
 
     if not constraints:

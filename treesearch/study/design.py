@@ -167,7 +167,7 @@ def open_source(source: DataSource, **options: Any) -> Dataset:
 
 
 def _named_sources(sources: DataSources) -> list[tuple[str, DataSource]]:
-    """Each source, after the name that the user gave it or an empty one."""
+    """A (name, source) pair for each source. The name is empty unless the user gave one."""
     if isinstance(sources, Mapping):
         return [(str(name), source) for name, source in sources.items()]
     is_table = implements(sources, Shaped) and len(sources.shape) == 2
@@ -275,12 +275,16 @@ def name_parts(
 def _with_distinct_names(
     items: Sequence[object], build: Callable[[object], Contestant], kind: str
 ) -> dict[str, Contestant]:
-    """Equal contestants share a name. An item that is a name keeps it, wherever it is listed."""
+    """Build a contestant of each item, and return them by name. A clash gets a suffix such as -2.
+
+    Equal contestants of one name are entered once. An item that is a string keeps that as its
+    name, even if an earlier item has the same.
+    """
     reserved: dict[str, Contestant] = {item: build(item) for item in items if isinstance(item, str)}
     parts: dict[str, Contestant] = {}
     for item in items:
         part = build(item)
-        name = item if isinstance(item, str) else name_of_part(part) or kind
+        name = item if isinstance(item, str) else (name_of_part(part) or kind)
         taken = reserved | parts
         if taken.get(name) != part:
             name = distinct(name, taken)

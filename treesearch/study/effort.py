@@ -1,6 +1,7 @@
 """How well each entrant of a study searched, and at what effort.
 
-A fold's record gets the entrant's own f. Its shortfall is added once all the records are in,
+f is the score that a search tries to raise, and its shortfall is how far it ended below the best.
+A fold's record gets the entrant's own f. The shortfall is added once all the records are in,
 since it may be measured from what other entrants found.
 """
 
@@ -49,7 +50,10 @@ class Metered(NamedTuple, Generic[T]):
 
 
 def metered(work: Callable[[], T], wanted: bool) -> Metered[T]:
-    """Do some work, and time it as `timed` does. If a kernel ran, count the states without it."""
+    """Do some work and, if that is ``wanted``, time it and count the states that it searches.
+
+    Kernels do not count states. So if one ran, the work is done again without them, for the count.
+    """
 
     def once(allows_kernels: bool = True) -> tuple[T, Meter]:
         with metering(allows_kernels=allows_kernels) as meter:
@@ -101,15 +105,19 @@ class MethodEffort:
         self._exact: list[tuple[Method, float | None]] = []  # A method need not be hashable.
 
     def record(self, method: Method, run: Metered[Result]) -> Record:
+        """The effort of one run. Its objective is the position of the evaluation that it used."""
         if not method.operators:
             return NO_SEARCH
         result = run.result
-        member = method.evaluations.index(result.evaluation)
-        exact = self._exact_best(method, member)
-        return effort_record(result.value, run.meter.states, run.seconds, member, exact)
+        evaluation_at = method.evaluations.index(result.evaluation)
+        exact = self._exact_best(method, evaluation_at)
+        return effort_record(result.value, run.meter.states, run.seconds, evaluation_at, exact)
 
-    def _exact_best(self, method: Method, member: int) -> float | None:
-        """The highest f that the operators allow, with any child grafted if one may be."""
+    def _exact_best(self, method: Method, evaluation_at: int) -> float | None:
+        """The highest f that the method's operators can reach, or None if it cannot be found.
+
+        An operator that grafts only the largest child is taken to graft any child.
+        """
         only_cuts = all(map(may_only_cut, method.operators))
         if method.constraints and (
             needs_guard(method.operators, method.constraints) or not only_cuts
@@ -117,17 +125,20 @@ class MethodEffort:
             return None  # `Optimal` then keeps the constraints, but may miss the best that does.
         operators = [Graft() if grafts_only_largest(each) else each for each in method.operators]
         with suppress(TreesearchError):  # These parts have no exact search, or it is too large.
-            exact = evolve(_objective_of(method, member), operators=operators, strategy=Optimal())
+            objective = _objective_of(method, evaluation_at)
+            exact = evolve(objective, operators=operators, strategy=Optimal())
             if all(exact != solved for solved, _ in self._exact):
+                # The None stays if the search raises, so that it is not tried again.
                 self._exact.append((exact, None))
                 self._exact[-1] = exact, self._prune(exact).value
             return next(value for solved, value in self._exact if solved == exact)
         return None
 
 
-def _objective_of(method: Method, member: int) -> Method:
+def _objective_of(method: Method, evaluation_at: int) -> Method:
     """A method with only what defines its f: one of its evaluations, its teacher and limits."""
-    evaluation = method.evaluations[member]
+    evaluation = method.evaluations[evaluation_at]
+    # A method must have a strategy. All get the same one, so that only their f tells them apart.
     return evolve(
         method, operators=(), evaluation=evaluation, strategy=BottomUp(), selection=None, finish=()
     )
@@ -155,7 +166,11 @@ def with_shortfalls(records: Sequence[Record], entrants: Mapping[str, object]) -
 
 
 def _add_shortfalls(rivals: Collection[Record]) -> None:
-    """Measure records of one f from the best that any of them could reach, or else did reach."""
+    """Add the shortfalls to the records of entrants that share one f on one fold.
+
+    They are measured from the highest f that is known. That is exact only if every entrant's own
+    exact best is known.
+    """
     exact_values = [record.pop("exact_f") for record in rivals]
     known = [value for value in exact_values if value is not None]
     best = max([*known, *(record["f"] for record in rivals)])
@@ -166,6 +181,7 @@ def _add_shortfalls(rivals: Collection[Record]) -> None:
             continue
         shortfall = difference(best, record["f"])
         record["shortfall"] = shortfall
-        record["relative_shortfall"] = shortfall and shortfall / max(abs(best), abs(record["f"]))
+        scale = max(abs(best), abs(record["f"]))
+        record["relative_shortfall"] = shortfall / scale if shortfall else 0.0
         record["reached_best"] = int(shortfall == 0)
         record["reference"] = EXACT if is_exact else FOUND

@@ -179,7 +179,7 @@ class _Accepts(NamedTuple):
 
 
 def _accepts(estimator: Fittable) -> _Accepts:
-    """What its tags say, or what it gains from an encoder or an imputer among its parts."""
+    """What an estimator can take, going by its tags and by any encoder or imputer inside it."""
     from sklearn.utils import get_tags
 
     settings = estimator.get_params() if implements(estimator, Configurable) else {}
@@ -195,7 +195,10 @@ def _accepts(estimator: Fittable) -> _Accepts:
 
 
 def _takes_categories(estimator: object, most_values: int) -> bool:
-    """Whether it is a booster that splits on pandas categories. Its tags do not say."""
+    """Whether it is a booster that splits on pandas categories, of up to ``most_values`` values.
+
+    Its tags do not say.
+    """
     if implements(estimator, _UnfittedSearch):
         estimator = estimator.estimator
     booster = AnyModel(estimator)
@@ -229,6 +232,7 @@ def _encoder_for(
         numbers = rows.X[:, ~is_nominal]
         if needs_filling:
             numbers = np.where(np.isnan(numbers), embed.centre[~is_nominal], numbers)
+        # The embedding's first columns are the numbers again, but centred.
         indicators = embed(rows)[:, numbers.shape[1] :]
         return np.hstack([numbers, indicators])
 

@@ -43,7 +43,10 @@ def _check_noise(name: str, noise: Noise) -> None:
 
 
 def _with_noise(train: Dataset, noise: Noise, seed: int) -> Dataset:
-    """The rows with some labels changed: to any other class alike, or to a random row's number."""
+    """The rows with some targets changed: to another class at random, or to a random row's number.
+
+    If ``noise`` is a function, it makes the change instead.
+    """
     if callable(noise):
         spoiled = noise(train)
         if not isinstance(spoiled, Dataset):
@@ -52,7 +55,7 @@ def _with_noise(train: Dataset, noise: Noise, seed: int) -> Dataset:
     n_classes = len(train.schema.classes or ())
     if not noise or n_classes == 1:
         return train
-    random = np.random.default_rng([seed, 1])
+    random = np.random.default_rng([seed, 1])  # The 1 sets these draws apart from the fold's own.
     rows = random.permutation(len(train))[: round(noise * len(train))]
     y = train.y.copy()
     if train.schema.is_regression:
@@ -131,7 +134,11 @@ class PruningExperiment:
         }
 
     def _run(self, work: Callable[[], T]) -> Metered[T]:
-        return metered(work, True) if self.effort else Metered(*timed(work, self.times), Meter())
+        """Do some work, with as much timing and counting as the study asks for."""
+        if self.effort:
+            return metered(work, wanted=True)
+        result, seconds = timed(work, self.times)
+        return Metered(result, seconds, Meter())
 
     def _estimator_record(self, estimator: Fittable, train: Dataset, test: Dataset) -> Record:
         fitted, seconds, meter = self._run(partial(FittedEntrant.of, estimator, train, test))

@@ -92,7 +92,7 @@ def run_locally(
     """
     waiting = dict(enumerate(jobs))
     if processes != 1:  # Long jobs go first, so that no worker is left with one at the end.
-        waiting = dict(sorted(waiting.items(), key=lambda item: -len(item[1].split[0])))
+        waiting = dict(sorted(waiting.items(), key=lambda item: -_n_train_rows(item[1])))
     if processes is None:
         yield from _run_while_quick(waiting, tables)
     n_workers = min(processes or _cores(), len(waiting)) if len(waiting) > 1 else 1
@@ -102,11 +102,16 @@ def run_locally(
                 for finished in results:
                     del waiting[finished.position]
                     yield finished
-        except _UnsentError:
+        except _UnsentError:  # Unless the user asked for workers, the jobs run here instead.
             if processes is not None:
                 raise
     for index, job in waiting.items():
         yield work(index, job, tables[job.dataset])
+
+
+def _n_train_rows(job: FoldJob) -> int:
+    train, _ = job.split
+    return len(train)
 
 
 def _run_while_quick(
@@ -139,7 +144,7 @@ def _cores() -> int:
 
 def _work_if_ready(index: int, job: FoldJob, table: Divisible) -> FinishedJob | None:
     """The job's answers, or None if its table is large or its kernels are not compiled."""
-    if len(job.split[0]) > 1_000:
+    if _n_train_rows(job) > 1_000:
         return None
     from treesearch.core.jit import NotCompiled, only_compiled
 
@@ -153,12 +158,14 @@ def _work_if_ready(index: int, job: FoldJob, table: Divisible) -> FinishedJob | 
 def _on_few_rows(job: FoldJob, n_rows: int) -> FoldJob:
     """The same job on at most so many of its training rows."""
     train, test = job.split
-    return evolve(job, split=(train[:: 1 + len(train) // n_rows], test[:100]))
+    stride = 1 + len(train) // n_rows
+    return evolve(job, split=(train[::stride], test[:100]))
 
 
 def _run_in_workers(
     jobs: Sequence[tuple[int, FoldJob]], tables: Mapping[str, Divisible], processes: int
 ) -> Generator[FinishedJob, None, None]:
+    """Yield each job as a worker finishes it. ``jobs`` has (position, job) pairs, longest first."""
     import joblib
 
     with joblib.parallel_config("loky", initializer=_start_worker, initargs=(os.getpid(),)):
@@ -174,7 +181,9 @@ def _run_in_workers(
             )
     except (pickle.PicklingError, BrokenExecutor) as error:
         if isinstance(error, pickle.PicklingError) or "un-serialize" in str(error):
-            cause = str(error.__cause__ or error).strip('\n"').splitlines()[-1]
+            # joblib gives the first error as a traceback in quotes, whose last line is its message.
+            traceback = str(error.__cause__ or error).strip('\n"')
+            cause = traceback.splitlines()[-1]
             raise _UnsentError(
                 f"a method cannot be sent to other processes ({cause}); give jobs=1 (--jobs 1)"
             ) from None
@@ -218,7 +227,10 @@ def _exit_with_parent(parent: int) -> None:
 
 
 def _work_in_worker(index: int, job: FoldJob, table: Divisible) -> FinishedJob:
-    """`work`, and then freeze numba's large heap, since joblib collects garbage every second."""
+    """Do `work` on one thread. After the first job, hide all objects from the garbage collector.
+
+    joblib collects garbage every second, and would go through numba's many objects each time.
+    """
     with one_thread():
         done = work(index, job, table)
     if not gc.get_freeze_count():
@@ -227,16 +239,20 @@ def _work_in_worker(index: int, job: FoldJob, table: Divisible) -> FinishedJob:
 
 
 def _warm_up(parallel: "joblib.Parallel", job: FoldJob, table: Divisible) -> None:
-    """Compile each kernel once, for all to load: some in a worker, the rest by a small job here."""
+    """Start the workers, and compile each kernel just once, for all of them to load from disk.
+
+    One worker compiles the kernels that a fold needs last, while a small job here does the rest.
+    """
     import joblib
 
     tasks = [joblib.delayed(_compile_last_kernels)(job)]
-    tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)  # Just imports.
+    # The other workers only unpickle the experiment, which makes them import its modules.
+    tasks += [joblib.delayed(_itself)(job.experiment)] * (parallel.n_jobs - 1)
     with ExitStack() as stack:
         with _holding_ctrl_c():
             started = stack.enter_context(closing(parallel(tasks)))
         work(0, _on_few_rows(job, 300), table)
-        list(started)
+        list(started)  # Waits for the workers.
 
 
 def _compile_last_kernels(job: FoldJob) -> None:

@@ -47,10 +47,13 @@ def _entrants_by_name(methods: Entrants | None) -> dict[str, Entrant]:
     return name_parts(list(BUILT_IN) if methods is None else methods, as_entrant, "method")
 
 
-def _under(
+def _with_constraints(
     constraints: Sequence[Constraint], entrants: dict[str, Entrant], baseline: str
 ) -> dict[str, Entrant]:
-    """The entrants and the baseline, each with these constraints too."""
+    """The entrants with these constraints added, except to the unpruned tree.
+
+    A built-in baseline that is not among them is entered, so that it gets the constraints too.
+    """
     if not constraints:
         return entrants
     if baseline != UNPRUNED and baseline in names("method"):
@@ -74,8 +77,9 @@ def _with_baselines(methods: Mapping[str, Entrant], baseline: str = UNPRUNED) ->
     if baseline not in methods and baseline not in names("method"):
         hint = suggestion(baseline, [*methods, UNPRUNED])
         raise MethodError(f"the baseline {baseline!r} is no method's name; {hint}")
-    hidden = {name: as_method(name) for name in (UNPRUNED, baseline) if name not in methods}
-    return {UNPRUNED: as_method(UNPRUNED), **hidden, **methods}
+    added = {name: as_method(name) for name in (UNPRUNED, baseline) if name not in methods}
+    # The unpruned tree comes first, wherever the user listed it.
+    return {UNPRUNED: as_method(UNPRUNED), **added, **methods}
 
 
 def compare(
@@ -146,7 +150,7 @@ def compare(
     """
     _refuse_options_of_read(running)
     division = Division(folds, repeats, splits, seed, cv)
-    entrants = _under(as_constraints(constraints), _entrants_by_name(methods), baseline)
+    entrants = _with_constraints(as_constraints(constraints), _entrants_by_name(methods), baseline)
     measured = listed_metrics(metrics)
     experiment = PruningExperiment(
         grower, bias=bias, noise=noise, rows=rows, times=times or effort, effort=effort, keep=keep

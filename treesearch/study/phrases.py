@@ -32,7 +32,10 @@ def setting(study: Summary) -> str:
 
 
 def _for_each_dataset(names: Mapping[str, str], study: Summary) -> str:
-    """Such as "'class' for iris and wine; 'Type' for glass", or one name if all sets share it."""
+    """A phrase that gives each data set's name for something, or just the name if all share it.
+
+    An example is "'class' for iris and wine; 'Type' for glass".
+    """
     datasets_with: dict[str, list[str]] = {}
     for dataset, name in names.items():
         datasets_with.setdefault(f"'{name}'", []).append(dataset)
@@ -81,7 +84,7 @@ def baseline(study: Summary) -> str:
 
 
 def called(method: str) -> str:
-    """What a sentence calls a method. One that began "none has" would be misread."""
+    """What a sentence calls a method. The name "none" would be misread, as in "none has won"."""
     return "the unpruned tree" if method == "none" else method
 
 

@@ -106,7 +106,7 @@ def _without_answered(job: FoldJob, answers: Answers) -> FoldJob:
 
 
 def _stored_answers(store: Store, keys: Mapping[str, str]) -> Answers:
-    """The records that the store has, of those whose keys are given by contestant."""
+    """The stored record of each contestant that has one. ``keys`` gives each contestant's key."""
     records = {name: store.get(key) for name, key in keys.items()}
     return {name: record for name, record in records.items() if record}
 
@@ -120,7 +120,10 @@ def _store_answers(store: Store, keys: Mapping[str, str], answers: Answers) -> N
 def _store_keys(
     jobs: Sequence[FoldJob], entries: Mapping[str, Entry], user_key: str | None
 ) -> list[dict[str, str]]:
-    """For each job, the keys of those contestants whose results may be stored."""
+    """For each job, the keys in the store of those contestants whose results may be stored.
+
+    ``user_key`` is the study's ``cache_key``, which `fingerprint` explains.
+    """
     import joblib
 
     table_hashes = {name: joblib.hash(entry.table) for name, entry in entries.items()}
@@ -163,5 +166,6 @@ def _records_and_failures(
             if "kept_predictions" in answer:
                 record["kept_rows"] = test_rows
             folds.setdefault((job.dataset, name), []).append(record)
-    records = [record for pair in folds if pair not in failures for record in folds[pair]]
+    succeeded = [pair for pair in folds if pair not in failures]
+    records = [record for pair in succeeded for record in folds[pair]]
     return records, list(failures.values())

@@ -32,8 +32,9 @@ def corrected_t_test(differences: Floats, overlap: float, step: float = 0.0) -> 
 
 
 def corrected_standard_error(values: Floats, overlap: float, step: float = 0.0) -> float:
-    """The standard error of a mean over folds that share training rows, as in the test above."""
-    variance = max(float(np.var(values, ddof=1)), step**2 / 12)
+    """The standard error of a mean over folds that share training rows; see `corrected_t_test`."""
+    variance_of_rounding = step**2 / 12
+    variance = max(float(np.var(values, ddof=1)), variance_of_rounding)
     return math.sqrt((1 / len(values) + overlap) * variance)
 
 
@@ -46,7 +47,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def over_folds(cls, values: Floats, overlap: float, step: float = 0.0) -> "Estimate":
-        """The mean of some folds' values. Its interval lacks 0 if the test above rejects."""
+        """The mean of some folds' values. Its interval lacks 0 if `corrected_t_test` rejects."""
         error = corrected_standard_error(values, overlap, step) if len(values) > 1 else 0.0
         return cls(float(values.mean()), error, len(values) - 1)
 
@@ -62,7 +63,8 @@ class Estimate(NamedTuple):
             return cls(mean, 0.0, 0.0)
         variances = np.array([estimate.standard_error**2 for estimate in uncertain])
         freedoms = np.array([estimate.freedom for estimate in uncertain])
-        freedom = 1 / ((variances / variances.sum()) ** 2 / freedoms).sum()
+        shares = variances / variances.sum()
+        freedom = 1 / (shares**2 / freedoms).sum()
         return cls(mean, math.sqrt(variances.sum()) / len(estimates), float(freedom))
 
     def scaled(self, factor: float) -> "Estimate":
@@ -84,8 +86,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """The p values after Holm's step-down adjustment for testing them all."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
-    steps = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1.0)
+    n_tests_left = np.arange(len(order), 0, -1)
+    multiplied = np.asarray(p_values)[order] * n_tests_left
+    adjusted[order] = np.minimum(np.maximum.accumulate(multiplied), 1.0)
     return [float(p) for p in adjusted]
 
 
@@ -113,9 +116,9 @@ def friedman(methods: Sequence[str], errors: Floats) -> Ranking:
     n_sets, n_methods = errors.shape
     scale = np.maximum(np.abs(errors).max(axis=1, keepdims=True), np.finfo(float).tiny)
     rounded = (errors / scale).round(9)  # Floating-point noise must not break ties.
-    # A method's lead is how many it does worse than, less how many it beats. Ties share a rank.
-    leads = np.sign(rounded[:, :, None] - rounded[:, None, :]).sum(axis=2)
-    ranks = (leads + n_methods + 1) / 2
+    # A method's net losses are how many it does worse than, less how many it beats.
+    net_losses = np.sign(rounded[:, :, None] - rounded[:, None, :]).sum(axis=2)
+    ranks = (net_losses + n_methods + 1) / 2  # Tied methods share the mean of their ranks.
     mean_ranks = ranks.mean(axis=0)
     middle = (n_methods + 1) / 2
 
@@ -137,7 +140,10 @@ def friedman(methods: Sequence[str], errors: Floats) -> Ranking:
 
 
 def _range_quantile(count: int) -> float:
-    """The range that so many normal draws exceed at `LEVEL`. scipy.stats takes a second to load."""
+    """The width that the range of ``count`` standard normal draws exceeds with chance `LEVEL`.
+
+    scipy.stats has this, but takes a second to load.
+    """
     from scipy.special import ndtr
 
     # For each width, integrate over the largest draw z: all the others lie within that of it.

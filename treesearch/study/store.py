@@ -1,4 +1,8 @@
-"""Finished folds on disk, under keys that change whenever their results could."""
+"""Finished folds on disk, under keys that change whenever their results could.
+
+Part of each key is a `fingerprint` of the settings. Throughout, ``user_key`` is something else:
+the ``cache_key`` that the user gave the study, as a name for the version of their own code.
+"""
 
 import copyreg
 import hashlib
@@ -44,7 +48,7 @@ def code_version() -> str:
 
 
 class _UnkeyableError(Exception):
-    """Part of a value is a user's code without a key, or has a state that cannot be read."""
+    """A value holds a user's code but no ``user_key`` was given, or its state cannot be read."""
 
 
 def _describe(value: object, user_key: str | None) -> object:
@@ -84,7 +88,7 @@ def _describe_object(value: object, user_key: str | None) -> object:
 
 
 def _state_of(value: object) -> object:
-    """The values that a user's object carries. Their key vouches only for the code."""
+    """The values that a user's object carries, since ``user_key`` stands only for its code."""
     if inspect.isfunction(value):
         # All lambdas have one name, so only their code says which was chosen.
         code = _outline(value.__code__) if value.__name__ == "<lambda>" else None
@@ -93,9 +97,10 @@ def _state_of(value: object) -> object:
         return [_settings_of(base) for base in value.__mro__ if _is_made_by_a_call(base)]
     if inspect.isclass(value) or inspect.ismodule(value):
         return value.__name__
+    # Any other object is asked what a pickle of it would hold, in the way that pickle asks.
     reduce = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))
     try:
-        parts = reduce(value)  # What a pickle would hold.
+        parts = reduce(value)
     except Exception as error:
         raise _UnkeyableError from error
     if isinstance(parts, str):  # It is pickled by name, as a cached function is.
@@ -114,11 +119,14 @@ def _outline(code: CodeType) -> object:
 
 
 def _is_made_by_a_call(cls: type) -> bool:
-    """Whether a class cannot be found by its name, which then does not say what it holds."""
-    reached: object = sys.modules.get(cls.__module__)
+    """Whether a class cannot be found by its name, as one defined inside a function cannot.
+
+    Each call of that function makes a class of the same name, perhaps with other settings.
+    """
+    found: object = sys.modules.get(cls.__module__)
     for name in cls.__qualname__.split("."):
-        reached = getattr(reached, name, None)
-    return reached is not cls
+        found = getattr(found, name, None)
+    return found is not cls
 
 
 def _settings_of(cls: type) -> dict[str, object]:
@@ -127,8 +135,10 @@ def _settings_of(cls: type) -> dict[str, object]:
     for name, member in vars(cls).items():
         function = _function_in(member)
         if function is not None:
+            # Special methods that a decorator such as dataclass added are not the user's settings.
             is_generated = not function.__qualname__.startswith(cls.__qualname__)
             if not (is_generated and name.startswith("__")):
+                # A method that calls super() closes over its class, which would recurse forever.
                 closed = [value for value in _closed_over(function) if value is not cls]
                 settings[name] = closed, function.__defaults__, function.__kwdefaults__
         elif not name.startswith(("__", "_abc_")) and not hasattr(member, "__get__"):
@@ -146,7 +156,13 @@ def _function_in(member: object) -> FunctionType | None:
 
 
 def fingerprint(value: object, user_key: str | None) -> str | None:
-    """A digest of settings, or None if they cannot all be keyed."""
+    """A digest of some settings, of this package's source, and of the libraries' versions.
+
+    Changes to a user's own code cannot be seen from here, so ``user_key``, the study's
+    ``cache_key``, is digested in its place. The result is None, and nothing should be stored, if
+    ``value`` holds such code and ``user_key`` is None. It is also None if a part of ``value``
+    cannot be read, or contains itself.
+    """
     try:
         described = json.dumps([code_version(), versions(), _describe(value, user_key)])
     except (_UnkeyableError, RecursionError):

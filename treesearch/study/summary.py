@@ -105,10 +105,12 @@ class Summary:
         return list(rows.values())
 
     def _differences(self, dataset: str, metric: Metric) -> dict[str, _PairedDifferences]:
+        """Each tested method's differences from the baseline, on the folds that define both."""
         folds = self._folds[dataset]
         if self.baseline not in folds:
             return {}
         baseline = folds[self.baseline]
+        # An error rate moves in steps of one test row.
         counts_rows = metric.kind == "error" and self._task(dataset) == "classification"
         step = 1 / baseline[0]["test_rows"] if counts_rows and not self._independent else 0.0
         differences = {}
@@ -185,7 +187,10 @@ class Summary:
 
     @cached_property
     def _averaged(self) -> list[Record]:
-        rows = [row for row in self.results if row["task"] == "classification"] or self.results
+        """What `averaged_rows` returns. Regression sets count only if there are no others."""
+        rows = [row for row in self.results if row["task"] == "classification"]
+        if not rows:
+            rows = self.results
         methods_on: dict[str, set[str]] = {}
         for row in rows:
             methods_on.setdefault(row["dataset"], set()).add(row["method"])
@@ -265,7 +270,9 @@ def estimate_of(summary: Summary, dataset: str, method: str, key: str) -> Estima
 def log_mean(summary: Summary, dataset: str, method: str, key: str) -> Estimate:
     """The logarithm of the mean over the folds of a positive figure."""
     mean = estimate_of(summary, dataset, method, key)
-    return mean.scaled(1 / mean.mean)._replace(mean=float(np.log(mean.mean)))
+    # To first order, the standard error of a logarithm is the relative error of its argument.
+    relative = mean.scaled(1 / mean.mean)
+    return relative._replace(mean=float(np.log(mean.mean)))
 
 
 def log_size_ratio(summary: Summary, dataset: str, method: str) -> Estimate:
@@ -350,7 +357,8 @@ def _mean_and_deviation(folds: Sequence[Record], name: str) -> Record:
     figures: Record = {name: None, f"{name}_sd": None}
     if len(defined):
         figures[name] = float(defined.mean())
-        figures[f"{name}_sd"] = float(defined.std(ddof=min(1, len(defined) - 1)))
+        ddof = 1 if len(defined) > 1 else 0  # A single fold gets 0, and not NaN.
+        figures[f"{name}_sd"] = float(defined.std(ddof=ddof))
     if name != "error":
         figures[f"{name}_undefined"] = len(folds) - len(defined)
     return figures

@@ -94,7 +94,7 @@ def _datasets_by_methods(
         losses = {method: loss(results[method]) for method in results if method not in study.bounds}
         best |= {(index, 1 + methods.index(method)) for method in _least(losses)}
     header = ["data set", *methods]
-    return TextTable(title, header, rows, note, frozenset(best), int(_has_means(study)))
+    return TextTable(title, header, rows, note, frozenset(best), summaries=int(_has_means(study)))
 
 
 def _least(losses: Mapping[str, float | None]) -> list[str]:
@@ -235,7 +235,10 @@ def effort(study: Summary) -> TextTable:
 
 
 def column_groups(table: TextTable, width: int) -> Iterator[list[int]]:
-    """The columns' positions in groups that fit so many characters, each led by the first."""
+    """Yield the columns' positions in groups that fit ``width`` characters.
+
+    Every group begins with column 0, which names the rows.
+    """
     widths = [2 + max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     group = [0]
     for column in range(1, len(widths)):
