@@ -75,11 +75,14 @@ def _score_words(plan: Plan, value: float) -> str:
 
     The search negates the measures of which less is better, and that is undone here.
     """
-    if plan.diversity is None:
-        metric_name = plan.metric.name if plan.metric else "error"
-        return f"{metric_name} {abs(value):.4g}"
-    score = value if plan.diversity == "disagreement" else 0.0 - value  # -value could print as -0.
-    return f"{plan.diversity} {score:.4g}"
+    if plan.diversity is not None:
+        name, is_negated = plan.diversity, plan.diversity != "disagreement"
+    elif plan.metric is not None:
+        name, is_negated = plan.metric.name, not plan.metric.higher_is_better
+    else:
+        name, is_negated = "error", True
+    score = 0.0 - value if is_negated else value  # -value could print as -0.
+    return f"{name} {score:.4g}"
 
 
 def tell_threshold(fitted: FittedRule) -> None:

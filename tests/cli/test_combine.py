@@ -73,6 +73,12 @@ def test_select_save_and_apply(run):
     assert "member 'a'" in run("n.csv --load r.json", n="b,c/.1,.2")[2]
 
 
+def test_a_negative_score_of_a_selection_keeps_its_sign(run):
+    text = "a,b,truth/x,y,x/x,y,x/y,x,y/x,x,y"
+    said = run("f.csv --rule plurality --select --metric [[-1,0],[0,-1]]", f=text)[2]
+    assert "Selected a, with cost -0.75" in said
+
+
 def test_a_saved_dynamic_rule_finds_its_features(run):
     text = "a,b,size,truth/x,y,1,x/x,y,2,x/x,y,8,y/x,y,9,y"
     run("f.csv --rule knora-u --set k=1 --feature size --save r.json", f=text)

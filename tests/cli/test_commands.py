@@ -28,6 +28,16 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.parametrize(
+    "command", ["predict t.json iris", "compress t.json iris --max-nodes 5 --output s.json"]
+)
+def test_an_option_for_files_is_not_dropped_in_silence_for_a_built_in_set(run, command):
+    ts.grow(ts.datasets.load("iris")).save("t.json")
+    status, _, said = run(f"{command} --ignore petal")
+    assert status == 0
+    assert "warning: iris is built in, so --ignore is not used; it is for files" in said
+
+
 def test_prune_save_and_predict(run):
     status, out, _ = run(
         "prune data.csv --save t.json --draw t.svg --graph g.svg --changes c.png --json"

@@ -192,7 +192,7 @@ def _read(model: object, options: dict[str, Any], name: str) -> "Dataset":
     from treesearch.study.design import is_built_in
 
     if is_built_in(name):
-        return ts.datasets.load(name)
+        return opt.built_in_set(name, options)
     adapter = AnyModel(model)
     if adapter.is_sum_of_trees:
         return read_for(ts.from_model(model).schema, name, **options)

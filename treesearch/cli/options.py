@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import typer
 
+from treesearch.cli.output import tell
 from treesearch.core.errors import MethodError, TreesearchError, suggestion
 
 if TYPE_CHECKING:
     from treesearch.core.registry import Registry
+    from treesearch.data.dataset import Dataset
     from treesearch.metrics.decisions import ClassWeight
     from treesearch.metrics.metric import Metric as TreeMetric
 
@@ -159,6 +161,15 @@ def reading(context: typer.Context) -> dict[str, Any]:
     """The options for reading files that the user gave, as keyword arguments of the readers."""
     given = {name: context.params.get(name) for name in _READING.split()}
     return {name: value for name, value in given.items() if value not in (None, (), [])}
+
+
+def built_in_set(name: str, options: Mapping[str, object]) -> "Dataset":
+    """The built-in set of this name. It warns of any ``options`` for reading, which do nothing."""
+    from treesearch.data import datasets
+
+    for option in options:
+        tell(f"warning: {name} is built in, so --{option} is not used; it is for files")
+    return datasets.load(name)
 
 
 class SqlOptions(TypedDict):

@@ -47,7 +47,7 @@ def predict(
     check_outputs([output], [tree, data])
     model = opened_as_trees(tree, trusted=trust_pickle)
     if is_built_in(data):
-        X = features_for(model.schema, ts.datasets.load(data))
+        X = features_for(model.schema, opt.built_in_set(data, opt.reading(context)))
     else:
         trees = model.trees if isinstance(model, ts.TreeEnsemble) else [model]
         tested = list(tested_features(*trees))
