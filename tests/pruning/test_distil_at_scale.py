@@ -4,6 +4,7 @@ import copy
 import pickle
 import threading
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from treesearch.constraints.growing import ConstrainedGrower
 from treesearch.core import memory
 from treesearch.core.threads import one_thread, side_by_side, spare_threads
 from treesearch.pruning import goals, large_tables, sparse_input
+from treesearch.pruning.cost_trees import uncollected
 
 
 def light(max_leaves=None, **settings):
@@ -341,6 +343,21 @@ def test_a_swapped_teacher_has_the_same_start_on_a_wide_table(swap):
     assert expected != ts.grow(data)
     method = evolve(light(), teacher=swap(light().teacher))
     assert large_tables.grown_start(method, ts.C45(), data) == expected
+
+
+@pytest.mark.parametrize(
+    "method", ["ccp-cv", "compact", light(3)], ids=["ccp", "compact", "distil"]
+)
+def test_the_rows_of_a_search_are_freed_without_the_garbage_collector(method):
+    X, risk = loans()
+    data = ts.Dataset.from_xy(X, risk > 0)
+    ts.prune(ts.grow(data), method, train=data, cv=2)
+    data = data.take(slice(None))  # The compiler has cycles, which may hold the first run's rows.
+    held = weakref.ref(data)
+    with uncollected():
+        ts.prune(ts.grow(data), method, train=data, cv=2)
+        del data
+        assert held() is None
 
 
 def test_a_job_past_the_memory_is_refused_before_anything_is_grown():

@@ -19,6 +19,7 @@ import typer
 from treesearch import __version__
 from treesearch.cli.output import Notices, tell
 from treesearch.core.errors import TreesearchError
+from treesearch.core.memory import collect_rarely
 
 COMMAND_GROUP = "treesearch.commands"
 _BUILT_IN = {
@@ -104,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is not None or not sys.argv[1:]:
         arguments = list(arguments or ["--help"])
     atexit.register(gc.freeze)  # Collecting numba's heap on the way out would take a second.
-    gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
+    collect_rarely()
     logger = logging.getLogger("treesearch")
     notices = Notices()
     logger.setLevel(logging.INFO)

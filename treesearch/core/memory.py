@@ -1,5 +1,6 @@
 """How much memory this process may have, so that a job past it is refused before it starts."""
 
+import gc
 import math
 import os
 import sys
@@ -35,3 +36,11 @@ def check_memory(n_bytes: float, job: str, advice: str) -> None:
             f"{job} would need about {n_bytes / 1e9:,.1f} GB of memory, and this process may have "
             f"{limit / 1e9:,.1f} GB; {advice}"
         )
+
+
+def collect_rarely() -> None:
+    """Make the garbage collector run rarely. This is only for processes that the package owns.
+
+    Imports make some 200,000 objects, which it would scan in vain. A search leaves no cycles.
+    """
+    gc.set_threshold(500_000)

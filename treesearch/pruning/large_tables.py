@@ -1,7 +1,5 @@
 """What a method with a teacher does about a large table: fewer columns to grow on, and memory."""
 
-import gc
-
 from attrs import evolve, frozen
 
 from treesearch.constraints.growing import ConstrainedGrower
@@ -19,8 +17,6 @@ from treesearch.tree.tree import Grower, Tree
 
 _COPIES_IN_A_RUN = 3
 """At its peak, a run holds about this many times the cells of its teacher's rows."""
-_WORTH_COLLECTING = 30_000_000
-"""The bytes of rows above which a garbage collection is worth its time."""
 
 
 def affordable_threads(method: Method, train: Dataset | None, n_threads: int) -> int:
@@ -37,12 +33,6 @@ def affordable_threads(method: Method, train: Dataset | None, n_threads: int) ->
         'give a sample of the rows, fewer columns or fewer synthetic rows, or use the method "ebp"',
     )
     return int(min(n_threads, (memory_limit() - kept_bytes) / max(run_bytes, 1)))
-
-
-def free_earlier_runs(rows: Dataset) -> None:
-    """Before a run on many cells, free the rows that finished searches hold in reference cycles."""
-    if rows.X.nbytes > _WORTH_COLLECTING:
-        gc.collect()
 
 
 def grown_start(method: Method, grower: Grower, rows: Dataset) -> Tree:

@@ -30,7 +30,7 @@ from treesearch.pruning.evaluations import Evaluation
 from treesearch.pruning.every_size import cut_to_limits
 from treesearch.pruning.incremental import space_for
 from treesearch.pruning.kernels.registry import KernelJob, descent, end_of_search
-from treesearch.pruning.large_tables import free_earlier_runs, grown_start
+from treesearch.pruning.large_tables import grown_start
 from treesearch.pruning.method import Method, is_family
 from treesearch.pruning.path import stages
 from treesearch.pruning.space import TreeSpace
@@ -160,7 +160,6 @@ class TreeSearcher:
         """The searcher and the evidence for a fold, whose tree is grown from these rows."""
         if evidence.grower is None:
             raise MethodError('a selection that calls rerun must declare needs = "folds"')
-        free_earlier_runs(rows)
         fold = conformed(grown_start(self.method, evidence.grower, rows), rows, evidence.holdout)
         if self.on_small_fold and 2 * fold.tree.n_leaves < evidence.tree.n_leaves:
             self.on_small_fold()

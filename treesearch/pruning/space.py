@@ -79,7 +79,8 @@ class Scored:
 
     def __init__(self, tree: Tree, space: "TreeSpace") -> None:
         self.tree = tree
-        self._space = space
+        # The space is not kept: a cycle with it would hold the rows in memory after the search.
+        self._evidence = space.evidence
         self._evaluation = space.evaluation
         self._table = NodeTable(tree, space.evidence)
         self._sites: dict[Applier, Bools] = {}
@@ -98,7 +99,7 @@ class Scored:
     def value(self) -> float:
         if isinstance(self._evaluation, LeafCost):
             return 0.0 - float(self.totals[0])  # A minus sign alone would make −0.0 of no cost.
-        return tree_function(self._evaluation, self._space.evidence)(self.tree)
+        return tree_function(self._evaluation, self._evidence)(self.tree)
 
     @cached_property
     def cut_gains(self) -> Floats:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 from attrs import evolve, frozen
 
 from treesearch.core.errors import BudgetWarning, MethodError, TreesearchError
+from treesearch.core.memory import collect_rarely
 from treesearch.core.threads import one_thread
 from treesearch.data.sampling import Split
 from treesearch.study.design import Divisible, Experiment, Record
@@ -210,7 +211,7 @@ def _holding_ctrl_c() -> Iterator[None]:
 
 def _start_worker(parent: int) -> None:
     """Prepare a new worker process."""
-    gc.set_threshold(50_000)  # Its imports make many objects, and no garbage.
+    collect_rarely()
     _exit_with_parent(parent)
 
 
