@@ -1,4 +1,7 @@
-"""The trees of a search for the page: each branch once, and each state as edits of the last."""
+"""The trees of a search for the page: each branch once, and each state as edits of the last.
+
+A branch is a node with all that is below it. Its number is its position in a `BranchList`.
+"""
 
 import sys
 from collections.abc import Hashable
@@ -20,7 +23,12 @@ CUT = -1
 
 
 class BranchEdit(NamedTuple):
-    """The branches taken to a node, and the number of the branch that replaces it, or `CUT`."""
+    """The replacement of one node of a tree.
+
+    Attributes:
+        path: Which child to take at each step from the root to the node.
+        replacement: The number of the branch that replaces the node, or `CUT`.
+    """
 
     path: list[int]
     replacement: int
@@ -66,7 +74,7 @@ class HashedTree:
         self.node_hashes = _hash_rows(self.leaf_hashes, *test_columns)
 
         # Each node is weighted by its place in the branch, so that order counts. That place is
-        # its position less that of the branch's top.
+        # 1 + its position − the top's position, so a branch hashes alike wherever it stands.
         positions = np.arange(tree.n_nodes, dtype=np.uint64)
         plain_sums = _branch_sums(tree, self.node_hashes)
         weighted_sums = _branch_sums(tree, self.node_hashes * (positions + np.uint64(1)))
@@ -84,6 +92,7 @@ def _hash_rows(*columns: Array) -> Array:
     hashes = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         hashes += np.ascontiguousarray(column).view(np.uint64)
+        # Shifts and odd factors scramble the bits, so that the order of the columns counts.
         for factor in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
             hashes ^= hashes >> np.uint64(32)
             hashes *= np.uint64(factor)
@@ -130,7 +139,7 @@ class BranchList:
         return edits
 
     def add(self, hashed: HashedTree, top: int) -> int:
-        """The number of the branch at a position, which is listed now if it is new."""
+        """Return the number of the branch at position ``top``, after listing what is new in it."""
         tree = hashed.tree
         is_held = tree.node_depth[top : tree.end[top]] <= self.max_depth
         children_first = top + np.flatnonzero(is_held)[::-1]
@@ -160,6 +169,7 @@ class BranchList:
             child_hashes = hashed.branch_hashes[tree.children_at(at)].tolist()
             children = [self._branch_numbers[child] for child in child_hashes]
         elif not tree.is_leaf[at]:
+            # The branch is too deep to hold, so only its leaves and nodes are counted.
             rare_fields["absent"] = int(tree.is_leaf[at : tree.end[at]].sum())
             rare_fields["absentNodes"] = int(tree.end[at]) - at - 1
 
@@ -196,11 +206,17 @@ class BranchList:
 
 def _are_frequencies(probabilities: Floats, counts: Floats) -> bool:
     """Whether the page can work out a node's probabilities from its counts."""
-    return bool(counts.any() and abs(counts / counts.sum() - probabilities).max() < 1e-13)
+    if not counts.any():
+        return False
+    frequencies = counts / counts.sum()
+    return bool(abs(frequencies - probabilities).max() < 1e-13)  # Equal but for rounding.
 
 
 def _first_branch_rule(tree: Tree, at: int) -> dict[str, object]:
-    """What takes the first branch. A test with neither key has a branch for each value."""
+    """The values that go to a split's first child: those "among" some codes, or up to a "cut".
+
+    The result is empty for a split that has a child for each value.
+    """
     if tree.subsets is not None and tree.kind[at] == SET:
         return {"among": list(map(int, tree.subsets[at]))}
     cuts = tree.threshold[at : at + 1]
@@ -213,7 +229,7 @@ def _first_branch_rule(tree: Tree, at: int) -> dict[str, object]:
 
 
 def _rounded(values: Floats) -> list[float]:
-    """Numbers in fewer digits, yet far finer than the tolerance of ties."""
+    """The numbers to 13 digits, which saves room and is far finer than the tolerance of ties."""
     return [
         int(value) if value.is_integer() else float(f"{value:.13g}") for value in values.tolist()
     ]

@@ -96,7 +96,7 @@ def content(searches: SearchSet, start_code: str | None, with_rows: bool) -> dic
 
 
 def _scorers(searches: SearchSet, start: Tree) -> list[TreeScorer]:
-    """The error, which the page can also measure by itself, and then any other metric."""
+    """A scorer of the error, which the page can also measure, then one of any other metric."""
     scorer = searches.scorer
     assert scorer is not None
     if scorer.metric.kind in ("error", "mse"):
@@ -110,6 +110,7 @@ def _score_of_tree(scorer: TreeScorer, trail: Trail, stop: Stop) -> float:
 
 
 def _validation_score(scored_by: Metric, trail: Trail, stop: Stop) -> float | None:
+    """A stop's score on the validation rows, or None if it has none by this metric."""
     validation = validation_of(trail)
     if validation is None or validation.metric != scored_by:
         return None
@@ -130,10 +131,11 @@ def _frontier_points(frontier: BestBySize | None) -> list[tuple[int, float]]:
     """A frontier's (size, score) points, less those inside a level stretch, which add nothing."""
     if frontier is None:
         return []
-    scores = [None, *map(_json_number, frontier.scores.tolist()), None]
+    # The padding gives the first and last scores a neighbour on each side.
+    padded_scores = [None, *map(_json_number, frontier.scores.tolist()), None]
     points = []
     for at, size in enumerate(frontier.sizes.tolist()):
-        before, score, after = scores[at : at + 3]
+        before, score, after = padded_scores[at : at + 3]
         if score is not None and not before == score == after:
             points.append((size, score))
     return points
@@ -150,7 +152,7 @@ def _trail_entry(
     trail: Trail, colour: str, scorers: list[_StopScorer], phrases: _Phrases
 ) -> dict[str, object]:
     space = None if trail.trace is None else trail.trace.space
-    best = f_frontier(space.evaluation, space.evidence) if isinstance(space, TreeSpace) else None
+    best_f = f_frontier(space.evaluation, space.evidence) if isinstance(space, TreeSpace) else None
     pool = trail.start.pool if isinstance(trail.start, CommitteeState) else ()
     return {
         "name": printable(trail.name),
@@ -164,7 +166,7 @@ def _trail_entry(
         "curve": curve_entry(trail),
         "rounds": round_entries(trail),
         "stops": [_stop_entry(trail, stop, scorers, phrases) for stop in trail.stops],
-        "frontier": _frontier_points(best),
+        "frontier": _frontier_points(best_f),
         "pool": list(map(printable, pool)),
     }
 
@@ -193,7 +195,10 @@ def _stop_entry(
 
 
 def _state_words(stop: Stop) -> str:
-    """The text of a state that is no tree. A sum of trees can count more nodes than it has."""
+    """The text of a state that is no tree.
+
+    Where the size of a sum of trees is more than its own nodes, the text says why.
+    """
     state = stop.state
     words = printable(state)[:_MOST_LETTERS]
     if not isinstance(state, SizedInNodes) or state.n_nodes == stop.size:

@@ -62,7 +62,8 @@ def _meaning_for_trees(space: TreeSpace) -> str:
         meaning = meaning(space.evidence)
     unexplained = f"what {name_of(evaluation)} gives"
     if isinstance(evaluation, LeafCost):
-        words = f"f is minus {meaning or f'the sum over the leaves of {unexplained}'}. {_GAIN}"
+        total_cost = meaning or f"the sum over the leaves of {unexplained}"
+        words = f"f is minus {total_cost}. {_GAIN}"
     elif isinstance(evaluation, MoveScore):
         words = f"{_NO_F} A cut's gain is {meaning or unexplained}."
     elif isinstance(evaluation, SplitScore):
@@ -105,10 +106,14 @@ def reason_for_result(trail: Trail) -> str:
     trace = trail.trace
     if trace is None:
         return ""
+    # A prelude is a move that was made before the strategy began.
     after_first_own_move = 2 if trace.prelude else 1
     if trace.order == "by size" and trail.picked == after_first_own_move:
         return "The result is the state of highest f among the sizes allowed."
-    if trail.picked < min(len(trace.taken), trail.length - 1 - (trail.picked != trail.end)):
+    # The last steps, such as relabelling, add a stop that the search itself did not reach.
+    n_stops_after_search = 0 if trail.picked == trail.end else 1
+    last_searched = min(len(trace.taken), trail.length - 1 - n_stops_after_search)
+    if trail.picked < last_searched:
         return "The method's selection picked the result from the states that were passed."
     if trace.kept or trace.rounds:
         return "The result is the state of highest f that the search saw."
@@ -135,6 +140,7 @@ def curve_entry(trail: Trail) -> _CurveEntry | None:
 def _curve_entry(
     metric: Metric, points: list[_CurvePoint], chosen: tuple[int, float] | None
 ) -> _CurveEntry:
+    """A curve without its infinite or undefined numbers, which JSON cannot hold."""
     return _CurveEntry(
         title=validation_title(metric),
         percent=is_percentage(metric),

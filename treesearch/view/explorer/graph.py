@@ -21,7 +21,11 @@ class _StateEntry(TypedDict):
 
 
 def search_graph(trails: list[Trail]) -> dict[str, object]:
-    """The states and runs to draw. A state stands in the lane of the first search to pass it."""
+    """The states to draw, and the runs of moves that join them, each of which is one edge.
+
+    Each search has a lane, and a state stands in that of the first search to pass it. Its column
+    is to the right of the states that lead to it.
+    """
     paths = [path_of(trail) for trail in trails]
     shown = shown_states(paths, _MOST_EDGES)
     state_numbers: dict[Hashable, int] = {}
@@ -42,7 +46,8 @@ def search_graph(trails: list[Trail]) -> dict[str, object]:
         for run in runs_of(path, shown):
             tail = state_numbers[run[0].key]
             head = state_numbers[run[-1].key]
-            if not nx.has_path(left_to_right, head, tail):  # Rewrites can lead back.
+            # A rewrite can lead back to an earlier state, and a cycle has no order of columns.
+            if not nx.has_path(left_to_right, head, tail):
                 left_to_right.add_edge(tail, head)
             stops = [positions[visit.stop] for visit in run[1:]]
             rewrites = any(edge.rewrites for edge in edges_of(run))

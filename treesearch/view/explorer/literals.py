@@ -16,12 +16,17 @@ def literal_of_test(tree: Tree, at: int) -> str:
 
 
 def _literal(value: object) -> str:
+    """A value as Python source. The ``repr`` of infinity, ``inf``, would not run."""
     is_infinite = value in (float("inf"), float("-inf"))
     return f"float('{value}')" if is_infinite else repr(value)
 
 
 def schema_literal(tree: Tree, features_in_full: set[int] | None) -> str:
-    """A tree's columns. Given some features' positions, only those list their categories."""
+    """A tree's schema as Python source.
+
+    Only the features at the positions ``features_in_full`` list their categories. If it is None,
+    they all do.
+    """
     features = list(tree.schema.features)
     for at, feature in enumerate(features):
         if feature.values and features_in_full is not None and at not in features_in_full:
@@ -30,8 +35,12 @@ def schema_literal(tree: Tree, features_in_full: set[int] | None) -> str:
 
 
 def settings_literal(tree: Tree) -> str:
-    """All else that is not a node's own. An edited tree is not what its grower would grow."""
-    flat = to_flat(evolve(tree.cut([int(tree.ids[0])]), grower=None))
+    """What a stored tree holds besides its schema and its nodes, as Python source.
+
+    The grower is left out, since an edited tree is not what it would grow.
+    """
+    root_alone = tree.cut([int(tree.ids[0])])
+    flat = to_flat(evolve(root_alone, grower=None))
     return _block({key: flat[key] for key in flat if key not in ("schema", "nodes")})
 
 

@@ -95,6 +95,7 @@ def explore(
         first = searches.trails[0]
         start_code = first.code + first.stops[0].code
     elif not searches.trails:
+        # With no methods, the tree is shown as a search that made no move.
         assert searches.evidence is not None
         stops = [Stop(searches.evidence.tree, tree.n_leaves)]
         unmoved = Trail("the tree", "tree", stops, length=1, end=0, trace=None, notes=[])
@@ -113,11 +114,13 @@ def page_of(searches: SearchSet, start_code: str | None, *, with_rows: bool) -> 
     )
     # With "<" escaped, no name from the data can end the script that holds it.
     data = data.replace("<", "\\u003c")
-    scored = None if searches.scorer is None else searches.scorer.rows
+    scored_rows = None if searches.scorer is None else searches.scorer.rows
+    # "data" is the default name of a dataset, which says nothing in a title.
+    subject = printable(scored_rows.name) if scored_rows and scored_rows.name != "data" else ""
     template = jinja2.Environment(autoescape=True).from_string(_asset("page.html"))
     return Page(
         template.render(
-            subject=printable(scored.name) if scored and scored.name != "data" else "",
+            subject=subject,
             has_trees=searches.evidence is not None,
             policy=security_policy(),
             style=_asset("page.css"),
@@ -140,6 +143,6 @@ def _asset(name: str) -> str:
 
 @cache
 def _script() -> str:
-    """The modules as one, in which they have no need to import each other."""
+    """The page's modules joined into one script, without their imports of each other."""
     joined = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     return re.sub(r"^import [^;]*;\n", "", joined, flags=re.MULTILINE)

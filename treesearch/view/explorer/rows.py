@@ -19,17 +19,21 @@ def rows_that_fit(rows: Dataset, tree: Tree, features: list[int]) -> Ints:
     """The positions of all the rows, or of as large a sample as a page has room for."""
     sample = np.random.default_rng(0).permutation(len(rows))[:MAX_PAGE_ROWS]
 
-    # A row with missing values is shared among leaves, perhaps thousands of them.
+    # First limit the time. A row with missing values is shared among leaves, perhaps thousands
+    # of them, and each further leaf takes about one addition for each class and two more.
     first_rows = (read_only(rows.X[at], np.float64) for at in sample[:100])
     leaves_reached = [len(parts_of_row(tree.routes, tree.shares, row)[0]) for row in first_rows]
-    additions_per_row = 1 + (np.mean(leaves_reached) - 1) * (tree.counts.shape[1] + 2)
+    additions_per_leaf = tree.counts.shape[1] + 2
+    additions_per_row = 1 + (np.mean(leaves_reached) - 1) * additions_per_leaf
     sample = sample[: max(1, int(_MOST_ADDITIONS / additions_per_row))]
 
+    # Then limit the bytes. They fall more slowly than the rows do, so each try aims 5% lower.
     while len(sample) > 1:
         n_bytes = _packed_size(rows, sample, features)
         if n_bytes <= MAX_PAGE_ROW_BYTES:
             break
-        sample = sample[: max(1, int(0.95 * len(sample) * MAX_PAGE_ROW_BYTES / n_bytes))]
+        n_rows = int(0.95 * len(sample) * MAX_PAGE_ROW_BYTES / n_bytes)
+        sample = sample[: max(1, n_rows)]
     return np.sort(sample)
 
 

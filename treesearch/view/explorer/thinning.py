@@ -16,6 +16,7 @@ def thinned(trail: Trail, most: int) -> Trail:
 
     stops = [trail.stops[0]]
     for at in kept[1:]:
+        # The moves since the nearest earlier stop that is kept become one edge.
         run_backwards = [trail.stops[at]]
         while run_backwards[-1].parent not in new_positions:
             run_backwards.append(trail.stops[run_backwards[-1].parent])

@@ -65,11 +65,14 @@ def packed_trees(searches: SearchSet, with_rows: bool) -> PackedTrees:
             "Sizes and scores are those of the whole tree."
         )
 
+    # Without rows, the page can score an edited tree only if each node carries its own error.
     node_scorer = None if with_rows and rows is not None else scorer
     trails = searches.trails
     packer = _TreePacker(start, depth, node_scorer)
+    # Until the trees fit, start again with a quarter as many stops.
     while not packer.add_trails(trails, 2 * max_nodes):
-        most_stops = max(2, max(len(trail.stops) for trail in trails) // 4)
+        longest = max(len(trail.stops) for trail in trails)
+        most_stops = max(2, longest // 4)
         trails = [thinned(trail, most_stops) for trail in searches.trails]
         packer = _TreePacker(start, depth, node_scorer)
 
@@ -109,7 +112,7 @@ def _decision_entry(decision: Decision | None) -> dict[str, object] | None:
 
 
 def _depth_within(tree: Tree, max_nodes: int) -> int:
-    """The most levels that have no more than so many nodes in all."""
+    """The greatest depth, up to the page's limit, down to which ``max_nodes`` nodes suffice."""
     if tree.n_nodes <= max_nodes:
         return MAX_PAGE_DEPTH
     nodes_down_to = np.cumsum(np.bincount(tree.node_depth))
@@ -129,7 +132,7 @@ class _TreePacker:
         self._start = self._hashed(start)
         self.root = self.branches.add(self._start, 0)
         self.settings: dict[TreeSettings, dict[str, object]] = {}
-        self._settings_number(start)
+        self._settings_number(start)  # The starting tree's settings get the number 0.
         self.stops: list[list[_StopTree]] = []
 
     def _hashed(self, tree: Tree) -> HashedTree:
@@ -137,6 +140,7 @@ class _TreePacker:
         return HashedTree(tree, self.branches.max_depth, losses)
 
     def _settings_number(self, tree: Tree) -> int:
+        """The number of a tree's settings, which are listed now if they are new."""
         settings = settings_of(tree)
         if settings not in self.settings:
             self.settings[settings] = {
@@ -147,7 +151,11 @@ class _TreePacker:
         return list(self.settings).index(settings)
 
     def add_trails(self, trails: list[Trail], max_nodes: int) -> bool:
-        """Add every stop's tree. Gives up with False if that is too much, and thinning can help."""
+        """Add every stop's tree, and return whether all were added.
+
+        It gives up once it holds more than ``max_nodes`` nodes, unless no trail can be thinned.
+        """
+        # Thinning always keeps the start, the picked stop and the last.
         can_thin = any(len(trail.stops) > 3 for trail in trails)
         for trail in trails:
             self.stops.append([])
