@@ -146,9 +146,12 @@ def audit(
             ``calibration``; and ``save(path)``, which writes one HTML page.
     """
     if y is None and sample_weight is None and is_pair(X):
-        X, y, sample_weight = X[0], X[1], X[2] if len(X) == 3 else None
-    has_targets = isinstance(X, Dataset)
-    if has_targets == (y is not None) or (has_targets and sample_weight is not None):
+        sample_weight = X[2] if len(X) == 3 else None
+        X, y = X[0], X[1]
+    is_dataset = isinstance(X, Dataset)
+    lacks_targets = not is_dataset and y is None
+    is_given_twice = is_dataset and (y is not None or sample_weight is not None)
+    if lacks_targets or is_given_twice:
         raise DataError("give X and y, or else a Dataset or (X, y, weights) with its own weights")
     job = AuditJob(
         rows=X,

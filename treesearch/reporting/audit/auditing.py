@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from treesearch.constraints.protocol import Constraint, as_constraints
 from treesearch.core.errors import DataError, MethodError, check_number, check_whole
+from treesearch.core.values import Ints
 from treesearch.data.dataset import Data, Dataset, as_dataset, features_for
 from treesearch.data.encoding import Task
 from treesearch.data.labels import Label, positions_in
@@ -58,6 +59,8 @@ class AuditJob:
 
 
 class _Asked(NamedTuple):
+    """A model, with its answers for the audited rows."""
+
     model: AuditedModel
     predictions: ModelAnswers
 
@@ -94,15 +97,17 @@ def run_audit(large: AuditedModel, small: AuditedModel, job: AuditJob) -> Findin
         is_changed=is_changed,
         models=_models_frame(asked, paired, bins),
         largest_moves=findings.moves_frame(moved, moves, of_large, of_small, truth),
-        moved_rows=as_pandas(take(job.rows, truth.positions[moved]))
-        if len(moved)
-        else pd.DataFrame(),
+        moved_rows=_features_frame(job.rows, truth.positions[moved]),
         by=by,
         subgroups=findings.subgroups_frame(masks, paired, of_large, of_small),
         calibration=calibration,
         constraints=checks,
         rival=rival_settings,
     )
+
+
+def _features_frame(rows: Rows, positions: Ints) -> pd.DataFrame:
+    return as_pandas(take(rows, positions)) if len(positions) else pd.DataFrame()
 
 
 def _truth(large: AuditedModel, small: AuditedModel, job: AuditJob) -> Truth:
@@ -121,6 +126,8 @@ def _truth(large: AuditedModel, small: AuditedModel, job: AuditJob) -> Truth:
         refuse_repeats(job.classes, "the class")
         return in_classes(truth, job.classes)
 
+    # A model that shares no label with the rows, as when it only numbers its classes, says nothing
+    # of their order. If neither model shares one, the order is the sorted one.
     classes: list[Label] = []
     for model in (large, small):
         shares_a_label = (positions_in(model.classes, truth.classes) >= 0).any()
@@ -131,7 +138,11 @@ def _truth(large: AuditedModel, small: AuditedModel, job: AuditJob) -> Truth:
 
 
 def _checked_predictions(model: AuditedModel, truth: Truth, job: AuditJob) -> ModelAnswers:
-    """The model's answers. If its classes are numbered, plainly in another order, it is refused."""
+    """The model's answers for the audited rows.
+
+    A model may know its classes only as 0, 1 and so on. Unless the user gave their order, it is
+    refused if its answers fit the rows' labels clearly better in another order.
+    """
     predictions = model.predictions(truth.positions, truth.classes)
     classes = truth.classes
     if classes is None or job.classes is not None:
@@ -141,6 +152,7 @@ def _checked_predictions(model: AuditedModel, truth: Truth, job: AuditJob) -> Mo
     probabilities = predictions.probabilities
     if probabilities is None:
         probabilities = np.eye(len(classes))[predictions.outputs]
+    # Each row's only feature is its number, by which its answer is looked up and not asked again.
     row_numbers = np.arange(len(truth.y), dtype=np.float64)[:, None]
     numbered = Dataset(row_numbers, truth.y, truth.weights, Schema([Feature("row")], classes))
     order = other_order(lambda rows: probabilities[rows[:, 0].astype(np.int64)], numbered)
@@ -154,7 +166,10 @@ def _checked_predictions(model: AuditedModel, truth: Truth, job: AuditJob) -> Mo
 
 
 def _positive_class(truth: Truth, job: AuditJob) -> int | None:
-    """The class whose probability is shown: the one named, or of two, 1 or True or the rarer."""
+    """The position of the class whose probability is shown, or None if there is no one such class.
+
+    It is the class that the user named. Otherwise, of two classes, it is 1 or True or the rarer.
+    """
     named = _named_positive(job)
     if truth.classes is None:
         if named is not None:
@@ -163,6 +178,7 @@ def _positive_class(truth: Truth, job: AuditJob) -> int | None:
             )
         return None
     totals = np.bincount(truth.y.astype(np.int64), truth.weights, len(truth.classes))
+    # F1 is not measured. It serves only for its rule of which class is positive.
     label = bound(metric("f1", positive=named), truth.classes, totals).positive
     return None if label is None else position_of(label, truth.classes)
 
@@ -177,13 +193,13 @@ def _metric(asked: dict[str, _Asked], truth: Truth, job: AuditJob) -> Metric:
     """The metric asked for, or else squared error, log loss or, without probabilities, error."""
     if truth.classes is None:
         return bound(metric("mse" if job.metric is None else job.metric), None)
-    lacking = [model for model, answers in asked.values() if answers.probabilities is None]
-    usual = "error" if lacking else "log-loss"
-    chosen = metric(usual if job.metric is None else job.metric, positive=job.positive)
-    if chosen.reads == "probabilities" and lacking:
+    labels_only = [model for model, answers in asked.values() if answers.probabilities is None]
+    default = "error" if labels_only else "log-loss"
+    chosen = metric(default if job.metric is None else job.metric, positive=job.positive)
+    if chosen.reads == "probabilities" and labels_only:
         raise MethodError(
-            f"{chosen.name} needs probabilities, and {lacking[0].role} gives none; use a metric "
-            "of labels, such as error"
+            f"{chosen.name} needs probabilities, and {labels_only[0].role} gives none; use a "
+            "metric of labels, such as error"
         )
     totals = np.bincount(truth.y.astype(np.int64), truth.weights, len(truth.classes))
     return bound(chosen, truth.classes, totals)
@@ -206,6 +222,7 @@ def _constraint_checks(small: AuditedModel, truth: Truth, job: AuditJob) -> list
 def _rival(
     small: AuditedModel, retrain: Data, paired: PairedComparison, job: AuditJob
 ) -> tuple[_Asked, RivalSettings]:
+    """Boosting retrained at the small model's size, with its answers and its chosen settings."""
     if small.trees is None:
         raise MethodError(
             f"retraining uses as many nodes as the small model, but a {small.adapter.name} has "
@@ -215,6 +232,7 @@ def _rival(
     train = _in_audited_classes(retrain, truth)
     rival = retrained_rival(train, small.trees.n_nodes, paired.metric, job.seed)
     model = AuditedModel("the retrained model", rival.model, features_for(train.schema, job.rows))
+    # The rival was fitted to the positions of the classes, so those are its labels.
     codes = None if truth.classes is None else range(len(truth.classes))
     return _Asked(model, model.predictions(truth.positions, codes)), rival.settings
 

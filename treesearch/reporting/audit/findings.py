@@ -1,4 +1,7 @@
-"""What an audit finds, as frames: scores, moves, subgroups and calibration."""
+"""What an audit finds, as frames: scores, moves, subgroups and calibration.
+
+A row's move is the small model's probability or prediction for it, minus the large model's.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -66,6 +69,7 @@ class Findings:
 def moves_between(
     large: ModelAnswers, small: ModelAnswers, truth: Truth, positive: int | None
 ) -> Moves | None:
+    """The two models' numbers for each row, or None if a classifier gives no probabilities."""
     if truth.classes is None:
         return Moves(large.outputs, small.outputs, None)
     if large.probabilities is None or small.probabilities is None:
@@ -135,7 +139,9 @@ def calibration_frame(
     if not len(predicted):
         return pd.DataFrame(columns=["rows", "share", "predicted", "observed"], dtype=float)
     edges = np.percentile(predicted, np.linspace(0, 1, N_BINS + 1) * 100)
-    _, bins = np.unique(np.searchsorted(edges[1:-1], predicted), return_inverse=True)
+    bins_with_gaps = np.searchsorted(edges[1:-1], predicted)
+    # Tied predictions can leave bins empty, so the others are numbered afresh.
+    _, bins = np.unique(bins_with_gaps, return_inverse=True)
     totals = np.bincount(bins, truth.weights)
     return pd.DataFrame(
         {
@@ -150,6 +156,11 @@ def calibration_frame(
 def _predicted_and_observed(
     predictions: ModelAnswers, truth: Truth, positive: int | None
 ) -> tuple[Array, Array]:
+    """Each row's prediction and outcome. Both are empty if a classifier gives no probabilities.
+
+    For a classifier they are the probability of a class, and whether the row is of that class. The
+    class is the positive one if there is one, and otherwise the row's likeliest.
+    """
     probabilities = predictions.probabilities
     if truth.classes is None:
         return predictions.outputs, truth.y

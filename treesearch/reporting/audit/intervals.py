@@ -39,19 +39,24 @@ class PairedComparison:
     seed: int
 
     def excess(self, reference: Array, predicted: Array, rows: Ints) -> Excess:
-        """The excess of ``predicted`` over ``reference``, on some of the rows."""
+        """The excess of ``predicted`` over ``reference``, on some of the rows.
+
+        The interval counts each unit, which is a row or a group of rows, as one observation. It is
+        Fieller's if the metric is a sum of the rows' losses, and otherwise a bootstrap's.
+        """
         weights = self.truth.weights[rows]
         scores = self._scores(reference, predicted, rows, weights)
-        excess = self._share(*scores)
+        excess = self._relative_excess(*scores)
         distinct, units = np.unique(self.truth.units[rows], return_inverse=True)
         if len(distinct) < 2 or not math.isfinite(excess):
             return Excess(*scores, excess, math.nan, math.nan)
         if not self.metric.is_sum:
             return Excess(*scores, excess, *self._bootstrap(reference, predicted, rows, units))
         y = self.truth.y[rows]
-        base = np.bincount(units, weights * row_losses(self.metric, y, reference[rows]))
-        other = np.bincount(units, weights * row_losses(self.metric, y, predicted[rows]))
-        return Excess(*scores, excess, *_fieller(other - base, base, self.confidence))
+        reference_losses = np.bincount(units, weights * row_losses(self.metric, y, reference[rows]))
+        losses = np.bincount(units, weights * row_losses(self.metric, y, predicted[rows]))
+        low, high = _fieller(losses - reference_losses, reference_losses, self.confidence)
+        return Excess(*scores, excess, low, high)
 
     def _scores(
         self, reference: Array, predicted: Array, rows: Ints, weights: Floats
@@ -63,7 +68,8 @@ class PairedComparison:
 
         return score(reference), score(predicted)
 
-    def _share(self, reference: float, score: float) -> float:
+    def _relative_excess(self, reference: float, score: float) -> float:
+        """How much worse a score is, as a share of the reference. Any change from 0 is infinite."""
         worsening = as_loss(self.metric, score - reference)
         if worsening == 0:
             return 0.0
@@ -75,17 +81,17 @@ class PairedComparison:
         """The percentile interval. Both models are scored on each resample of the units."""
         random = np.random.default_rng(self.seed)
         n_units = units.max() + 1
-        shares = np.empty(RESAMPLES)
+        excesses = np.empty(RESAMPLES)
         for resample in range(RESAMPLES):
-            draws = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
-            drawn = np.repeat(rows, draws[units])
+            times_drawn = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
+            drawn = np.repeat(rows, times_drawn[units])
             scores = self._scores(reference, predicted, drawn, self.truth.weights[drawn])
-            shares[resample] = self._share(*scores)
-        shares = shares[~np.isnan(shares)]
-        if len(shares) < _LEAST_DEFINED * RESAMPLES:
+            excesses[resample] = self._relative_excess(*scores)
+        excesses = excesses[~np.isnan(excesses)]
+        if len(excesses) < _LEAST_DEFINED * RESAMPLES:
             return math.nan, math.nan
         tail = (1 - self.confidence) / 2
-        low, high = np.quantile(shares, [tail, 1 - tail], method="nearest")
+        low, high = np.quantile(excesses, [tail, 1 - tail], method="nearest")
         return float(low), float(high)
 
 
@@ -102,6 +108,7 @@ def _fieller(top: Array, bottom: Array, confidence: float) -> tuple[float, float
     t = stdtrit(n - 1, (1 + confidence) / 2)
     terms = np.outer(means, means) - t**2 * np.cov(top, bottom) / n
     terms /= means[1] ** 2  # Very large or small losses would otherwise overflow when squared.
+    # The test accepts r where square * r² − 2 * cross * r + constant ≤ 0.
     constant, cross, square = terms[0, 0], terms[0, 1], terms[1, 1]
     if square <= 0:  # The rows do not show that the bottom mean differs from 0.
         return -math.inf, math.inf

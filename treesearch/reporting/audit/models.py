@@ -47,6 +47,7 @@ class ModelAnswers(NamedTuple):
     probabilities: Floats | None
 
     def read_by(self, metric: Metric) -> Array:
+        """The probabilities or the outputs, whichever the metric scores."""
         if metric.reads == "probabilities" and self.probabilities is not None:
             return self.probabilities
         return self.outputs
@@ -86,6 +87,7 @@ class AuditedModel:
         self._rows = rows
         self.adapter = AnyModel(model, role)
         self.adapter.check_fitted()
+        # What is asked may be the model's imported trees, if its own predict would not serve.
         self._asked, self._table = self.adapter.prepared(rows)
 
     @property
@@ -137,7 +139,7 @@ class AuditedModel:
         return self.adapter.last_step.model is not self.adapter.model
 
     def rows_for_trees(self, truth: Truth) -> Data:
-        """The audited rows as `trees` reads them, with the labels that it has."""
+        """The audited rows for `trees`. If the model numbers its classes, so do these rows."""
         classes = truth.classes
         if classes is not None and are_codes(self.classes, classes):
             classes = tuple(range(len(classes)))
@@ -163,6 +165,7 @@ class AuditedModel:
         )
 
     def _stored_size(self) -> tuple[int, str] | tuple[None, None]:
+        """Its bytes and the form that they measure, or two Nones if it cannot be pickled."""
         if self._file is not None:
             return self._file.stat().st_size, "file"
         native = self.adapter.own_trees

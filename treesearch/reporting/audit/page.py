@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _CHART_INCHES = (3.8, 3.0)
 _N_BARS = 41
+"""The number is odd, so that one bar is centred on zero."""
 _STYLES = {"large": (INK, "o"), "small": (BLUE, "s"), "retrained": (ORANGE, "^")}
 
 
@@ -51,7 +52,7 @@ def _paint_moves(moves: Moves, canvas: "Figure") -> None:
     edges = np.linspace(-farthest, farthest, _N_BARS + 1)
     axes.hist(moves.small - moves.large, edges.tolist(), color=BLUE, log=True, rwidth=0.85)
     axes.set(xlabel="The small model's minus the large one's", ylabel="Rows")
-    axes.set_ylim(bottom=0.7)
+    axes.set_ylim(bottom=0.7)  # Below 1, so that the bar of a single row has some height.
     axes.locator_params(axis="x", nbins=5)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.yaxis.set_minor_formatter(NullFormatter())

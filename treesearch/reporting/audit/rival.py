@@ -38,8 +38,10 @@ def retrained_rival(train: Dataset, max_nodes: int, metric: Metric, seed: int) -
     """Choose the settings on validation rows, and then fit them to all the rows."""
     fitting, validation = train.split(VALIDATION_SHARE, seed=seed)
     losses: dict[RivalSettings, float] = {}
-    for settings in _within(max_nodes, len(np.unique(train.y)), train.schema.is_regression):
-        stages = _staged(_fitted(fitting, settings, seed), validation, metric)
+    n_classes = len(np.unique(train.y))
+    for settings in _settings_within(max_nodes, n_classes, train.schema.is_regression):
+        model = _fitted(fitting, settings, seed)
+        stages = _predictions_by_round(model, validation, metric)
         for rounds, predicted in enumerate(stages, start=1):
             value = measure(
                 metric, validation.y, predicted, validation.weights, train.schema.classes
@@ -54,12 +56,13 @@ def retrained_rival(train: Dataset, max_nodes: int, metric: Metric, seed: int) -
     return Rival(_fitted(train, best, seed), best)
 
 
-def _within(max_nodes: int, n_classes: int, is_regression: bool) -> list[RivalSettings]:
-    """Each setting, with as many rounds as the nodes allow."""
+def _settings_within(max_nodes: int, n_classes: int, is_regression: bool) -> list[RivalSettings]:
+    """The settings to try: each size of tree and rate, with as many rounds as the nodes allow."""
     trees_in_round = 1 if is_regression or n_classes <= 2 else n_classes
     settings = []
     for leaves, rate in product(LEAVES, RATES):
-        rounds = max_nodes // (trees_in_round * (2 * leaves - 1))
+        nodes_in_tree = 2 * leaves - 1
+        rounds = max_nodes // (trees_in_round * nodes_in_tree)
         if rounds:
             settings.append(RivalSettings(leaves, rate, rounds))
     if not settings:
@@ -79,17 +82,18 @@ def _fitted(rows: Dataset, settings: RivalSettings, seed: int) -> Boosting:
         max_iter=settings.rounds,
         early_stopping=False,
         categorical_features=schema.nominal & (schema.arities <= _MOST_CATEGORIES),
-        random_state=seed % 2**31,
+        random_state=seed % 2**31,  # scikit-learn refuses very large seeds.
     )
     is_unweighted = (rows.weights == 1).all()
     return model.fit(rows.X, rows.y, sample_weight=None if is_unweighted else rows.weights)
 
 
-def _staged(model: Boosting, rows: Dataset, metric: Metric) -> Iterator[Array]:
+def _predictions_by_round(model: Boosting, rows: Dataset, metric: Metric) -> Iterator[Array]:
     """What the metric reads of the model's predictions, after each round."""
     if metric.reads != "probabilities":
         yield from model.staged_predict(rows.X)
         return
+    # The model has no column for a class that its training rows lacked.
     for of_its_classes in model.staged_predict_proba(rows.X):
         probabilities = np.zeros((len(rows), len(rows.schema.classes or ())))
         probabilities[:, model.classes_] = of_its_classes

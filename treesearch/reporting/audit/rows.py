@@ -32,7 +32,8 @@ class Truth(NamedTuple):
     Attributes:
         positions: Where each is in the user's table.
         y: The position of its class among ``classes``, or its number.
-        units: The number of its group, from 0. Intervals take the groups to be independent.
+        units: The number of its group, from 0. Without groups, each row is a unit of its own.
+            Intervals take the units to be independent.
     """
 
     positions: Ints
@@ -67,7 +68,7 @@ def take(rows: Rows, positions: Ints) -> Rows:
 
 
 def truth_of(rows: Rows, y: ArrayLike | None, weights: ArrayLike | None, task: Task) -> Truth:
-    """The targets of a dataset, or else ``y``."""
+    """The targets and weights of the rows that have both. A `Dataset` gives its own."""
     if isinstance(rows, Dataset):
         if rows.schema.is_regression != (task == "regression"):
             raise DataError(f"the models are for {task}; make the Dataset with task={task!r}")
@@ -111,6 +112,7 @@ def subgroups_of(rows: Rows, by: str | ArrayLike, truth: Truth) -> tuple[str, di
 
 
 def _column(rows: Rows, by: str | ArrayLike) -> Column:
+    """The column that ``by`` names, or one made of its values, for all the user's rows."""
     if not isinstance(by, str):
         if np.shape(by) != (n_rows_of(rows),):
             raise DataError("by= takes the name of one column, or a value for each row")

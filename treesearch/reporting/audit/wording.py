@@ -58,6 +58,7 @@ def _count(value: int) -> str:
 
 
 def _duration(seconds: float) -> str:
+    # From 0.9995, three digits round up to the next unit: "1 ms", and not "1e+03 µs".
     if seconds < 0.9995e-3:
         return f"{seconds * 1e6:.3g} µs"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
@@ -65,7 +66,7 @@ def _duration(seconds: float) -> str:
 
 def _value(cell: object) -> str:
     """A cell of the user's table."""
-    if pd.isna(cell) is True:
+    if pd.isna(cell) is True:  # For a cell that holds a list, isna gives an array.
         return "missing"
     text = f"{cell:.7g}" if isinstance(cell, float | np.floating) else text_of(cell)
     return printable(text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…")
@@ -92,13 +93,18 @@ class AuditWording:
 
     @property
     def quantity(self) -> str:
-        """The number of a row that is compared between the models."""
+        """The name of what is compared in each row: the prediction, or a probability."""
         classes, positive = self._findings.truth.classes, self._findings.positive
         if classes is None:
             return "prediction"
         return (
             "probability" if positive is None else f"probability of '{_value(classes[positive])}'"
         )
+
+    @property
+    def _n_observations(self) -> int:
+        """The number of groups of rows, or of rows if they have no groups."""
+        return int(self._findings.truth.units.max()) + 1
 
     def excess_in_brief(self) -> str:
         small = self._findings.models.loc["small"]
@@ -115,7 +121,7 @@ class AuditWording:
         if checks := self._findings.constraints:
             n_kept = sum(not check.violations for check in checks)
             sentences.append(f"Constraints kept: {n_kept} of {len(checks)}.")
-        if self._findings.truth.units.max() + 1 < _FEW_OBSERVATIONS:
+        if self._n_observations < _FEW_OBSERVATIONS:
             sentences.append("With so few rows or groups, the intervals are rough.")
         return sentences
 
@@ -148,7 +154,7 @@ class AuditWording:
             )
 
     def _spell(self, value: float) -> str:
-        """A probability, or a number on the target's scale."""
+        """A value as text: a probability to three decimals, or a numeric target to four digits."""
         if not self._has_classes or math.isnan(value):
             return _number(value)
         return f"{value:.3f}".replace("-", "−")
@@ -156,7 +162,8 @@ class AuditWording:
     def scores(self) -> Grid:
         """A row for each model."""
         header = ["Model", self._metric, "Excess", self._interval_title, "Calibration error"]
-        header += ["Labels changed"] * self._has_classes
+        if self._has_classes:
+            header.append("Labels changed")
         rows = []
         for role, model in self._findings.models.iterrows():
             against_large = [
@@ -167,8 +174,10 @@ class AuditWording:
             if role == "large":
                 against_large, changed = ["", ""], ""
             calibration = self._spell(model["calibration_error"])
-            row = [role.title(), _number(model["score"]), *against_large, calibration, changed]
-            rows.append(row[: len(header)])
+            row = [role.title(), _number(model["score"]), *against_large, calibration]
+            if self._has_classes:
+                row.append(changed)
+            rows.append(row)
         return Grid("Scores", header, rows)
 
     def sizes(self) -> Grid:
@@ -200,7 +209,8 @@ class AuditWording:
             return None
         name = printable(self._findings.by)
         header = [name, "Rows", "Large", "Small", "Excess", self._interval_title]
-        header += ["Labels changed"] * self._has_classes
+        if self._has_classes:
+            header.append("Labels changed")
         rows = []
         for group in self._findings.subgroups.itertuples():
             excess = _signed_percent(group.excess)
@@ -211,9 +221,10 @@ class AuditWording:
                 _number(group.small),
                 f"{MARK} {excess}" if group.low > 0 else excess,
                 _interval(group.low, group.high),
-                percent(group.changed),
             ]
-            rows.append(row[: len(header)])
+            if self._has_classes:
+                row.append(percent(group.changed))
+            rows.append(row)
         return Grid(f"The {self._metric} by {name}", header, rows)
 
     def moves_header(self) -> list[str]:
@@ -240,13 +251,15 @@ class AuditWording:
                 f"{printable(str(name))} = {_value(value)}"
                 for name, value in zip(shown.columns, values, strict=True)
             ]
-            pairs += [f"and {n_hidden:,} more"] * bool(n_hidden)
+            if n_hidden:
+                pairs.append(f"and {n_hidden:,} more")
             rows.append(MovedRow([str(move["row"]), *cells], ", ".join(pairs)))
         return rows
 
     def _move_cell(self, column: str, value: float) -> str:
         if column == "move":
-            return "+" * (value > 0) + self._spell(value)
+            plus = "+" if value > 0 else ""
+            return plus + self._spell(value)
         is_label = self._has_classes and column not in ("large", "small")
         return _value(value) if is_label else self._spell(value)
 
@@ -260,7 +273,7 @@ class AuditWording:
         """What a reader must know to read the figures rightly."""
         findings = self._findings
         method = "Fieller's" if findings.metric.is_sum else f"{RESAMPLES:,} bootstrap samples"
-        is_grouped = findings.truth.units.max() + 1 < len(findings.truth.y)
+        is_grouped = self._n_observations < len(findings.truth.y)
         timed = ", ".join(f"{role} as {name}" for role, name in findings.models["timed_in"].items())
         notes = [
             "The figures hold for new rows only if these rows had no part in fitting or choosing "
@@ -295,7 +308,7 @@ class AuditWording:
 
     @property
     def calibrated(self) -> str:
-        """The number whose calibration is measured."""
+        """The name of the quantity whose calibration is measured."""
         of_likeliest = self._has_classes and self._findings.positive is None
         return "probability of the likeliest class" if of_likeliest else self.quantity
 
