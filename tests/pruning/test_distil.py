@@ -278,3 +278,10 @@ def test_a_pickled_model_keeps_its_curve_and_none_of_the_rows():
     curve = pickle.loads(packed).curve_
     assert curve.to_frame().equals(model.curve_.to_frame())
     assert curve.tree(4) == model.curve_.tree(4)
+
+
+@pytest.mark.parametrize("spread", [0, 0.9], ids=["flag", "many values"])
+def test_rows_that_take_turns_are_told_apart_in_a_large_table(spread):
+    y = np.arange(60_000) % 2
+    X = (y + spread * np.random.default_rng(0).random(len(y)))[:, None]
+    assert ts.Binary(max_depth=1)((X, y)).error((X, y)) < 0.005

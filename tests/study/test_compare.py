@@ -167,6 +167,8 @@ def test_two_folds_that_agree_by_chance_prove_nothing():
 def test_a_name_keeps_its_meaning_beside_a_variant():
     study = ts.compare(list(noisy_table(0, 40)), [ts.methods.ebp(0.01), "ebp"], folds=2)
     assert study.methods == {"ebp-2": ts.methods.ebp(0.01), "ebp": ts.methods.ebp()}
+    twice = ts.compare("iris", [ts.methods.ebp(c) for c in (0.25, 0.01, 0.01)], folds=2, jobs=1)
+    assert list(twice.methods) == ["ebp", "ebp-2"]
 
 
 def test_a_bare_frame_is_not_taken_for_a_list_of_files():

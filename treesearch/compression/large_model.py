@@ -101,12 +101,16 @@ class LargeModel:
         return train
 
     def validation_rows(self, data: Data) -> Dataset:
-        """As `rows`, without classes that the model lacks, which tell no two small models apart."""
+        """As `rows`, but drop the rows whose class the large model lacks.
+
+        Every small model gets those wrong, so they cannot help to choose one.
+        """
         rows = self.rows(data)
         schema = self.shell.schema
         if schema.classes is None:
             return rows
-        rows = evolve(rows.take(rows.y < len(schema.classes)), schema=schema)
+        has_known_class = rows.y < len(schema.classes)
+        rows = evolve(rows.take(has_known_class), schema=schema)
         if not len(rows):
             raise DataError(
                 "no row of the holdout has one of the model's classes; give another holdout"

@@ -14,6 +14,7 @@ from treesearch.compression.objective import TrainingTable
 from treesearch.core.errors import DataError, DataWarning
 from treesearch.core.values import Array, Floats, read_only
 from treesearch.data.dataset import Dataset
+from treesearch.data.sampling import sample_of_rows
 from treesearch.ensemble.ensemble import scores_for
 from treesearch.fitting.teacher import ANSWERS, SYNTHETIC
 from treesearch.growing.binning import Bins
@@ -116,7 +117,7 @@ def aim_of(large: LargeModel, train: Dataset, validation: Dataset, *, unseen: bo
     """How to learn from a model. ``unseen`` says that it was not fitted to the validation rows."""
     if large.has_own_aim:
         return Aim(imitates=True)
-    sample = train.take(slice(None, None, 1 + len(train) // _SAMPLE))
+    sample = train.take(sample_of_rows(len(train), _SAMPLE))
     on_sample = large.answer(sample.X)
     on_validation = large.answer(validation.X)
     _check_skill(sample, on_sample)

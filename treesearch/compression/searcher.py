@@ -33,6 +33,7 @@ from treesearch.core.metering import Reached, report_reached
 from treesearch.core.space import Move
 from treesearch.core.trace import Trace
 from treesearch.data.dataset import Dataset
+from treesearch.data.sampling import sample_of_rows
 from treesearch.ensemble.ensemble import TreeEnsemble
 from treesearch.fitting.candidates import Passed
 from treesearch.fitting.evidence import Evidence
@@ -168,7 +169,7 @@ class SumSearcher:
     def _validator(self, problem: Problem, evidence: Evidence) -> Validator:
         rows = evidence.holdout
         if rows is None:
-            rows = problem.train.take(slice(None, None, 1 + len(problem.train) // _UNSCORED_ROWS))
+            rows = problem.train.take(sample_of_rows(len(problem.train), _UNSCORED_ROWS))
         last_steps = [partial(apply_step, step, evidence=evidence) for step in self.recipe.finish]
         metric_decides = evidence.goal.metric is not None
         return Validator(problem, rows, self.metric, metric_decides, last_steps, self.adjustment)

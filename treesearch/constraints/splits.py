@@ -64,14 +64,17 @@ def _cuts(tree: Tree) -> Floats:
 
 
 def rounded_thresholds(tree: Tree, limits: SplitLimits) -> Floats:
-    """Each split's nearest allowed threshold, or NaN if it has none. Other tests get 0."""
+    """Each node's threshold, moved to the nearest value that the limits allow.
+
+    It is NaN where they allow no value, and 0 at a node that has no threshold.
+    """
     rounded = _cuts(tree)
     for f in np.unique(tree.feature[tree.kind == THRESHOLD]).tolist():
         rounding = limits.rounding.get(tree.schema.names[f])
         if rounding is not None:
             splits = (tree.feature == f) & (tree.kind == THRESHOLD)
             nearest = rounding(tree.threshold[splits])
-            if tree.float32:  # There, 0.1 is held as 0.100000001.
+            if tree.float32:  # It holds 0.1 as 0.100000001, which counts as round already.
                 is_same = nearest.astype(np.float32) == tree.threshold[splits]
                 nearest = np.where(is_same, tree.threshold[splits], nearest)
             rounded[splits] = nearest

@@ -179,3 +179,13 @@ def _as_positions(pairs: Iterable[tuple[ArrayLike, ArrayLike]], n_rows: int) -> 
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise DataError("give at least one split, each with training rows and test rows")
     return splits
+
+
+def sample_of_rows(n_rows: int, most: int) -> Ints | slice:
+    """An index of all the rows or, if there are more than ``most``, of a seeded sample in order.
+
+    Taking every k-th row would miss a whole group if groups take turns, as in paired data.
+    """
+    if n_rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))

@@ -6,6 +6,7 @@ import numpy as np
 
 from treesearch.core.values import Array, Bools, Floats, Ints
 from treesearch.data.dataset import Dataset
+from treesearch.data.sampling import sample_of_rows
 from treesearch.data.searching import count_below
 from treesearch.growing.split_limits import Rounding, SplitLimits, directions_of
 from treesearch.tree.split_tests import MISSING, SET, THRESHOLD, EncodedTest
@@ -13,7 +14,7 @@ from treesearch.tree.tree import Tree
 
 MOST_BINS = 255
 _SAMPLE = 50_000
-"""Bins are placed on about this many rows."""
+"""The bins of a feature with many values are placed on at most this many rows."""
 _KEPT = 16
 """At most this many of a tree's thresholds become further edges, for each feature."""
 
@@ -148,25 +149,34 @@ def _value_bins(codes: Floats, weights: Floats, n_values: int) -> Ints:
     return np.minimum(rank, last_bin)
 
 
-def _edges(x: Floats, values: Floats, weights: Floats, most: int) -> Floats:
-    """The edges of up to ``most`` bins of about equal weight. A frequent value has its own bin.
+def _edges(x: Floats, values: Floats, weights: Floats, max_bins: int) -> Floats:
+    """The edges of up to ``max_bins`` bins of about equal weight.
 
-    ``values`` are the distinct ones of ``x``, in order.
+    ``values`` are the distinct ones of ``x``, in order. If they are few, each has its own bin.
     """
-    step = 1 + len(x) // _SAMPLE
-    if step > 1:
-        values = np.unique(x[::step])
+    if len(values) > max_bins and len(x) > _SAMPLE:
+        sample = sample_of_rows(len(x), _SAMPLE)
+        x, weights = x[sample], weights[sample]
+        values = np.unique(x)
     below = np.arange(len(values) - 1)  # The position of the value just below each edge.
-    if len(values) > most:
-        # A value that has more than a bin's share counts as one bin, so that it wastes no others.
-        totals = np.bincount(count_below(values, x[::step]), weights[::step])
-        for _ in range(4):  # Capping lowers the sum, and so a bin's share.
-            totals = np.minimum(totals, totals.sum() / most)
-        weight_to_middle = np.cumsum(totals) - totals / 2
-        bins_per_weight = most / totals.sum()
-        bin_of_value = (weight_to_middle * bins_per_weight).astype(np.int64)
+    if len(values) > max_bins:
+        totals = np.asarray(np.bincount(count_below(values, x), weights), np.float64)
+        totals = _capped(totals, max_bins)
+        midpoint_weight = np.cumsum(totals) - totals / 2
+        bins_per_weight = max_bins / totals.sum()
+        bin_of_value = (midpoint_weight * bins_per_weight).astype(np.int64)
         below = np.flatnonzero(np.diff(bin_of_value))
     return roundest_between(values[below], values[below + 1])
+
+
+def _capped(totals: Floats, n_bins: int) -> Floats:
+    """Each value's weight, capped at about one bin's share of the whole.
+
+    A frequent value would otherwise span several bins, and leave all but one empty.
+    """
+    for _ in range(4):  # Capping lowers the share, so it is repeated a few times.
+        totals = np.minimum(totals, totals.sum() / n_bins)
+    return totals
 
 
 def _with_cuts_of(tree: Tree, f: int, values: Floats, edges: Floats) -> Floats:

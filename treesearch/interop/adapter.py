@@ -16,6 +16,7 @@ from treesearch.data.dataset import Dataset
 from treesearch.data.frames import TableLike, as_frame, is_frame
 from treesearch.data.labels import Label, positions_in
 from treesearch.data.mixing import as_table
+from treesearch.data.sampling import sample_of_rows
 from treesearch.data.schema import Schema
 from treesearch.ensemble.ensemble import TreeEnsemble
 from treesearch.interop.importing.models import FORESTS, from_model, stock_class
@@ -34,7 +35,7 @@ Answers: TypeAlias = Callable[[Floats], Floats]
 """From encoded rows to a model's rows × classes of probabilities, or its one column of numbers."""
 
 _CHECKED_ROWS = 20_000
-"""The order of a model's classes is checked on about this many rows."""
+"""The order of a model's classes is checked on at most this many rows."""
 
 
 class AnyModel:
@@ -317,8 +318,7 @@ def other_order(answer: Answers, rows: Dataset) -> list[Label] | None:
     """
     from scipy.optimize import linear_sum_assignment
 
-    step = 1 + len(rows) // _CHECKED_ROWS
-    rows = rows.take(slice(None, None, step))
+    rows = rows.take(sample_of_rows(len(rows), _CHECKED_ROWS))
     probabilities = answer(rows.X)
     classes = rows.schema.classes or ()
     # Classes × columns: how much more than usual each column gets on the rows of each class.

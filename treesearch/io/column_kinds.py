@@ -164,21 +164,30 @@ class Kinds:
         gaps = self._not_numbers
         # pyarrow reads a column of plain numbers or dates whole.
         numbers = cells.numbers(gaps, decimal)
-        is_dates = numbers is None and any(map(dates.parse_year_first, islice(cells, 20)))
-        if is_dates:
+        is_dates = False
+        if numbers is None and any(map(dates.parse_year_first, islice(cells, 20))):
             numbers = cells.iso_dates(gaps)
+            is_dates = numbers is not None
 
         words = []
         if numbers is None:  # Each different text is then read on its own.
             texts = [text for text in cells.values if text not in gaps]
-            amounts = [numerals.number(text, decimal) for text in texts]
-            moments = dates.parse_column(texts, self._options.dates) if None in amounts else amounts
-            is_dates = moments.count(None) < amounts.count(None)
-            number_of = dict(zip(texts, moments if is_dates else amounts, strict=True))
+            parsed, is_dates = self._parse_each(texts, decimal)
+            number_of = dict(zip(texts, parsed, strict=True))
             words = [text for text, number in number_of.items() if number is None]
             numbers = cells.mapped([number_of.get(text) for text in cells.values])
         column = Column(cells.name, numbers, date=is_dates)
         return self._options.without_unknown(column, decimal), words
+
+    def _parse_each(self, texts: list[str], decimal: str) -> tuple[list[float | None], bool]:
+        """The texts as numbers or as dates, whichever fails less often, and whether it is dates."""
+        as_numbers = [numerals.number(text, decimal) for text in texts]
+        if None not in as_numbers:
+            return as_numbers, False
+        as_dates = dates.parse_column(texts, self._options.dates)
+        if as_dates.count(None) < as_numbers.count(None):
+            return as_dates, True
+        return as_numbers, False
 
     def _check_mixture(self, cells: Cells, column: Column, words: list[str]) -> None:
         """Refuse numbers with a few stray words, and warn about categories that look numeric."""

@@ -134,9 +134,10 @@ class Nodes(_NodeView):
         return self.squared_error if self._table.tree.schema.is_regression else self.errors
 
     def sum_rows(self, name: str, *, by_class: bool = False) -> Floats:
-        """The weighted sum of an extra over the training rows that reach the node.
+        """The weighted sum of ``train.extras[name]`` over the training rows that reach the node.
 
-        With ``by_class`` it is nodes × classes. An extra of several columns adds a last axis.
+        An extra is a column that is not a feature. With ``by_class`` the result is nodes × classes.
+        An extra of several columns adds a last axis.
         """
         if self.evidence.train is None:
             raise MethodError(
@@ -271,9 +272,11 @@ class Branches(Splits):
         return self.sum(self.errors)
 
 
-def _per_node(values: Floats | float, nodes: int) -> Floats:
-    """The values with an entry for each of so many nodes. A single value is repeated."""
+def _per_node(values: Floats | float, n_nodes: int) -> Floats:
+    """Return the values with one entry for each node. A single value is repeated for them all."""
     array = np.asarray(values, dtype=np.float64)
-    if array.ndim and len(array) not in (1, nodes):
-        raise MethodError(f"a sum takes a value for each of {nodes} nodes; got shape {array.shape}")
-    return np.broadcast_to(array, (nodes, *array.shape[1:]))
+    if array.ndim and len(array) not in (1, n_nodes):
+        raise MethodError(
+            f"a sum takes a value for each of {n_nodes} nodes; got shape {array.shape}"
+        )
+    return np.broadcast_to(array, (n_nodes, *array.shape[1:]))

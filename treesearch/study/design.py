@@ -277,19 +277,23 @@ def _with_distinct_names(
 ) -> dict[str, Contestant]:
     """Build a contestant of each item, and return them by name. A clash gets a suffix such as -2.
 
-    Equal contestants of one name are entered once. An item that is a string keeps that as its
-    name, even if an earlier item has the same.
+    Names that are given as strings are reserved first, so it is an object that gets the suffix,
+    wherever it stands in the list. Equal contestants of one name are entered once.
     """
     reserved: dict[str, Contestant] = {item: build(item) for item in items if isinstance(item, str)}
-    parts: dict[str, Contestant] = {}
+    by_name: dict[str, Contestant] = {}
+    entered: list[tuple[str, Contestant]] = []  # Under their names without a suffix.
     for item in items:
-        part = build(item)
-        name = item if isinstance(item, str) else (name_of_part(part) or kind)
-        taken = reserved | parts
-        if taken.get(name) != part:
-            name = distinct(name, taken)
-        parts[name] = part
-    return parts
+        contestant = build(item)
+        name = item if isinstance(item, str) else (name_of_part(contestant) or kind)
+        if (name, contestant) in entered:
+            continue
+        entered.append((name, contestant))
+        is_reserved_for_it = reserved.get(name) == contestant
+        if not is_reserved_for_it:
+            name = distinct(name, reserved | by_name)
+        by_name[name] = contestant
+    return by_name
 
 
 def name_of_part(part: object) -> str | None:

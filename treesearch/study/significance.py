@@ -142,13 +142,13 @@ def friedman(methods: Sequence[str], errors: Floats) -> Ranking:
 def _range_quantile(count: int) -> float:
     """The width that the range of ``count`` standard normal draws exceeds with chance `LEVEL`.
 
-    scipy.stats has this, but takes a second to load.
+    ``scipy.stats.studentized_range`` has this, but takes a second to load.
     """
     from scipy.special import ndtr
 
-    # For each width, integrate over the largest draw z: all the others lie within that of it.
+    # P(range ≤ w) = count · ∫ φ(z) [Φ(z) − Φ(z − w)]^(count − 1) dz, where z is the largest draw.
     z = np.linspace(-9, 9, 181)
     widths = np.linspace(2, 9, 1401)
     within = (ndtr(z) - ndtr(z - widths[:, None])) ** (count - 1)
-    chance = count * np.trapezoid(within * np.exp(-(z**2) / 2), z) / math.sqrt(2 * math.pi)
-    return float(np.interp(1 - LEVEL, chance, widths))
+    cdf = count * np.trapezoid(within * np.exp(-(z**2) / 2), z) / math.sqrt(2 * math.pi)
+    return float(np.interp(1 - LEVEL, cdf, widths))

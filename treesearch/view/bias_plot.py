@@ -41,28 +41,30 @@ def bias(
 ) -> Plot | None:
     """Each method's size against the optimum's, and its excess error as a stack of its parts."""
     if dataset is None:
-        rows, means = averaged_rows(study), study.overall
+        results = averaged_rows(study)
+        by_method = study.overall
     else:
-        rows = means = [row for row in study.results if row["dataset"] == dataset]
-    means = [row for row in means if row.get("excess") is not None]
-    if not means:
+        results = [result for result in study.results if result["dataset"] == dataset]
+        by_method = results  # On one data set, there is nothing to average.
+    by_method = [means for means in by_method if means.get("excess") is not None]
+    if not by_method:
         return None
-    datasets = distinct_values(rows, "dataset")
-    methods = distinct_values(means, "method")
-    is_percent = means[0]["task"] == "classification"
+    datasets = distinct_values(results, "dataset")
+    methods = distinct_values(by_method, "method")
+    is_percent = by_method[0]["task"] == "classification"
     scale = 100.0 if is_percent else 1.0
-    parts = _parts_of_excess(means, scale)
+    parts = _parts_of_excess(by_method, scale)
 
     def paint(figure: "Figure", panels: list["Axes"]) -> None:
         size_axes, error_axes = panels
         size_marks = []
-        for row, method in enumerate(methods):
+        for line, method in enumerate(methods):
             log_ratio = Estimate.mean_of([log_size_ratio(study, name, method) for name in datasets])
             ratio, low, high = np.exp([log_ratio.mean, *log_ratio.interval])
             size_marks.append(Mark(ratio, low, high, styles[method]["color"]))
-            paint_mark(size_axes, row, size_marks[-1], styles[method]["marker"])
+            paint_mark(size_axes, line, size_marks[-1], styles[method]["marker"])
             excesses = [estimate_of(study, name, method, "excess") for name in datasets]
-            paint_mark(error_axes, row, Mark.of(Estimate.mean_of(excesses).scaled(scale), INK))
+            paint_mark(error_axes, line, Mark.of(Estimate.mean_of(excesses).scaled(scale), INK))
         _set_ratio_axis(size_axes, size_marks)
         _paint_stacks(error_axes, parts)
         unit = " (points)" if is_percent else ""
@@ -70,23 +72,14 @@ def bias(
         error_axes.set_xlabel(f"error over the optimum's{unit}", loc="right")
         for axes in panels:
             name_rows(axes, methods)
-        where = short(datasets[0]) if len(datasets) == 1 else f"{len(datasets)} data sets"
-        entries_that_fit = int(figure.get_figwidth() / 1.05)  # Each gets 1.05 inches.
-        figure.legend(
-            title=f"Bias on {where}",
-            loc="outside upper center",
-            ncols=max(1, min(len(parts), entries_that_fit)),
-            frameon=False,
-            fontsize=SMALL_FONT_SIZE,
-            handlelength=1,
-            columnspacing=1,
-        )
+        _add_legend(figure, datasets, len(parts))
 
+    n_legend_lines = math.ceil(len(parts) / 3)
     grid = PanelGrid(
         count=2,
         least_width=3.0,
         height=0.55 + 1.15 * ROW_HEIGHT * len(methods),
-        top_margin=0.3 + 0.14 * math.ceil(len(parts) / 3),
+        top_margin=0.3 + 0.14 * n_legend_lines,
         note=phrases.sentences(
             "Lines are 95% intervals over the folds. A ratio above 1 is under-pruning. A method's "
             "bars add up to its point; those left of 0 subtract.",
@@ -94,6 +87,21 @@ def bias(
         ),
     )
     return grid.plot(paint, width)
+
+
+def _add_legend(figure: "Figure", datasets: list[str], n_entries: int) -> None:
+    """Put the legend above the panels. Its title is also the figure's."""
+    where = short(datasets[0]) if len(datasets) == 1 else f"{len(datasets)} data sets"
+    entries_that_fit = int(figure.get_figwidth() / 1.05)  # Each gets 1.05 inches.
+    figure.legend(
+        title=f"Bias on {where}",
+        loc="outside upper center",
+        ncols=max(1, min(n_entries, entries_that_fit)),
+        frameon=False,
+        fontsize=SMALL_FONT_SIZE,
+        handlelength=1,
+        columnspacing=1,
+    )
 
 
 class _Part(NamedTuple):

@@ -113,7 +113,10 @@ class TreeScorer:
 
 
 def f_frontier(evaluation: object, evidence: Evidence) -> BestBySize | None:
-    """The highest f of a pruning of each size, or None unless the evaluation is a leaf cost."""
+    """For each size, the highest score f of any pruning, which is minus its total cost.
+
+    It is None unless the evaluation is a `LeafCost`.
+    """
     if not isinstance(evaluation, LeafCost):
         return None
     as_leaf, as_split = leaf_costs(evaluation, NodeTable(evidence.tree, evidence))

@@ -46,11 +46,14 @@ def _interval(low: float, high: float) -> str:
 
 
 def _number(value: float) -> str:
-    """To four digits, or to the unit if it has more."""
+    """The value to four significant digits or, from 1,000 up to 1e12, as a whole number."""
     if math.isnan(value):
         return BLANK
-    text = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
-    return text.replace("-", "−") if value else "0"
+    if value == 0:
+        return "0"
+    is_large = 999.95 <= abs(value) < 1e12  # Four digits would round the least of these to 1000.
+    text = f"{value:,.0f}" if is_large else f"{value:#.4g}"
+    return text.replace("-", "−")
 
 
 def _count(value: int) -> str:
