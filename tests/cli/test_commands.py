@@ -38,6 +38,11 @@ def test_an_option_for_files_is_not_dropped_in_silence_for_a_built_in_set(run, c
     assert "warning: iris is built in, so --ignore is not used; it is for files" in said
 
 
+def test_a_setting_that_is_given_twice_draws_a_warning(run):
+    _, _, said = run("prune iris --method ebp --set confidence=0.1 --set confidence=0.3")
+    assert "warning: --set gives confidence twice, and only 0.3 is used" in said
+
+
 def test_prune_save_and_predict(run):
     status, out, _ = run(
         "prune data.csv --save t.json --draw t.svg --graph g.svg --changes c.png --json"

@@ -81,7 +81,7 @@ class AlwaysAdds:
     [
         (fickle_grower, "another run gave another tree"),
         (fickle_step, "another run gave another tree"),
-        (fickle_teacher, "another run gave another tree"),
+        (fickle_teacher, "another run gave other rows"),
         (lambda evidence: evidence.train.X, "must give a Dataset"),
         (lambda tree, evidence: None, "must give a Tree"),
         (lambda rows: ts.grow(rows.take(slice(50))), "counts are not the rows'"),

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
+from typing import cast
 
 import numpy as np
 from attrs import evolve, frozen
 
+from treesearch.constraints.protocol import ChecksSplits, Constraint, broken
+from treesearch.core.declarations import implements
 from treesearch.core.errors import MethodError
 from treesearch.core.space import Move, S, Space, Strategy
 from treesearch.core.values import Array
 from treesearch.data.dataset import Dataset
 from treesearch.data.extras import MissingExtraError
 from treesearch.fitting.evidence import Evidence
+from treesearch.fitting.teacher import Teaching, taught_rows
 from treesearch.growing.c45 import C45
 from treesearch.growing.cart import Cart
 from treesearch.pruning.applying import Applier
@@ -155,6 +159,11 @@ def _problems(method: Method, evidence: Evidence) -> Iterator[str]:
             yield "a node's cost depends on other nodes; read those as node.parent or node.root"
     for operator in method.operators:
         yield from _false_declarations(operator, evidence)
+    if method.teacher is not None and not _teaches_alike(method.teacher, evidence):
+        yield "another run gave other rows; keep no state, and seed any randomness by evidence.seed"
+    for constraint in method.constraints:
+        if not _agrees_on_splits(constraint, evidence):
+            yield "allows_splits and violations disagree; a split is allowed unless it breaks it"
 
     first = _run(method, evidence)
     traced = _run(method, evidence, trace=True)
@@ -173,6 +182,26 @@ def _problems(method: Method, evidence: Evidence) -> Iterator[str]:
             yield f"{move.operator} at node {move.place} leaves ≤G; declare it a rewrite"
         if not gains_as_said(move, traced.trace.space):
             yield f"{move.operator} at node {move.place} changes the tree outside that branch"
+
+
+def _teaches_alike(teacher: Teaching, evidence: Evidence) -> bool:
+    """Whether two calls of a teacher give the same rows."""
+    first, second = taught_rows(teacher, evidence), taught_rows(teacher, evidence)
+    pairs = (first.X, second.X), (first.y, second.y), (first.weights, second.weights)
+    return all(np.array_equal(one, other, equal_nan=True) for one, other in pairs)
+
+
+def _agrees_on_splits(constraint: Constraint, evidence: Evidence) -> bool:
+    """Whether a constraint's ``allows_splits``, if it has one, agrees with its ``violations``."""
+    tree, rows = evidence.tree, evidence.train
+    if not implements(constraint, ChecksSplits):
+        return True
+    allows_all = bool(np.asarray(constraint.allows_splits(tree, rows))[~tree.is_leaf].all())
+    is_kept = not broken(tree, [cast(Constraint, constraint)], rows)
+    if is_kept or not allows_all:
+        return is_kept == allows_all
+    # It may be broken for a reason that no split gives, and is then broken by one leaf too.
+    return bool(broken(tree.cut(tree.ids[:1]), [cast(Constraint, constraint)], rows))
 
 
 def gains_as_said(move: Move[S], space: Space[S]) -> bool:

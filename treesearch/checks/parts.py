@@ -25,7 +25,9 @@ from treesearch.data.dataset import Data, Dataset, as_dataset
 from treesearch.fitting.last_steps import LastStep
 from treesearch.fitting.selection import Selection
 from treesearch.fitting.teacher import Teaching
+from treesearch.growing.choice import stopping_of
 from treesearch.interop.protocols import Predictor
+from treesearch.metrics.metric import Metric
 from treesearch.pruning import costs
 from treesearch.pruning.goals import SizeWarning
 from treesearch.pruning.method import Method
@@ -61,6 +63,8 @@ def check_part(part: object, data: Data | Hashable | None = None, kind: str | No
     check_choice("kind", kind, (None, *_FUNCTION_KINDS))
     if isinstance(part, type):
         raise MethodError(f"check_part takes an object, such as {part.__name__}(); got the class")
+    if isinstance(part, Metric):
+        raise MethodError(f"{part.name} is a metric, not a part; check costs.loss(metric) instead")
     if implements(part, Space):
         _check_space(part, data)
         return
@@ -153,8 +157,10 @@ def _methods_around(part: object, kind: str | None) -> list[Method]:
     if implements(part, Operator):
         # The second method also cuts, so that the operator meets trees that it has not made.
         return [Method([part], cost, BottomUp()), Method([Prune(), part], cost, HillClimbing())]
-    if implements(part, Selection):
-        return [Method([Prune()], [cost, costs.training_loss(3.0)], BottomUp(), part)]
+    if declared(part, "choose"):  # `Method` then says what else a selection must have.
+        # The candidates run from the whole tree to one leaf, so that a pick by chance shows.
+        family = [costs.training_loss(per_leaf) for per_leaf in (0.0, 1.0, 3.0, 1e6)]
+        return [Method([Prune()], family, BottomUp(), cast(Selection, part))]
     return [Method([Prune()], part, BottomUp())]
 
 
@@ -202,5 +208,13 @@ def _grower_problems(grower: Grower, rows: Dataset) -> Iterator[str]:
         yield "the tree has other features or classes than the rows; grow it with their schema"
     if not np.isclose(tree.n[0], rows.weights.sum()):
         yield "the tree's counts are not the rows'; end with tree.recount(rows)"
+    stopping = stopping_of(grower)
+    if 0 <= stopping.max_depth < tree.depth:
+        yield f"it declares max_depth = {stopping.max_depth}, but grew a depth of {tree.depth}"
+    # As in C4.5, it is enough that two branches of each split have the least weight.
+    is_heavy = tree.n[1:] >= stopping.min_leaf * (1 - 1e-6)
+    n_heavy_branches = np.bincount(tree.parent[1:], is_heavy, tree.n_nodes)
+    if declared(grower, "min_leaf") and (n_heavy_branches[~tree.is_leaf] < 2).any():
+        yield f"it declares min_leaf = {stopping.min_leaf:g}, but split off fewer rows"
     if grower(rows) != tree:
         yield "another run gave another tree; keep no state, and seed any randomness"

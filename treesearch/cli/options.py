@@ -202,7 +202,10 @@ def settings(pairs: list[str] | None) -> dict[str, object]:
         name, equals, value = pair.partition("=")
         if not equals:
             raise MethodError(f"--set takes NAME=VALUE, such as confidence=0.1; got {pair!r}")
-        parsed[name.replace("-", "_")] = _literal(value)
+        name = name.replace("-", "_")
+        if name in parsed:
+            tell(f"warning: --set gives {name} twice, and only {value} is used")
+        parsed[name] = _literal(value)
     return parsed
 
 

@@ -112,8 +112,8 @@ def traced_if_possible(
 def _curve_of(result: "Result") -> "Curve[Tree]":
     if result.curve is None:
         raise MethodError(
-            "this method does not score trees of several sizes, so it has no curve; use "
-            "--method distil"
+            "this method has no curve, since it does not score trees of several sizes, or scores "
+            "them on classes that costs or class weights have weighted; use --method distil"
         )
     return result.curve
 

@@ -33,6 +33,7 @@ class Budget:
         tried: Every trial.
         small_enough: Those within the limits of size.
         good_enough: Those of them that are within ``max_loss``.
+        ruled_out: Those within the limits of size that broke a constraint.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Budget:
         self.tried: list[Trial] = []
         self.small_enough: list[Trial] = []
         self.good_enough: list[Trial] = []
+        self.ruled_out: list[Trial] = []
         self._goal = goal
         self._metric = metric
         self._most_nodes = most_nodes
@@ -84,6 +86,7 @@ class Budget:
         if trial.size > self._most_nodes or not self._has_few_enough_bytes(trial):
             return
         if not self._is_allowed(trial):
+            self.ruled_out.append(trial)
             return
         self.small_enough.append(trial)
         if self._metric is not None and as_loss(self._metric, trial.score) <= self._most_loss:

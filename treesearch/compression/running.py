@@ -39,10 +39,10 @@ from treesearch.compression.trials import (
     losses_by_row,
     score_of,
 )
-from treesearch.constraints.protocol import broken
-from treesearch.core.declarations import declared
+from treesearch.constraints.protocol import LimitsSplits, broken
+from treesearch.core.declarations import declared, implements
 from treesearch.core.driver import Watch
-from treesearch.core.errors import BudgetWarning, DataError, MethodError
+from treesearch.core.errors import BudgetWarning, DataError, DataWarning, MethodError
 from treesearch.core.progress import progress_bar
 from treesearch.core.trace import Trace
 from treesearch.core.values import Floats
@@ -177,6 +177,7 @@ def _compress(
             return Compressed(whole, curve, trace)
         if goal.max_loss is not None:
             raise _out_of_reach(goal.max_loss, scored_by, choice.passed, searcher.large_score)
+    _warn_if_only_a_constant_is_left(choice, goal)
     curve = curve_to(choice.trial.point)
     reason = choice.reason
     if holdout is None:
@@ -184,6 +185,20 @@ def _compress(
         tried, reason = [], f"{reason} {_RUN_AGAIN}"
     trace = with_validation(choice.trace, tried, curve, scored_by, goal, reason)
     return Compressed(choice.ensemble, curve, trace)
+
+
+def _warn_if_only_a_constant_is_left(choice: _Choice, goal: Goal) -> None:
+    """Warn if the model has no split, because constraints ruled out all those that had."""
+    budget = choice.passed.budget
+    if not budget.ruled_out or any(trial.state.n_nodes for trial in budget.small_enough):
+        return
+    unsteered = [each for each in goal.constraints if not implements(each, LimitsSplits)]
+    warnings.warn(
+        f"the model is a constant: every other that was tried broke one of {unsteered}; loosen "
+        "that, or give it split_limits, so that it can steer the search",
+        DataWarning,
+        stacklevel=2,
+    )
 
 
 def _curve(

@@ -1,8 +1,10 @@
 """How a pruning method keeps constraints: where it starts, and which moves it may take."""
 
+import math
 import warnings
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from attrs import evolve
 
 from treesearch.constraints.features import tested_features
@@ -35,6 +37,7 @@ from treesearch.core.watching import Searched
 from treesearch.fitting.evidence import Evidence
 from treesearch.growing.binary import Binary
 from treesearch.growing.choice import default_grower
+from treesearch.pruning.allowed_cuts import AllowedCuts
 from treesearch.pruning.applying import Applier
 from treesearch.pruning.method import Method
 from treesearch.pruning.operators import Operator, effect_of, rewrites
@@ -219,3 +222,28 @@ def warn_of_blocked_split(evidence: Evidence) -> bool:
                 )
                 return True
     return False
+
+
+def warn_of_forbidden_leaves(
+    tree: Tree, value: float | None, method: Method, evidence: Evidence
+) -> None:
+    """Warn if constraints have forced a leaf that the method's own parts would not allow.
+
+    ``tree`` is the result, ``value`` its f, and ``evidence`` has the tree that it was cut from.
+    """
+    start = evidence.tree
+    cuts = AllowedCuts(Applier(operator, evidence) for operator in method.operators)
+    only_cuts = bool(cuts.cutters) and len(cuts.cutters) == len(method.operators)
+    is_off_limits = ~cuts.can_be_leaves(start) if only_cuts else np.zeros(start.n_nodes, bool)
+    if tree.leaf_nodes.intersection(start.ids[is_off_limits].tolist()):
+        fault = f"a cut that {list(method.operators)} would not make"
+    elif value == -math.inf:
+        fault = "a leaf or a split of infinite cost"
+    else:
+        return
+    warnings.warn(
+        f"the tree keeps {list(evidence.goal.constraints)}, but has {fault}; loosen the "
+        "constraints, or use a method that looks for other splits, such as distil",
+        DataWarning,
+        stacklevel=4,
+    )

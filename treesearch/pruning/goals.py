@@ -4,7 +4,7 @@ import warnings
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 
 from treesearch.constraints.mending import check_kept, mended
 from treesearch.core.declarations import declared
@@ -18,8 +18,14 @@ from treesearch.fitting.last_steps import Decide, LastStep, apply_step, steps_th
 from treesearch.metrics.decisions import decision_from
 from treesearch.pruning import methods
 from treesearch.pruning.catalogue import as_method
-from treesearch.pruning.constraining import from_given_tree, warn_of_blocked_split, with_pinned_top
-from treesearch.pruning.method import Method
+from treesearch.pruning.constraining import (
+    from_given_tree,
+    warn_of_blocked_split,
+    warn_of_forbidden_leaves,
+    with_pinned_top,
+)
+from treesearch.pruning.method import Method, title_of
+from treesearch.pruning.operators import rewrites
 from treesearch.pruning.running import Result, TreeSearcher, run_method
 from treesearch.pruning.soft import Shrink
 from treesearch.tree.tree import Tree
@@ -83,7 +89,43 @@ def approach_to(
     if scores_probabilities and not (method.finish or method.teacher):
         method = _ending_with(method, [Shrink()])
     class_factors = _class_factors(goal, method, schema, class_totals)
-    return Approach(_ending_with(method, _labelling_steps(goal)), class_factors)
+    if class_factors is not None:
+        _warn_of_unused_metric(goal, method)
+    labelling = _labelling_steps(goal)
+    if method.finish:
+        labelling = [_Relabelling(step) for step in labelling]
+    return Approach(_ending_with(method, labelling), class_factors)
+
+
+def _warn_of_unused_metric(goal: Goal, method: Method) -> None:
+    """A search on weighted classes has no metric. Warn if one was given beside the weights."""
+    has_weights = goal.costs is not None or goal.class_weight is not None
+    if has_weights and goal.metric is not None and goal.metric.kind != "error":
+        warnings.warn(
+            f"{title_of(method)} follows costs and class weights by weighting its errors, and so "
+            f"does not choose by the metric {goal.metric.name}; to use both, leave the method at "
+            "auto",
+            DataWarning,
+            stacklevel=4,
+        )
+
+
+@frozen
+class _Relabelling:
+    """The goal's step that sets the labels. It warns if it overrules one of the method's steps."""
+
+    step: LastStep
+
+    def __call__(self, tree: Tree, evidence: Evidence) -> Tree:
+        relabelled = apply_step(self.step, tree, evidence)
+        if tree.decision not in (None, evidence.unpruned.decision, relabelled.decision):
+            warnings.warn(
+                "a last step of the method set the labels, but the metric, costs or class weights "
+                "that you gave have set them again; leave out one of the two",
+                DataWarning,
+                stacklevel=2,
+            )
+        return relabelled
 
 
 def _labelling_steps(goal: Goal) -> list[LastStep]:
@@ -136,6 +178,8 @@ def pursue(searcher: TreeSearcher, evidence: Evidence, class_factors: Floats | N
         was_blocked = bool(goal.constraints) and warn_of_blocked_split(given)
         if not was_blocked:
             _warn_of_lone_leaf(result.tree, goal)
+    if goal.constraints:
+        warn_of_forbidden_leaves(result.tree, result.value, searcher.method, evidence)
     _warn_of_large_tree(result, searcher.method, goal)
     return result
 
@@ -171,9 +215,18 @@ def _run_weighted(searcher: TreeSearcher, evidence: Evidence, factors: Floats) -
         # The weights stand in for these, which would otherwise count twice.
         goal=evolve(evidence.goal, metric=None, costs=None, class_weight=None),
     )
+    # Rows with a missing value are shared among branches by the branches' weights, which class
+    # weights change. New splits count such rows afresh, so the old counts must do the same.
+    has_missing = evidence.train is not None and bool(np.isnan(evidence.train.X).any())
+    must_recount = has_missing and any(map(rewrites, searcher.method.operators))
+    if must_recount:
+        tree = tree.recount(weighted.counted)
+        weighted = evolve(weighted, tree=tree, unpruned=tree)
     unfinished = evolve(searcher, method=evolve(searcher.method, finish=()))
     result = run_method(unfinished, weighted)
     tree = weighted_tree(result.tree, 1 / factors)
+    if must_recount:
+        tree = tree.recount(evidence.counted)
     constraints, rows = evidence.goal.constraints, evidence.real_rows
     for step in searcher.method.finish:
         tree = apply_step(step, mended(tree, constraints, rows), evidence)

@@ -16,7 +16,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from treesearch.core.clock import out_of_time
-from treesearch.core.errors import DataError
+from treesearch.core.errors import DataError, MethodError
 from treesearch.core.space import Move
 from treesearch.core.ties import difference
 from treesearch.fitting.evidence import Evidence
@@ -237,7 +237,13 @@ class IncrementalSpace(TreeSpace):
         if applier.effect != "cut":
             # Making the tree again spares keeping one for every option.
             trees = applier.made(state, state.position(node))
-            return self._enter(state, node, next(islice(trees, option.variant, None)))
+            tree = next(islice(trees, option.variant, None), None)
+            if tree is None:
+                raise MethodError(
+                    f"{applier.operator!r} declares local = True, but its moves at node {node} "
+                    "changed with another branch; leave that declaration out"
+                )
+            return self._enter(state, node, tree)
         root, paths = self._nodes_of(state)
         old, above = paths.find(root, node)
         leaf = Node(node, (), old.as_leaf, 0.0, 0)  # It has no cost as a split, and no hash.

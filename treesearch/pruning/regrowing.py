@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import ClassVar, Literal
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -44,6 +45,15 @@ _REFINED_FEATURES = 32
 """How many of the best features the local search is given."""
 _EFFORT_WHEN_TAUGHT = 0.25
 """A closer fit to synthetic rows takes time in every fold, and hardly helps on new rows."""
+
+
+class _Priced(NamedTuple):
+    """Some alternatives, each node's cost as a leaf, each test's cost, and the limits they keep."""
+
+    alternatives: Alternatives
+    as_leaf: Floats
+    as_split: Floats
+    limits: SplitLimits
 
 
 def _as_widths(given: int | Iterable[int]) -> tuple[int, ...]:
@@ -130,17 +140,10 @@ class Regrow:
         most_leaves = tighter(self.max_leaves, evidence.goal.max_leaves) or _USUAL_LEAVES
         stopping = self._stopping(most_leaves, int(tree.node_depth[at]), evidence.goal)
         limits = self._limits(tree, evidence, most_leaves)
-        bins = Bins(rows, _BINS, like=tree, limits=limits)
-        widths = self._widths(evidence.goal)
-        while True:
-            alternatives = Alternatives(rows, bins, widths, stopping, limits, real)
-            as_leaf = self._leaf_costs(alternatives, tree, at, evidence)
-            as_split = self._split_costs(alternatives, tree, at, evidence)
-            # Deep nodes try only one test, so a feature that is too dear would hide all others.
-            too_dear = _never_worth_testing(alternatives, as_leaf, as_split)
-            if not len(too_dear):
-                break
-            limits = _also_without(limits, [tree.schema.names[f] for f in too_dear])
+        # The thresholds of other branches are left out, so that the moves here are local.
+        bins = Bins(rows, _BINS, like=tree.branch(node), limits=limits)
+        grow = partial(Alternatives, rows, bins, self._widths(evidence.goal), stopping, real=real)
+        alternatives, as_leaf, as_split, limits = self._priced(grow, limits, tree, at, evidence)
         for branch in alternatives.best_trees(as_leaf, as_split, sizes_up_to(most_leaves)):
             yield tree.replace(node, branch)
 
@@ -159,6 +162,28 @@ class Regrow:
         fill_up_to = 0 if penalises_size else most_leaves
         refined = refiner.best_tree(fill_up_to, effort, evidence.seed)
         yield tree.replace(node, refined)
+
+    def _priced(
+        self,
+        grow: Callable[[SplitLimits], Alternatives],
+        limits: SplitLimits,
+        tree: Tree,
+        at: int,
+        evidence: Evidence,
+    ) -> _Priced:
+        """Grow the alternatives to the branch at a position, and work out what they cost.
+
+        Deep nodes try only one test, so a feature that is too dear would hide all others. Such a
+        feature is banned, and the alternatives are grown again.
+        """
+        while True:
+            alternatives = grow(limits)
+            as_leaf = self._leaf_costs(alternatives, tree, at, evidence)
+            as_split = self._split_costs(alternatives, tree, at, evidence)
+            too_dear = _never_worth_testing(alternatives, as_leaf, as_split)
+            if not len(too_dear):
+                return _Priced(alternatives, as_leaf, as_split, limits)
+            limits = _also_without(limits, [tree.schema.names[f] for f in too_dear])
 
     def _effort(self, evidence: Evidence) -> float:
         """The effort of the local search: the one that was set, or else the default."""
@@ -186,9 +211,13 @@ class Regrow:
         n_leaves = max(most_leaves, 2 * limits.max_features)
         stopping = self._stopping(n_leaves, 0, evidence.goal)
         bins = Bins(rows, _BINS, limits=limits)
-        greedy = Alternatives(rows, bins, (), stopping, limits, evidence.as_given)
-        no_cost = np.zeros(len(greedy.features))
-        [trial] = greedy.best_trees(greedy.impurity, no_cost, np.array([n_leaves]))
+        grow = partial(Alternatives, rows, bins, (), stopping, real=evidence.as_given)
+        if self.cost.split is None:
+            greedy = grow(limits)
+            as_leaf, as_split = greedy.impurity, np.zeros(len(greedy.features))
+        else:  # No place should go to a feature that is too dear to be tested.
+            greedy, as_leaf, as_split, _ = self._priced(grow, limits, tree, 0, evidence)
+        [trial] = greedy.best_trees(as_leaf, as_split, np.array([n_leaves]))
         importance = impurity_falls(trial)
         importance[tree.feature[pinned_splits(tree, constraints)]] = np.inf
         left_out = np.argsort(-importance, kind="stable")[limits.max_features :]

@@ -59,7 +59,8 @@ class Result(Displayed):
             if a kernel did the work.
         stopped: Why a search gave up early, or None if it finished.
         trace: The record of the search, if one was asked for.
-        curve: The trees that a built-in selection picked among, with their scores.
+        curve: The trees that a built-in selection picked among, with their scores. There is none
+            if the method followed costs or class weights by weighting the classes.
         agreement: With a teacher that you gave, the share of rows on which the tree gives its
             label, or for numbers the R² against it: on the holdout, or else the training rows.
     """

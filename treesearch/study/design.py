@@ -1,6 +1,7 @@
 """What a study is made of: its data, its division into folds, and what runs on each."""
 
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from treesearch.core.declarations import implements
 from treesearch.core.errors import (
     DataError,
+    DataWarning,
     MethodError,
     TreesearchError,
     check_whole,
@@ -51,6 +53,9 @@ class Divisible(Protocol):
     def y(self) -> Array: ...
 
     def take(self, rows: Ints, /) -> Self: ...
+
+
+_USUAL_FOLDS = 10
 
 
 class _HasName(Protocol):
@@ -99,11 +104,29 @@ class Division:
     ``cv`` stands in for both: a number of folds, a splitter, or pairs of rows.
     """
 
-    folds: int = field(default=10, validator=validator(check_whole, 2))
+    folds: int = field(default=_USUAL_FOLDS, validator=validator(check_whole, 2))
     repeats: int = field(default=1, validator=validator(check_whole, 1))
     splits: int | None = field(default=None, validator=validator(check_whole, 2, optional=True))
     seed: int = field(default=0, validator=validator(check_whole, 0))
     cv: CrossValidation | None = field(default=None, converter=_reusable)
+
+    def __attrs_post_init__(self) -> None:
+        is_given = {
+            "folds": self.folds != _USUAL_FOLDS,
+            "repeats": self.repeats != 1,
+            "splits": self.splits is not None,
+            "cv": self.cv is not None,
+        }
+        if self._custom_splits is not None:
+            winner, overruled = "cv", ["folds", "repeats", "splits"]
+        elif self.splits is not None:
+            winner, overruled = "splits", ["folds", "repeats", "cv"]
+        else:
+            winner, overruled = "cv", ["folds"] if self._n_folds != self.folds else []
+        for name in overruled:
+            if is_given[name]:
+                message = f"{name} is not used, since {winner} says how to divide the rows"
+                warnings.warn(f"{message}; leave out one of the two", DataWarning, stacklevel=4)
 
     def of(self, y: Array, X: Floats | None = None, groups: Ints | None = None) -> list[Split]:
         """The training and test rows of each fold of a data set."""
