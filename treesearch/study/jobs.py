@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from attrs import evolve, frozen
@@ -234,9 +235,13 @@ def _work_in_worker(index: int, job: FoldJob, table: Divisible) -> FinishedJob:
     """
     with one_thread():
         done = work(index, job, table)
-    if not gc.get_freeze_count():
-        gc.freeze()
+    _freeze_heap_once()
     return done
+
+
+@cache  # Asking the collector whether it is done would count every frozen object, for each job.
+def _freeze_heap_once() -> None:
+    gc.freeze()
 
 
 def _warm_up(parallel: "joblib.Parallel", job: FoldJob, table: Divisible) -> None:
