@@ -1,22 +1,20 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
-import _thread
 import atexit
 import gc
 import inspect
 import logging
 import os
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.metadata import EntryPoint, entry_points
 from typing import Annotated, Protocol, runtime_checkable
 
 import typer
 
 from treesearch import __version__
+from treesearch.cli.interrupts import heeding_ctrl_c
 from treesearch.cli.output import Notices, tell
 from treesearch.core.errors import TreesearchError
 from treesearch.core.memory import collect_rarely
@@ -81,24 +79,6 @@ def _app(first_argument: str) -> typer.Typer:
     return app
 
 
-@contextmanager
-def _heeding_ctrl_c() -> Iterator[None]:
-    """Send Ctrl-C again if Python drops it, as it does inside one of the compiler's callbacks."""
-    usual_hook = sys.unraisablehook
-
-    def resend(dropped: "sys.UnraisableHookArgs") -> None:
-        if dropped.exc_type is KeyboardInterrupt:
-            threading.Timer(0.05, _thread.interrupt_main).start()
-        else:
-            usual_hook(dropped)
-
-    sys.unraisablehook = resend
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual_hook
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     # Left to read the process's arguments itself, Typer expands the patterns that Windows does not.
@@ -111,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)
     try:
-        with warnings.catch_warnings(), _heeding_ctrl_c():
+        with warnings.catch_warnings(), heeding_ctrl_c():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             app = _app((arguments or sys.argv[1:])[0])
             status = app(arguments, prog_name="treesearch", standalone_mode=False)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, update_wrapper
-from types import FrameType, FunctionType
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -62,6 +62,14 @@ class Kernel:
             return self.dispatcher(*arguments)
         except _NotOnDisk as missing:
             signature = missing.signature
+        except SystemError as error:
+            # Ctrl-C comes out as this, if it falls while numba wraps the result.
+            cause = error.__cause__
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
         with suppress(GivenUp):
             return _ALLOWANCE.run_as_python(self, signature, arguments)
         arguments = tuple(a.typed if isinstance(a, PlainList) else a for a in arguments)
@@ -250,15 +258,14 @@ def _ctrl_c_between_passes() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or not callable(usual_handler):
         yield
         return
-    held: list[FrameType | None] = []
+    held: list[int] = []
 
     def deliver(_: event.Event | None = None) -> None:
         if held and threading.current_thread() is threading.main_thread():
-            frame = held.pop()
             held.clear()
-            usual_handler(signal.SIGINT, frame)
+            usual_handler(signal.SIGINT, None)  # With no frame, the commands' handler acts at once.
 
-    signal.signal(signal.SIGINT, lambda _, frame: held.append(frame))
+    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
     try:
         with event.install_listener("numba:run_pass", _OnStart(deliver)):
             yield
