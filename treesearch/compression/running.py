@@ -39,8 +39,8 @@ from treesearch.compression.trials import (
     losses_by_row,
     score_of,
 )
-from treesearch.constraints.protocol import LimitsSplits, broken
-from treesearch.core.declarations import declared, implements
+from treesearch.constraints.protocol import broken, without_split_limits
+from treesearch.core.declarations import declared
 from treesearch.core.driver import Watch
 from treesearch.core.errors import BudgetWarning, DataError, DataWarning, MethodError
 from treesearch.core.progress import progress_bar
@@ -192,7 +192,7 @@ def _warn_if_only_a_constant_is_left(choice: _Choice, goal: Goal) -> None:
     budget = choice.passed.budget
     if not budget.ruled_out or any(trial.state.n_nodes for trial in budget.small_enough):
         return
-    unsteered = [each for each in goal.constraints if not implements(each, LimitsSplits)]
+    unsteered = without_split_limits(goal.constraints)
     warnings.warn(
         f"the model is a constant: every other that was tried broke one of {unsteered}; loosen "
         "that, or give it split_limits, so that it can steer the search",

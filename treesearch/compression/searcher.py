@@ -25,8 +25,7 @@ from treesearch.compression.space import CompressionSpace, Offered
 from treesearch.compression.state import TreeSum
 from treesearch.compression.tracing import without_rows
 from treesearch.compression.trials import Adjustment, Finishing, Trial, Validator
-from treesearch.constraints.protocol import LimitsSplits, broken
-from treesearch.core.declarations import implements
+from treesearch.constraints.protocol import broken, without_split_limits
 from treesearch.core.driver import Watch, walk
 from treesearch.core.errors import MethodError, name_of
 from treesearch.core.metering import Reached, report_reached
@@ -225,7 +224,7 @@ class _Recorder:
 
 def _keeps_users_constraints(trial: Trial, evidence: Evidence, finish: Finishing) -> bool:
     """Whether the finished model keeps those constraints that the search cannot steer by."""
-    unsteered = [each for each in evidence.goal.constraints if not implements(each, LimitsSplits)]
+    unsteered = without_split_limits(evidence.goal.constraints)
     return not (unsteered and broken(finish(trial.ensemble()), unsteered, evidence.train))
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from treesearch.compression.large_model import LargeModel, of_trees
-from treesearch.constraints.protocol import Constraint, LimitsSplits
-from treesearch.core.declarations import implements
+from treesearch.constraints.protocol import Constraint, without_split_limits
 from treesearch.core.errors import DataError, LimitError
 from treesearch.core.limits import MAX_TABLE_CELLS
 from treesearch.core.values import Ints
@@ -98,5 +97,5 @@ def checked_on_all_columns(
     constraints: Sequence[Constraint], widened: Callable[[TreeEnsemble], TreeEnsemble]
 ) -> list[Constraint]:
     """The constraints that kernels do not keep, as they apply to a model on fewer columns."""
-    unsteered = (each for each in constraints if not implements(each, LimitsSplits))
+    unsteered = without_split_limits(constraints)
     return [_OnAllColumns(each, widened) for each in unsteered]

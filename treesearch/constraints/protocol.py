@@ -79,6 +79,11 @@ def steers(constraint: Constraint) -> bool:
     return any(implements(constraint, protocol) for protocol in protocols)
 
 
+def without_split_limits(constraints: Iterable[Constraint]) -> list[Constraint]:
+    """The constraints that give kernels no limits, and so can only be checked on a built model."""
+    return [each for each in constraints if not implements(each, LimitsSplits)]
+
+
 def limits_of(
     constraints: Iterable[Constraint], schema: Schema, total_weight: float
 ) -> SplitLimits:
