@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -23,13 +22,12 @@ from treesearch.core.errors import DataError, DataWarning, check_number, check_w
 from treesearch.core.values import Array, Floats, Ints
 from treesearch.data.columns import column_of
 from treesearch.data.dataset import Dataset
-from treesearch.data.encoding import checked_weights, default_names, exact_labels, target_name
+from treesearch.data.encoding import checked_weights, exact_labels, target_name
 from treesearch.data.extras import group_codes
 from treesearch.data.frames import Frame, TableLike, as_matrix, check_sparse, is_frame
 from treesearch.data.labels import unmasked
 from treesearch.data.sampling import CrossValidation, Split, splits_of
-from treesearch.data.schema import Feature
-from treesearch.fitting.curve import Curve, with_each_tree
+from treesearch.fitting.curve import Curve
 from treesearch.fitting.goal import Goal
 from treesearch.growing.choice import named_grower
 from treesearch.metrics.decisions import ClassWeight
@@ -42,9 +40,11 @@ from treesearch.pruning.sparse_input import (
     best_sparse_columns,
     may_drop_columns,
     n_dense_columns,
+    on_all_columns,
     on_sparse_columns,
+    with_own_names,
 )
-from treesearch.tree.narrowing import is_sparse, widened
+from treesearch.tree.narrowing import is_sparse
 from treesearch.tree.prediction import encoded, outputs_for
 from treesearch.tree.tree import Grower, Tree, impurity_falls
 
@@ -152,21 +152,6 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         row_weights = checked_weights(weights, len(y))
         return best_sparse_columns(X, y, row_weights, is_regression=not is_classifier(self))
 
-    def _all_features(self) -> list[Feature]:
-        """The features of a sparse table, also those that were not made dense."""
-        return [Feature(name) for name in default_names(self.n_features_in_)]
-
-    def _with_own_names(self, data: Dataset, columns: Ints) -> Dataset:
-        """Rows of some columns, under the names that those have in the whole table."""
-        features = self._all_features()
-        return evolve(data, schema=evolve(data.schema, features=[features[f] for f in columns]))
-
-    def _widen(self, columns: Ints) -> None:
-        """Make the trees, which were fitted to some columns, take the whole table."""
-        on_all_columns = partial(widened, features=self._all_features(), columns=columns)
-        self.tree_ = on_all_columns(self.tree_)
-        self.curve_ = self.curve_ and with_each_tree(self.curve_, on_all_columns)
-
     def _fit(
         self, data: Dataset, goal: Goal, cv: int | list[Split] | None, columns: Ints | None
     ) -> Self:
@@ -177,7 +162,7 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         if columns is not None:
-            data = self._with_own_names(data, columns)
+            data = with_own_names(data, columns, self.n_features_in_)
         _, result = grow_and_prune(
             data,
             self.method,
@@ -194,7 +179,9 @@ class _PrunedTree(BaseEstimator):  # type: ignore[misc]
         self.curve_ = result.curve
         self.agreement_ = result.agreement
         if columns is not None:
-            self._widen(columns)
+            self.tree_, self.curve_ = on_all_columns(
+                self.tree_, self.curve_, columns, self.n_features_in_
+            )
         return self
 
     def apply(self, X: TableLike) -> Ints:

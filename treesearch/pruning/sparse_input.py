@@ -1,17 +1,24 @@
 """Fitting to a sparse table that is too large to be made dense, on its most useful columns."""
 
 import warnings
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from attrs import evolve
 
 from treesearch.core.errors import DataWarning, name_of
 from treesearch.core.values import Array, Floats, Ints
+from treesearch.data.dataset import Dataset
+from treesearch.data.encoding import default_names
 from treesearch.data.frames import TableLike
+from treesearch.data.schema import Feature
+from treesearch.fitting.curve import Curve, with_each_tree
 from treesearch.fitting.evidence import takes_any_columns
 from treesearch.fitting.goal import Goal
 from treesearch.pruning.method import Method
-from treesearch.tree.tree import Grower
+from treesearch.tree.narrowing import widened
+from treesearch.tree.tree import Grower, Tree
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -83,6 +90,25 @@ def on_sparse_columns(table: TableLike, columns: Ints) -> "csc_array":
     from scipy.sparse import csc_array
 
     return csc_array(table)[:, columns].astype(np.float64)
+
+
+def with_own_names(data: Dataset, columns: Ints, n_columns: int) -> Dataset:
+    """Rows of some columns, under the names that those have in a table of ``n_columns``."""
+    features = _features(n_columns)
+    return evolve(data, schema=evolve(data.schema, features=[features[f] for f in columns]))
+
+
+def on_all_columns(
+    tree: Tree, curve: Curve[Tree] | None, columns: Ints, n_columns: int
+) -> tuple[Tree, Curve[Tree] | None]:
+    """A tree and its curve, which were fitted to some columns, made to take the whole table."""
+    widen = partial(widened, features=_features(n_columns), columns=columns)
+    return widen(tree), curve and with_each_tree(curve, widen)
+
+
+def _features(n_columns: int) -> list[Feature]:
+    """The features of a sparse table, also those that were not made dense."""
+    return [Feature(name) for name in default_names(n_columns)]
 
 
 def _explained(table: "csc_array", targets: "csc_array", weights: Floats) -> Floats:
